@@ -1,0 +1,41 @@
+"""Show things to people: progress, notes, numbers, notebook tables."""
+
+import html
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
+
+log = logging.getLogger("bayesbandit")
+
+
+@contextmanager
+def progress_bar(task: str, total: int, show: bool = True) -> Iterator[Callable[[int], None]]:
+    """Show a bar on stderr, in a terminal or notebook; yields a function that sets its count."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True, force_jupyter=False, force_terminal=_in_notebook() or None)
+    hidden = not (show and console.is_terminal)
+    with Progress(console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
+        handle = bar.add_task(task, total=total)
+        yield lambda done: bar.update(handle, completed=done)
+
+
+def _in_notebook() -> bool:
+    from rich.console import Console
+
+    return Console().is_jupyter
+
+
+def amount_text(amount: float | Decimal) -> str:
+    """Write an amount as people do: 5, 2.50, 0.125."""
+    whole, _, cents = f"{amount:.6f}".rstrip("0").partition(".")
+    return f"{whole}.{cents:0<2}" if cents else whole
+
+
+def notebook_html(headline: str, table: Any) -> str:
+    """A sentence over a DataFrame, with all text escaped."""
+    body = table.to_html(index=False, float_format="{:,.3f}".format, max_rows=60)
+    return f"<p>{html.escape(headline)}</p>{body}"

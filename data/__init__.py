@@ -1,0 +1,1 @@
+"""Example data; README.md beside this file gives sources and credit."""
