@@ -1,0 +1,148 @@
+"""A user's table as it was read, able to point at any of its cells in a message."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesbandit.errors import InputError, fold, position, suggestion
+
+# Exports put an apostrophe before text that a spreadsheet would run; reading takes it off again.
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Settle what a file leaves ambiguous. A message says when one of these is needed.
+
+    Parameters
+    ----------
+    encoding : str, optional
+        The text encoding, if not UTF-8, UTF-16 or cp1252.
+    sheet : str, optional
+        The sheet of a workbook, if several have the wanted columns.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    date_order : {"dmy", "mdy"}, optional
+        How to read a date such as 03/04/2027.
+    totals : {"drop", "keep"}, optional
+        What to do with rows labelled "Total" or the like.
+    """
+
+    encoding: str | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    totals: str | None = None
+
+    def __post_init__(self) -> None:
+        choices = {"decimal": [".", ","], "date_order": ["dmy", "mdy"], "totals": ["drop", "keep"]}
+        for name, known in choices.items():
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, known[position(value, known, name)])
+
+
+def header_key(name: object) -> str:
+    """Reduce a header so that "Case ID" finds ``case_id``."""
+    return re.sub(r"[\s_]+", "", fold(name))
+
+
+def cell_text(value: object) -> str:
+    """Write any cell as trimmed text; a blank is "" and 2021.0 is "2021"."""
+    if isinstance(value, str):
+        text = value.strip()
+        return text[1:] if text[:1] == "'" and FORMULA.match(text) else text
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells under their headers, indexed by the row number that the user sees."""
+
+    cells: pd.DataFrame
+    source: str
+    options: ReadOptions
+    value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def has(self, name: str) -> bool:
+        return any(header_key(column) == header_key(name) for column in self.cells.columns)
+
+    def header(self, name: str) -> str:
+        """The table's own spelling of a column name."""
+        columns = list(self.cells.columns)
+        matches = [c for c in columns if c == name] or [
+            c for c in columns if header_key(c) == header_key(name)
+        ]
+        if not matches:
+            raise InputError(f"{self.source} has no column {name!r}. {suggestion(name, columns)}")
+        if len(matches) > 1:
+            raise InputError(
+                f"{self.source} has {len(matches)} columns named {name!r}. Rename one."
+            )
+        return str(matches[0])
+
+    def column(self, name: str) -> "Column":
+        header = self.header(name)
+        codes, values = pd.factorize(self.cells[header], use_na_sentinel=False)
+        return Column(self, header, codes, values.tolist())
+
+    def where(self, keep: NDArray[np.bool_]) -> Self:
+        return self if keep.all() else replace(self, cells=self.cells[keep])
+
+    def refuse(self, name: str, bad: NDArray[np.bool_], problem: str) -> None:
+        """If any row is bad, raise an error that names the first one and its value."""
+        if bad.any():
+            self.fail(name, bad, problem)
+
+    def fail(self, name: str, bad: NDArray[np.bool_], problem: str) -> NoReturn:
+        header, first, others = self.header(name), int(bad.argmax()), int(bad.sum()) - 1
+        value = cell_text(self.cells[header].iloc[first])[:80]
+        more = f" ({others:,} more like it.)" if others else ""
+        raise InputError(
+            f"{self.source}, column {header!r}, row {self.cells.index[first]}: "
+            f"{repr(value) if value else 'the blank cell'} {problem}{more}"
+        )
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column as its distinct values, so that each is parsed once however long the file."""
+
+    table: Table
+    name: str
+    codes: NDArray[np.intp]
+    values: list[Any]
+
+    @property
+    def value_labels(self) -> dict[Any, str]:
+        return self.table.value_labels.get(self.name, {})
+
+    def texts(self) -> list[str]:
+        """The distinct values as text, with Stata or SPSS value labels in place of codes."""
+        labels = self.value_labels
+        return [cell_text(labels.get(value, value)) for value in self.values]
+
+    def spread(self, parsed: Any, dtype: Any = object) -> NDArray[Any]:
+        """Turn one result per distinct value into one per row."""
+        return np.asarray(parsed, dtype=dtype)[self.codes]
+
+    def matches(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
+        return self.spread([bool(test(text)) for text in self.texts()], bool)
+
+    def blank(self) -> NDArray[np.bool_]:
+        return self.matches(lambda text: not text)
+
+    def refuse(self, bad: Any, problem: str) -> None:
+        """Raise an error at the first row that holds a bad distinct value."""
+        self.table.refuse(self.name, self.spread(bad, bool), problem)

@@ -1,0 +1,96 @@
+"""Read labels, ids and yes-or-no columns."""
+
+import re
+import unicodedata
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesbandit.errors import fold, listing
+from bayesbandit.tables.table import Column, cell_text
+
+_YES = "1 yes y true t complete completed responded ja j wahr oui vrai si sí sim verdadero"
+_NO = "0 no n false f incomplete nonresponse nein falsch non faux não falso nee"
+YES_NO = {
+    **dict.fromkeys(_YES.split(), True),
+    **dict.fromkeys([*_NO.split(), "not completed", "no response"], False),
+}
+# What R, Stata, SQL and spreadsheets write for a missing value. In a label these are just text.
+MISSING = {"", "na", "n/a", "nan", "null", ".", "#n/a"}
+
+
+def answer_key(text: str) -> str:
+    """Reduce an answer so that "Yes " is "yes" and "1.0" is "1"."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", fold(text))
+
+
+def natural_order(label: str) -> list[Any]:
+    """A sort key that puts "wave 2" before "wave 10"."""
+    parts = re.split(r"(\d+)", fold(label))
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def labels(column: Column) -> NDArray[Any]:
+    """Read labels. Spellings that differ in case or spacing become the commonest of them."""
+    texts = [" ".join(unicodedata.normalize("NFC", text).split()) for text in column.texts()]
+    texts = [re.sub(r"^(\d+)\.0$", r"\1", text) for text in texts]
+    uses: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(column.codes), strict=True):
+        uses[text] += int(count)
+    spelling = {fold(text): text for text in sorted(uses, key=lambda text: (uses[text], text))}
+    return column.spread([spelling[fold(text)] for text in texts])
+
+
+def ids(column: Column) -> NDArray[Any]:
+    """Read ids as text, exactly as written."""
+    texts = [cell_text(value) for value in column.values]
+    column.refuse(
+        [
+            (isinstance(value, float) and bool(text) and (value % 1 != 0 or value >= 1e15))
+            or ("+" in text and bool(re.fullmatch(r"\d([.,]\d+)?[eE]\+\d+", text)))
+            for value, text in zip(column.values, texts, strict=True)
+        ],
+        "is an id that was stored as a number and may have lost digits. Store ids as text.",
+    )
+    return column.spread(texts)
+
+
+def equals(column: Column, wanted: object) -> NDArray[np.bool_]:
+    """Which rows hold a value, named by its code or by its value label."""
+
+    def meaning(value: object) -> object:
+        key = answer_key(cell_text(value))
+        return YES_NO.get(key, key)
+
+    pairs = zip(column.values, column.texts(), strict=True)
+    return column.spread([meaning(wanted) in map(meaning, pair) for pair in pairs], bool)
+
+
+def missing(column: Column) -> NDArray[np.bool_]:
+    """Which rows of a number or yes-or-no column hold no value."""
+    return column.matches(lambda text: text.casefold() in MISSING)
+
+
+def yes_no(column: Column, success: object = None) -> NDArray[np.bool_]:
+    """Read whether each person completed. `success` names the value that means they did."""
+    if success is not None:
+        hits = equals(column, success)
+        column.table.refuse(
+            column.name,
+            np.full(len(hits), not hits.any()),
+            f"is not {success!r}, and neither is any other row.",
+        )
+        return hits
+    answers = [YES_NO.get(answer_key(text)) for text in column.texts()]
+    if None in answers and column.value_labels:
+        codes = [YES_NO.get(cell_text(value)) for value in column.values]
+        answers = answers if None in codes else codes
+    column.refuse(
+        [answer is None for answer in answers],
+        f"is not a yes or a no (the column holds {listing(sorted(column.texts()), 6)}). Name the "
+        "value that means a complete with --success, or, if these are counts, the column of "
+        "invitations with --trials.",
+    )
+    return column.spread(answers, bool)
