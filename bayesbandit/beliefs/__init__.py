@@ -1,0 +1,1 @@
+"""Beta mixtures over a group by amount table."""

@@ -1,0 +1,212 @@
+"""A belief about every cell's response rate: a mixture of tables of Betas."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from bayesbandit.display import amount_text, notebook_html
+from bayesbandit.errors import InputError, check_format, fold, listing, menu_of, position
+from bayesbandit.files import PathLike, kind_of, read_text, write_text
+
+FORMAT = "bayesbandit prior"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prior:
+    """A mixture of group by amount tables of Beta distributions.
+
+    Within a component the cells are independent. Across components they move together, so
+    evidence in one cell informs the others, and updating is still exactly conjugate.
+
+    Attributes
+    ----------
+    groups : list of str
+    amounts : list of float
+    weights : ndarray (component,)
+    alpha, beta : ndarray (component, group, amount)
+    has_vague : bool
+        Whether the last component is the vague one, kept for a wave unlike any before.
+    timing, currency : str or None
+        What the rates are about, where known.
+    tested : (float, float) or None
+        The range of amounts in the fitted data.
+    fit_hash : str or None
+        Identifies the fit it came from.
+    """
+
+    groups: list[str]
+    amounts: list[float]
+    weights: NDArray[np.float64]
+    alpha: NDArray[np.float64]
+    beta: NDArray[np.float64]
+    has_vague: bool = False
+    timing: str | None = None
+    currency: str | None = None
+    tested: tuple[float, float] | None = None
+    fit_hash: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "amounts", menu_of(self.amounts))
+        object.__setattr__(self, "groups", [str(group) for group in self.groups])
+        for name in ("weights", "alpha", "beta"):
+            object.__setattr__(self, name, np.array(getattr(self, name), dtype=float, order="C"))
+        shape = (len(self.weights), len(self.groups), len(self.amounts))
+        if not self.groups or len(set(map(fold, self.groups))) < len(self.groups):
+            raise InputError("A prior needs at least one group, and each only once.")
+        for table in (self.alpha, self.beta):
+            if table.shape != shape or not (np.isfinite(table) & (table > 0)).all():
+                raise InputError(f"A prior's alpha and beta must be positive, of shape {shape}.")
+        if (self.weights < 0).any() or not abs(self.weights.sum() - 1) < 1e-6:
+            raise InputError("A prior's weights must be chances that sum to 1.")
+
+    @classmethod
+    def flat(cls, amounts: Sequence[float], groups: Sequence[str] = ("all",)) -> Self:
+        """Beta(1, 1) in every cell."""
+        ones = np.ones((1, len(groups), len(amounts)))
+        return cls(list(groups), list(amounts), np.ones(1), ones, ones)
+
+    @property
+    def mean(self) -> NDArray[np.float64]:
+        """The expected rate, (group, amount)."""
+        return np.tensordot(self.weights, self.alpha / (self.alpha + self.beta), 1)
+
+    @property
+    def worth(self) -> NDArray[np.float64]:
+        """How many observations each cell's belief is worth, (group, amount). Flat is worth 0."""
+        if (self.alpha == 1).all() and (self.beta == 1).all():
+            return np.zeros(self.alpha.shape[1:])
+        return self._concentration()
+
+    def _concentration(self) -> NDArray[np.float64]:
+        total = self.alpha + self.beta
+        means, mean = self.alpha / total, self.mean
+        spread = means * (1 - means) / (total + 1) + (means - mean) ** 2
+        return mean * (1 - mean) / np.tensordot(self.weights, spread, 1) - 1
+
+    def cdf(self, rate: ArrayLike) -> NDArray[np.float64]:
+        """The chance that each cell's rate is at most `rate`, (group, amount)."""
+        from scipy.special import betainc
+
+        return np.tensordot(self.weights, betainc(self.alpha, self.beta, rate), 1)
+
+    def quantile(self, probability: float) -> NDArray[np.float64]:
+        """A quantile of each cell's rate, (group, amount)."""
+        rate = np.full(self.alpha.shape[1:], 0.5)
+        for halving in range(2, 42):
+            rate += np.where(self.cdf(rate) < probability, 1, -1) * 0.5**halving
+        return rate
+
+    def update(self, completes: ArrayLike, trials: ArrayLike) -> Self:
+        """The posterior after counts, each a (group, amount) table. This prior is unchanged."""
+        from scipy.special import betaln
+
+        wins, offers = np.asarray(completes, dtype=float), np.asarray(trials, dtype=float)
+        shape = self.alpha.shape[1:]
+        if {np.atleast_2d(wins).shape, np.atleast_2d(offers).shape} != {shape}:
+            raise InputError(f"Counts must be tables of shape {shape}: group by amount.")
+        if not ((wins >= 0) & (wins <= offers)).all():
+            raise InputError("Completes must lie between 0 and the number of trials.")
+        alpha, beta = self.alpha + wins, self.beta + (offers - wins)
+        evidence = (betaln(alpha, beta) - betaln(self.alpha, self.beta)).sum(axis=(1, 2))
+        evidence[self.weights == 0] = -np.inf
+        weights = self.weights * np.exp(evidence - evidence.max())
+        return replace(self, weights=weights / weights.sum(), alpha=alpha, beta=beta)
+
+    def select(self, groups: Sequence[str], amounts: Sequence[float]) -> Self:
+        """The same belief about some of the groups and amounts, in the order given."""
+        rows = [position(group, self.groups, "group for this prior") for group in groups]
+        columns = [self.amount_index(amount) for amount in amounts]
+        alpha, beta = (table[:, rows][:, :, columns] for table in (self.alpha, self.beta))
+        return replace(self, groups=list(groups), amounts=list(amounts), alpha=alpha, beta=beta)
+
+    def amount_index(self, amount: float) -> int:
+        """Where an amount stands on the menu."""
+        try:
+            return self.amounts.index(float(amount))
+        except (TypeError, ValueError):
+            menu = listing(map(amount_text, self.amounts))
+            raise InputError(f"The amount {amount} is not among the prior's: {menu}.") from None
+
+    def without_vague(self) -> Self:
+        """The forecast alone."""
+        if not self.has_vague:
+            return self
+        weights, alpha, beta = self.weights[:-1], self.alpha[:-1], self.beta[:-1]
+        return replace(
+            self, weights=weights / weights.sum(), alpha=alpha, beta=beta, has_vague=False
+        )
+
+    def draw(self, size: int, seed: int | Sequence[int] | None = None) -> NDArray[np.float64]:
+        """Possible tables of rates, (size, group, amount)."""
+        rng = np.random.default_rng(seed)
+        component = rng.choice(len(self.weights), size, p=self.weights / self.weights.sum())
+        return rng.beta(self.alpha[component], self.beta[component])
+
+    def summary(self) -> pd.DataFrame:
+        """A row per cell: mean, 90% interval, worth in observations, and one plain Beta.
+
+        `alpha` and `beta` have the cell's mean and variance, for tools that take no mixture.
+        """
+        mean, concentration = self.mean, self._concentration()
+        columns = {
+            "mean": mean,
+            "low": self.quantile(0.05),
+            "high": self.quantile(0.95),
+            "worth": self.worth,
+            "alpha": mean * concentration,
+            "beta": (1 - mean) * concentration,
+        }
+        cells = pd.MultiIndex.from_product([self.groups, self.amounts], names=["group", "amount"])
+        return pd.DataFrame({k: v.ravel() for k, v in columns.items()}, index=cells).reset_index()
+
+    def to_json(self) -> str:
+        """The text of a prior file."""
+        content = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
+        return json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **content})
+
+    @classmethod
+    def from_json(cls, text: str, source: object = "The text") -> Self:
+        """Read what `to_json` wrote."""
+        try:
+            content: Any = json.loads(text)
+        except (json.JSONDecodeError, RecursionError) as error:
+            if FORMAT in text[:200]:
+                raise InputError(
+                    f"{source} is a prior, but truncated or damaged: {error}"
+                ) from None
+            content = None
+        if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
+            raise InputError(f"{source} is not a bayesbandit prior. `bayesbandit prior` makes one.")
+        check_format(source, "prior", content.pop("format_version", None), FORMAT_VERSION)
+        try:
+            tested = content.pop("tested")
+            return cls(**content, tested=tested and tuple(tested))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{source} is a damaged prior: {error}") from None
+
+    def save(self, path: PathLike) -> None:
+        """Write the prior as JSON."""
+        write_text(path, self.to_json() + "\n")
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a prior that `save` wrote."""
+        if kind := kind_of(path):
+            raise InputError(f"{path} is a {kind}, not a prior. `bayesbandit prior` makes one.")
+        return cls.from_json(read_text(path), path)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Prior: groups {listing(self.groups, 4)}; amounts "
+            f"{listing(map(amount_text, self.amounts))}; {len(self.weights)} component(s), "
+            f"worth about {np.median(self.worth):.0f} observations a cell>"
+        )
+
+    def _repr_html_(self) -> str:
+        return notebook_html(repr(self)[1:-1], self.summary())

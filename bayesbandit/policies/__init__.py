@@ -1,0 +1,1 @@
+"""Bandit policies that choose one offer at a time."""

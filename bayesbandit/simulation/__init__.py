@@ -1,0 +1,1 @@
+"""Simulate bandit policies against known rates."""
