@@ -1,0 +1,1 @@
+"""Learn willingness-to-accept curves from past waves."""

@@ -1,0 +1,40 @@
+"""Turn the PyMC model into one numba function: its log density and gradient."""
+
+from typing import Any
+
+import pytensor
+import pytensor.tensor as pt
+from pytensor.graph import ancestors, graph_replace, rewrite_graph
+
+from bayesbandit.wta.design import SCALARS, Arrays, Design
+from bayesbandit.wta.model import build_model
+
+
+def log_density_function(design: Design) -> Any:
+    """A jitted ``f(point, *arrays) -> (log density, gradient)`` that serves any design.
+
+    The point holds the scalars, the log spreads and the raw values, in that order. The density
+    is PyMC's, up to a constant.
+    """
+    model = build_model(design)
+    density = model.logp()
+    # The binomial coefficient depends on data alone, and would cost as much as all the rest.
+    constants = [v for v in ancestors([density]) if v.owner and v.owner.op == pt.gammaln]
+    density = graph_replace(density, {v: pt.zeros_like(v) for v in constants}, strict=False)
+    density = rewrite_graph(
+        density, include=["canonicalize", "stabilize", "local_remove_check_parameter"]
+    )
+    gradient = pt.concatenate([part.ravel() for part in pt.grad(density, model.value_vars)])
+
+    point = pt.vector("point")
+    inputs: Any = Arrays(
+        *(pt.vector(name, dtype=a.dtype) for name, a in design.arrays._asdict().items())
+    )
+    raw_start = len(SCALARS) + inputs.spread_scale.shape[0]
+    parts = [point[place] for place in range(len(SCALARS))]
+    parts += [point[len(SCALARS) : raw_start], point[raw_start:]]
+    swaps = dict(zip(model.value_vars, parts, strict=True))
+    swaps |= {model[array.name]: array.astype(model[array.name].dtype) for array in inputs}
+    outputs = graph_replace([density, gradient], swaps, strict=False)
+    function = pytensor.function([point, *inputs], outputs, mode="NUMBA", on_unused_input="ignore")
+    return function.vm.jit_fn

@@ -1,0 +1,170 @@
+"""Can this fit be trusted? Each check is a verdict and a plain sentence, computed by ArviZ."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesbandit.display import notebook_html
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+MIN_BFMI = 0.3
+MAX_PARETO_K = 0.7
+_MORE_DRAWS = "Try more draws (--draws 4000), or fewer group columns and covariates."
+
+
+class Check(NamedTuple):
+    """One check. A "note" is worth knowing; only a "fail" blocks a warm start."""
+
+    name: str
+    verdict: Literal["pass", "note", "fail"]
+    value: float
+    sentence: str
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnostics:
+    """The checks of a fit."""
+
+    checks: list[Check]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no check failed."""
+        return not self.failures
+
+    @property
+    def failures(self) -> list[str]:
+        """What went wrong, and what to try."""
+        return [check.sentence for check in self.checks if check.verdict == "fail"]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per check: its name, verdict, value and a sentence."""
+        return pd.DataFrame(self.checks).rename(columns={"name": "check"})
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{c.verdict:4}  {c.name}: {c.sentence}" for c in self.checks)
+
+    def _repr_html_(self) -> str:
+        return notebook_html("No check failed." if self.ok else "A check failed.", self.table)
+
+
+def _check(
+    name: str, value: float, held: bool, good: str, bad: str, otherwise: Any = "fail"
+) -> Check:
+    return Check(name, "pass" if held else otherwise, float(value), good if held else bad)
+
+
+def sampler_checks(trace: xr.DataTree) -> list[Check]:
+    """Whether the draws represent the posterior."""
+    from arviz_stats.base import array_stats
+
+    posterior, stats = trace["posterior"], trace["sample_stats"]
+    series = [
+        draws
+        for variable in posterior.data_vars.values()
+        for draws in np.moveaxis(np.atleast_3d(variable.values), 2, 0)
+        if draws.any()  # a lone level, such as the only wave, is fixed at zero
+    ]
+    r_hat = np.max([array_stats.rhat(draws) for draws in series])
+    bulk = np.min([array_stats.ess(draws) for draws in series])
+    tail = np.min([array_stats.ess(draws, method="tail", prob=(0.05, 0.95)) for draws in series])
+    divergences = int(stats["diverging"].sum())
+    energy = np.min(array_stats.bfmi(stats["energy"].values))
+    return [
+        _check(
+            "R-hat",
+            r_hat,
+            r_hat <= MAX_R_HAT,
+            f"Independent runs of the sampler agree (largest R-hat {r_hat:.3f}).",
+            f"Independent runs of the sampler disagree (R-hat {r_hat:.3f}). {_MORE_DRAWS}",
+        ),
+        *(
+            _check(
+                f"{kind} ESS",
+                size,
+                size >= MIN_ESS,
+                f"{what} rest on the equal of at least {size:,.0f} independent draws.",
+                f"{what} rest on the equal of only {size:,.0f} independent draws. {_MORE_DRAWS}",
+            )
+            for kind, what, size in [("bulk", "Estimates", bulk), ("tail", "Intervals", tail)]
+        ),
+        _check(
+            "divergences",
+            divergences,
+            divergences == 0,
+            "The sampler never lost its way (no divergences).",
+            f"The sampler lost its way {divergences} time(s), so estimates may be biased. "
+            "Try another --seed, smaller prior spreads, or fewer group columns.",
+        ),
+        _check(
+            "energy",
+            energy,
+            energy >= MIN_BFMI,
+            f"The sampler moved freely between likely and unlikely values (BFMI {energy:.2f}).",
+            f"The sampler explored unlikely values poorly (BFMI {energy:.2f}). {_MORE_DRAWS}",
+        ),
+    ]
+
+
+@contextmanager
+def known_arviz_warnings() -> Iterator[None]:
+    """Hold back the two warnings that users can do nothing with."""
+    with warnings.catch_warnings():
+        # High k is reported as a check, in plain words.
+        warnings.filterwarnings("ignore", "Estimated shape parameter of Pareto")
+        # ArviZ itself uses this attribute of xarray's.
+        warnings.filterwarnings("ignore", r"DataTree\.ds is deprecated")
+        yield
+
+
+def leave_one_out(trace: xr.DataTree) -> Any:
+    """ArviZ's PSIS-LOO over the cells."""
+    import arviz_stats
+
+    with known_arviz_warnings():
+        return arviz_stats.loo(trace, pointwise=True, reff=1.0)
+
+
+def model_checks(trace: xr.DataTree) -> list[Check]:
+    """Whether the model describes the data."""
+    from scipy.stats import binom
+
+    pareto_k = leave_one_out(trace).pareto_k.values
+    swaying, cells = int((pareto_k > MAX_PARETO_K).sum()), len(pareto_k)
+    low, high = predictive_interval(trace)
+    observed = trace["observed_data"]["response"].values
+    outside = int(((observed < low) | (observed > high)).sum())
+    return [
+        _check(
+            "LOO Pareto k",
+            np.nanmax(pareto_k),
+            swaying == 0,
+            "No single cell of the data sways the fit (leave-one-out Pareto k at most 0.7).",
+            f"{swaying} of {cells} cells each sway the fit (Pareto k above 0.7), as is usual when "
+            "a wave has few arms. Judge forecasts by `bayesbandit backtest` rather than by LOO.",
+            otherwise="note",
+        ),
+        _check(
+            "predictive fit",
+            1 - outside / cells,
+            outside <= binom.ppf(0.999, cells, 0.1),
+            f"{cells - outside} of {cells} observed counts lie in the model's 90% intervals.",
+            f"{outside} of {cells} observed counts lie outside the model's 90% intervals. "
+            "Something it was not told about moves response: name the wave, groups or covariates.",
+        ),
+    ]
+
+
+def predictive_interval(trace: xr.DataTree) -> Any:
+    """The 90% interval of each cell's count, as (low, high)."""
+    replicas = trace["posterior_predictive"]["response"].values
+    cells = np.moveaxis(replicas, 2, 0)
+    return np.array([np.quantile(cell, [0.05, 0.95], method="inverted_cdf") for cell in cells]).T

@@ -1,0 +1,122 @@
+"""Fit the hierarchical model to past waves."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.special import gammaln, xlog1py, xlogy
+
+from bayesbandit.display import log
+from bayesbandit.errors import whole_number
+from bayesbandit.tables.read import Source
+from bayesbandit.wta.cells import Cells, check_informative, read_waves
+from bayesbandit.wta.design import design_of
+from bayesbandit.wta.fit import Fit
+from bayesbandit.wta.predict import Predictor
+from bayesbandit.wta.priors import ModelPriors
+from bayesbandit.wta.sensitivity import log_prior
+from bayesbandit.wta.storage import describe
+
+DRAWS = 1000
+
+
+def fit_wta(
+    data: Source,
+    *,
+    priors: ModelPriors | None = None,
+    seed: int | None = None,
+    draws: int = DRAWS,
+    allow_weak: bool = False,
+    progress: bool = True,
+    **columns: Any,
+) -> Fit:
+    """Learn each group's willingness-to-accept curve from waves with randomised amounts.
+
+    Parameters
+    ----------
+    data : path or pandas.DataFrame
+        A row per invited person, or counts.
+    priors : ModelPriors, optional
+    seed : int, optional
+        The same seed and data give the same fit.
+    draws : int
+        Kept from each of four chains.
+    allow_weak : bool
+        Fit data in which the amount never varies within a wave. They inform the baseline only.
+    progress : bool
+    **columns
+        `amount` and `response`, and optionally `trials`, `groups`, `wave`, `timing`,
+        `covariates` and the other parameters of `read_waves`.
+
+    Returns
+    -------
+    Fit
+        Returned even if its checks fail; see `Fit.diagnostics`.
+    """
+    cells = read_waves(data, **columns)
+    check_informative(cells, allow_weak)
+    priors, seed = priors or ModelPriors(), settled_seed(seed)
+    trace = posterior_of(cells, priors, seed, draws, progress)
+    trace["log_prior"] = log_prior(trace["posterior"].to_dataset(), design_of(cells, priors))
+    _add_replicas(trace, cells, priors, seed)
+    describe(trace, cells, priors, seed)
+    fit = Fit(trace)
+    for failure in fit.diagnostics().failures:
+        log.warning("This fit failed a check. %s", failure)
+    return fit
+
+
+def prior_curves(
+    data: Source, *, priors: ModelPriors | None = None, seed: int | None = None, **columns: Any
+) -> xr.DataArray:
+    """The curves that the priors allow, before any outcome is looked at.
+
+    Takes the parameters of `fit_wta`. The data supply only the groups and amounts.
+
+    Returns
+    -------
+    xarray.DataArray
+        Rates for a new wave, (chain, draw, group, amount).
+    """
+    cells = read_waves(data, **columns)
+    priors, seed = priors or ModelPriors(), settled_seed(seed)
+    unseen = replace(cells, table=cells.table.assign(trials=0, completes=0))
+    posterior = posterior_of(unseen, priors, seed, DRAWS, False)["posterior"].to_dataset()
+    predictor = Predictor(posterior, cells, priors, seed)
+    return predictor.curves(cells.levels("group"), cells.menu(), {}, new_wave=True)
+
+
+def settled_seed(seed: int | None) -> int:
+    """The seed given, or a fresh one that can be stored."""
+    return (
+        int(np.random.default_rng().integers(2**31)) if seed is None else whole_number(seed, "seed")
+    )
+
+
+def posterior_of(
+    cells: Cells, priors: ModelPriors, seed: int, draws: int, progress: bool
+) -> xr.DataTree:
+    draws = whole_number(draws, "draws", 20, 100_000)
+    from bayesbandit.wta.sampling import sample  # slow to import, so bad input is refused first
+
+    return sample(design_of(cells, priors), seed, draws, progress)
+
+
+def _add_replicas(trace: xr.DataTree, cells: Cells, priors: ModelPriors, seed: int) -> None:
+    """Add the groups that ArviZ needs for LOO and for predictive checks."""
+    predictor = Predictor(trace["posterior"].to_dataset(), cells, priors, seed)
+    trials, completes = (cells.table[name].to_numpy()[:, None] for name in ("trials", "completes"))
+    ways = gammaln(trials + 1) - gammaln(completes + 1) - gammaln(trials - completes + 1)
+    density = np.empty((np.prod(predictor.shape), len(trials)))
+    replicas, rng = np.empty(density.shape, np.int32), np.random.default_rng(seed)
+    for part, rate in predictor.rates(cells.table):
+        n, y = trials[part], completes[part]
+        density[:, part] = (ways[part] + xlogy(y, rate) + xlog1py(n - y, -rate)).T
+        replicas[:, part] = rng.binomial(n, rate).T
+    cell = {"cell": np.arange(len(trials))}
+    coords = {name: trace["posterior"][name].values for name in ("chain", "draw")} | cell
+    for group, values in [("log_likelihood", density), ("posterior_predictive", replicas)]:
+        draws = values.reshape(*predictor.shape, -1)
+        trace[group] = xr.Dataset({"response": (tuple(coords), draws)}, coords)
+    trace["observed_data"] = xr.Dataset({"response": ("cell", completes.ravel())}, cell)

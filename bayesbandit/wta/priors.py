@@ -1,0 +1,70 @@
+"""What the model assumes before it sees data."""
+
+from dataclasses import asdict, dataclass
+
+from bayesbandit.errors import number
+
+
+@dataclass(frozen=True)
+class ModelPriors:
+    """Priors of the hierarchical model. None depends on the currency unit.
+
+    A ``_mean`` and ``_sd`` pair is a Normal prior. A ``_spread`` is the scale of a half-Normal
+    prior on a standard deviation, which the data then estimate. Baseline and effect are in
+    log-odds.
+
+    Parameters
+    ----------
+    baseline_mean, baseline_sd : float
+        Response with no payment.
+    effect_mean, effect_sd : float
+        What the largest tested amount adds.
+    jump_mean, jump_sd : float
+        Log-odds of the share of that effect which any payment at all brings.
+    midpoint_sd : float
+        Log of the amount at which returns are half used up, about the median amount paid.
+    steepness_sd : float
+        Log of the Hill exponent, about 0. Above 0 the curve has a threshold.
+    group_spread, group_effect_spread, group_midpoint_spread : float
+        How groups differ in baseline, effect and log midpoint.
+    wave_spread, wave_effect_spread : float
+        How waves differ in baseline and effect.
+    interaction_spread : float
+        Group by wave, and group column by group column.
+    amount_spread : float
+        How an amount leaves the smooth curve in every wave.
+    arm_spread : float
+        How an amount leaves it in one wave.
+    covariate_sd, covariate_effect_spread : float
+        What a covariate does to baseline and effect, per standard deviation or category.
+    timing_sd : float
+        What prepaying or promising does to the effect.
+    batch_sd : float
+        Drift between the batches of a wave.
+    """
+
+    baseline_mean: float = -1.0
+    baseline_sd: float = 2.0
+    effect_mean: float = 0.5
+    effect_sd: float = 1.0
+    jump_mean: float = -1.0
+    jump_sd: float = 1.2
+    midpoint_sd: float = 1.2
+    steepness_sd: float = 0.35
+    group_spread: float = 0.75
+    group_effect_spread: float = 0.5
+    group_midpoint_spread: float = 0.3
+    wave_spread: float = 0.5
+    wave_effect_spread: float = 0.3
+    interaction_spread: float = 0.2
+    amount_spread: float = 0.15
+    arm_spread: float = 0.1
+    covariate_sd: float = 0.75
+    covariate_effect_spread: float = 0.2
+    timing_sd: float = 0.5
+    batch_sd: float = 0.5
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            least = -20 if name.endswith("_mean") else 1e-4
+            object.__setattr__(self, name, number(value, f"The prior {name}", least, 20))

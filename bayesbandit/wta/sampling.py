@@ -1,0 +1,106 @@
+"""Draw from the posterior, retrying with stricter settings while the draws look troubled."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import nutpie
+import xarray as xr
+
+from bayesbandit.display import log, progress_bar
+from bayesbandit.wta.compiled import compiled_model
+from bayesbandit.wta.design import SCALARS, Design
+from bayesbandit.wta.diagnostics import sampler_checks
+from bayesbandit.wta.equations import raw_sd
+
+CHAINS = 4
+LOW_RANK_UP_TO = (
+    150  # coordinates; above this, learning their correlations costs more than it saves
+)
+_STATS = ["diverging", "energy", "logp", "n_steps", "step_size", "depth"]
+
+
+class Effort(NamedTuple):
+    """How hard the sampler tries."""
+
+    target_accept: float
+    tune: int
+    thin: int  # more draws are taken and thinned, so a hard model makes no bigger a file
+
+
+EFFORTS = (Effort(0.9, 600, 1), Effort(0.95, 1000, 3), Effort(0.99, 1500, 6))
+
+
+def sample(design: Design, seed: int, draws: int, progress: bool) -> xr.DataTree:
+    """The posterior and sample_stats groups."""
+    model = compiled_model(design)
+    for attempt, effort in enumerate(EFFORTS):
+        # Thinning holds every draw until the end, so a very large model gets less of it.
+        thin = int(np.clip(100_000_000 // (CHAINS * draws * model.n_dim), 1, effort.thin))
+        run = _run(model, effort._replace(thin=thin), seed + attempt, draws, progress)
+        stats = run["sample_stats"].to_dataset()[_STATS]
+        diverging = stats.diverging.values.reshape(CHAINS, draws, thin).any(axis=2)
+        stats = stats.isel(draw=slice(None, None, thin)).assign_coords(draw=np.arange(draws))
+        stats["diverging"] = (("chain", "draw"), diverging)  # thinning must not hide any
+        posterior = _named(run["posterior"].point.values[:, ::thin], design)
+        del run
+        trace = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": stats})
+        checks = sampler_checks(trace)
+        trace.attrs["attempts"] = attempt + 1
+        trouble = [check.name for check in checks if check.verdict != "pass"]
+        if not trouble or effort == EFFORTS[-1]:
+            break
+        log.info("Sampling again with stricter settings (%s).", ", ".join(trouble))
+    return trace
+
+
+def _run(model: Any, effort: Effort, seed: int, draws: int, progress: bool) -> Any:
+    with progress_bar("Sampling", CHAINS * (effort.tune + draws * effort.thin), progress) as report:
+        # Blocking mode would swallow Ctrl-C and return half a trace.
+        sampler = nutpie.sample(
+            model,
+            blocking=False,
+            chains=CHAINS,
+            draws=draws * effort.thin,
+            tune=effort.tune,
+            target_accept=effort.target_accept,
+            adaptation="low_rank" if model.n_dim <= LOW_RANK_UP_TO else "diag",
+            seed=seed,
+            save_warmup=False,
+            progress_bar=False,
+            progress_callback=lambda chains: report(sum(c.finished_draws for c in chains)),
+        )
+        try:
+            return sampler.wait()
+        except BaseException:
+            sampler.cancel()
+            raise
+
+
+def _named(points: Any, design: Design) -> xr.Dataset:
+    """The model's variables, from the sampler's coordinates."""
+    data, first = design.arrays, len(SCALARS)
+    raw_start = first + len(data.spread_scale)
+    spread = np.exp(points[..., first:raw_start])
+    coefficient = np.zeros((*points.shape[:2], len(data.balance)))
+    for chain, values in enumerate(coefficient):
+        fixed = np.tile(data.fixed_sd, (len(values), 1))
+        sd = np.hstack([spread[chain], fixed])[:, data.free_term]
+        free = points[chain, :, raw_start:] * sd / raw_sd(np, sd, data.information)
+        block_sum = np.zeros_like(values)
+        np.add.at(block_sum.T, data.free_block, free.T)
+        values += data.balance * block_sum[:, data.closing]
+        values[:, data.free_coefficient] += free
+    sample_dims = ("chain", "draw")
+    return xr.Dataset(
+        {
+            **{name: (sample_dims, points[..., at].copy()) for at, name in enumerate(SCALARS)},
+            "spread": ((*sample_dims, "term"), spread),
+            "coefficient": ((*sample_dims, "level"), coefficient),
+        },
+        coords={
+            "chain": np.arange(points.shape[0]),
+            "draw": np.arange(points.shape[1]),
+            "term": design.spread_names,
+            "level": design.coefficient_names,
+        },
+    )

@@ -1,0 +1,74 @@
+"""Keep a fit in one NetCDF file, with its data and settings."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from bayesbandit.errors import InputError, check_format
+from bayesbandit.files import PathLike, existing, kind_of, replacing
+from bayesbandit.version import __version__
+from bayesbandit.wta.cells import Cells
+from bayesbandit.wta.priors import ModelPriors
+
+FORMAT = "bayesbandit fit"
+FORMAT_VERSION = 1
+
+
+def describe(trace: xr.DataTree, cells: Cells, priors: ModelPriors, seed: int) -> None:
+    """Put into the trace all that is needed to use it again."""
+    # NetCDF restricts variable names, and users' headers may hold anything.
+    columns = {
+        f"column_{at}": ("cell", cells.table[name].to_numpy())
+        for at, name in enumerate(cells.table)
+    }
+    trace["constant_data"] = xr.Dataset(columns, coords={"cell": cells.table.index.to_numpy()})
+    about = {name: value for name, value in vars(cells).items() if name != "table"}
+    settings = {
+        "columns": list(cells.table),
+        "cells": about,
+        "priors": asdict(priors),
+        "seed": seed,
+    }
+    trace.attrs.update(
+        format=FORMAT,
+        format_version=FORMAT_VERSION,
+        bayesbandit_version=__version__,
+        data_hash=hashlib.sha256(cells.table.to_csv(lineterminator="\n").encode()).hexdigest(),
+        settings=json.dumps(settings),
+    )
+
+
+def described(trace: xr.DataTree) -> tuple[Cells, ModelPriors, int]:
+    """Read back what `describe` put in."""
+    settings, stored = json.loads(trace.attrs["settings"]), trace["constant_data"]
+    table = pd.DataFrame(
+        {name: stored[f"column_{at}"].values for at, name in enumerate(settings["columns"])}
+    )
+    about: dict[str, Any] = settings["cells"] | {"tested": tuple(settings["cells"]["tested"])}
+    return Cells(table, **about), ModelPriors(**settings["priors"]), settings["seed"]
+
+
+def write_trace(trace: xr.DataTree, path: PathLike) -> None:
+    with replacing(path) as scratch:
+        trace.to_netcdf(scratch, engine="h5netcdf")
+
+
+def read_trace(path: PathLike) -> xr.DataTree:
+    foreign = InputError(f"{path} is not a bayesbandit fit. `bayesbandit fit` makes one.")
+    if kind_of(path) != "fit":
+        raise foreign
+    try:
+        with xr.open_datatree(existing(path), engine="h5netcdf", phony_dims="sort") as trace:
+            if trace.attrs.get("format") != FORMAT:
+                raise foreign
+            check_format(path, "fit", trace.attrs.get("format_version"), FORMAT_VERSION)
+            described(trace)
+            return trace.load()
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError, RuntimeError) as error:
+        raise InputError(f"{path} is a truncated or damaged fit: {error}") from None

@@ -1,0 +1,129 @@
+"""The model's terms: what may move the baseline, the effect or the midpoint, and by how much.
+
+Fitting and prediction both ask a term which of its levels a row touches, so they cannot drift
+apart.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesbandit.wta.cells import Cells, covariate, factor
+from bayesbandit.wta.priors import ModelPriors
+
+TARGETS = ("baseline", "effect", "midpoint")
+MAX_KNOTS = 12
+
+
+@dataclass(frozen=True)
+class Term:
+    """A set of exchangeable coefficients.
+
+    The coefficients sum to zero across the levels of `across`, separately for each level of
+    `within`. That keeps them from trading off against the terms above them.
+    """
+
+    target: str
+    label: str
+    scale: float
+    pooled: bool  # whether the data estimate the scale
+    across: str
+    within: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.target} by {self.label}"
+
+
+def terms_of(cells: Cells, priors: ModelPriors) -> list[Term]:
+    """List the terms that these data call for."""
+    terms = []
+    for name in cells.factors:
+        column, label = factor(name), f"group column {name}"
+        terms += [
+            Term("baseline", label, priors.group_spread, True, column),
+            Term("effect", label, priors.group_effect_spread, True, column),
+            Term("midpoint", label, priors.group_midpoint_spread, True, column),
+        ]
+    if not cells.factors:
+        # These have no coefficients, but give a forecast for a new group its width.
+        terms += [
+            Term("baseline", "group", priors.group_spread, True, "group"),
+            Term("effect", "group", priors.group_effect_spread, True, "group"),
+        ]
+    for target, scale in [("baseline", priors.wave_spread), ("effect", priors.wave_effect_spread)]:
+        terms.append(Term(target, "wave", scale, True, "wave"))
+        if len(cells.factors) > 1:
+            terms.append(Term(target, "group", priors.interaction_spread, True, "group"))
+        if len(cells.levels("group")) > 1:
+            scale = priors.interaction_spread
+            terms.append(Term(target, "group and wave", scale, True, "wave", "group"))
+    terms += [
+        Term("baseline", "amount", priors.amount_spread, True, "knot"),
+        Term("baseline", "amount and wave", priors.arm_spread, True, "wave", "knot"),
+    ]
+    for name in cells.covariates:
+        column, label = covariate(name), f"covariate {name}"
+        terms += [
+            Term("baseline", label, priors.covariate_sd, False, column),
+            Term("effect", label, priors.covariate_effect_spread, True, column),
+        ]
+    if len(cells.levels("timing")) > 1:
+        terms.append(Term("effect", "timing", priors.timing_sd, False, "timing"))
+    if cells.levels("batch"):
+        # Not pooled: shrinking drift would hand part of it to the offers that shifted with it.
+        terms.append(Term("baseline", "batch", priors.batch_sd, False, "batch", "wave"))
+    return terms
+
+
+@dataclass(frozen=True)
+class Units:
+    """The data's own units, which make the model the same in any currency."""
+
+    top: float
+    typical: float
+    knots: NDArray[np.float64]
+    standard: dict[str, tuple[float, float]]
+
+
+def units_of(cells: Cells) -> Units:
+    table = cells.table
+    paid = np.unique(table.amount[table.amount > 0]) if table.amount.any() else np.ones(1)
+    places = np.unique(np.linspace(0, len(paid) - 1, MAX_KNOTS).round().astype(int))
+    standard = {}
+    for column in filter(cells.is_numeric, map(covariate, cells.covariates)):
+        mean = np.average(table[column], weights=table.trials)
+        sd = np.average((table[column] - mean) ** 2, weights=table.trials) ** 0.5
+        standard[column] = (float(mean), float(sd) if table[column].nunique() > 1 else 1.0)
+    return Units(float(paid[-1]), float(np.median(paid)), paid[places], standard)
+
+
+def entries(term: Term, rows: pd.DataFrame, units: Units) -> pd.DataFrame:
+    """Which levels of a term each row touches: row, block, level and weight."""
+    row, weight = np.arange(len(rows)), np.ones(len(rows))
+    labels: dict[str | None, Any] = {None: ""}
+    if "knot" in (term.across, term.within):
+        # An amount between two knots takes a share of each; zero has a knot to itself.
+        amount = rows.amount.to_numpy()
+        logs = np.log(np.maximum(amount, units.knots[0]))
+        place = np.interp(logs, np.log(units.knots), np.arange(1.0, len(units.knots) + 1))
+        lower, share = np.divmod(np.where(amount > 0, place.round(9), 0), 1)
+        row, weight = np.tile(row, 2), np.concatenate([1 - share, share])
+        labels["knot"] = np.concatenate([lower, lower + 1]).astype(int).astype(str)
+    if term.across in units.standard:
+        mean, sd = units.standard[term.across]
+        weight = (rows[term.across].to_numpy(dtype=float) - mean) / sd
+        labels[term.across] = "slope"
+    block, level = (
+        labels[key] if key in labels else rows[key].to_numpy()[row]
+        for key in (term.within, term.across)
+    )
+    found = pd.DataFrame({"row": row, "block": block, "level": level, "weight": weight})
+    return found[(found.level != "") & ((found.weight != 0) | (term.across in units.standard))]
+
+
+def coefficient_name(term: Term, block: str, level: str) -> str:
+    return f"{term.name} [{block} | {level}]" if block else f"{term.name} [{level}]"
