@@ -3,6 +3,7 @@
 import difflib
 import math
 import numbers
+import secrets
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -39,6 +40,11 @@ def position(name: object, known: Sequence[str], kind: str) -> int:
     return folded.index(fold(name))
 
 
+def names_of(names: Sequence[str] | None) -> list[str]:
+    """Take one name or a list of them."""
+    return [names] if isinstance(names, str) else list(names or [])
+
+
 def whole_number(value: object, name: str, least: int = 0, most: int = 2**63 - 1) -> int:
     """Return `value` as an int, or say why it is not one within the bounds."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
@@ -46,6 +52,11 @@ def whole_number(value: object, name: str, least: int = 0, most: int = 2**63 - 1
     if int(value) > most:
         raise InputError(f"{name} is {int(value):,}; the limit is {most:,}.")
     return int(value)
+
+
+def settled_seed(seed: int | None) -> int:
+    """The seed given, or a fresh one that can be stored."""
+    return secrets.randbelow(2**31) if seed is None else whole_number(seed, "seed")
 
 
 def number(value: object, name: str, least: float = -math.inf, most: float = math.inf) -> float:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from bayesbandit.beliefs.prior import Prior
 
 VAGUE_WEIGHT = 0.1
+_KEPT_RATES = 200_000  # of the draws themselves, which bounds the size of a prior file
 _BORROWED_DRAWS = 2  # so that a cluster of one draw still has a variance
 
 
@@ -33,7 +34,9 @@ def mixture_from_draws(
     concentration = np.concatenate([concentration, [vague]])
     weights = np.append((1 - VAGUE_WEIGHT) * size.ravel() / len(draws), VAGUE_WEIGHT)
     alpha, beta = mean * concentration, (1 - mean) * concentration
-    return Prior(list(groups), list(amounts), weights, alpha, beta, has_vague=True)
+    kept = int(np.clip(_KEPT_RATES // overall.size, 200, 1000))
+    sample = draws[:: max(len(draws) // kept, 1)].round(5)
+    return Prior(list(groups), list(amounts), weights, alpha, beta, has_vague=True, forecast=sample)
 
 
 def _k_means(points: NDArray[np.float64], clusters: int) -> NDArray[np.intp]:

@@ -38,6 +38,9 @@ class Prior:
         The range of amounts in the fitted data.
     fit_hash : str or None
         Identifies the fit it came from.
+    forecast : ndarray (draw, group, amount) or None
+        Some of the forecast's own draws, for plans. The mixture's draws are more ragged from
+        one amount to the next, which would flatter designs that hunt for the best amount.
     """
 
     groups: list[str]
@@ -50,6 +53,7 @@ class Prior:
     currency: str | None = None
     tested: tuple[float, float] | None = None
     fit_hash: str | None = None
+    forecast: NDArray[np.float64] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "amounts", menu_of(self.amounts))
@@ -64,6 +68,13 @@ class Prior:
                 raise InputError(f"A prior's alpha and beta must be positive, of shape {shape}.")
         if (self.weights < 0).any() or not abs(self.weights.sum() - 1) < 1e-6:
             raise InputError("A prior's weights must be chances that sum to 1.")
+        if self.forecast is not None:
+            draws = np.array(self.forecast, dtype=float, order="C")
+            if draws.shape[1:] != shape[1:] or not ((draws >= 0) & (draws <= 1)).all():
+                raise InputError(
+                    f"A prior's forecast must be tables of rates of shape {shape[1:]}."
+                )
+            object.__setattr__(self, "forecast", draws)
 
     @classmethod
     def flat(cls, amounts: Sequence[float], groups: Sequence[str] = ("all",)) -> Self:
@@ -116,14 +127,19 @@ class Prior:
         evidence = (betaln(alpha, beta) - betaln(self.alpha, self.beta)).sum(axis=(1, 2))
         evidence[self.weights == 0] = -np.inf
         weights = self.weights * np.exp(evidence - evidence.max())
-        return replace(self, weights=weights / weights.sum(), alpha=alpha, beta=beta)
+        weights /= weights.sum()
+        return replace(self, weights=weights, alpha=alpha, beta=beta, forecast=None)
 
     def select(self, groups: Sequence[str], amounts: Sequence[float]) -> Self:
         """The same belief about some of the groups and amounts, in the order given."""
         rows = [position(group, self.groups, "group for this prior") for group in groups]
         columns = [self.amount_index(amount) for amount in amounts]
-        alpha, beta = (table[:, rows][:, :, columns] for table in (self.alpha, self.beta))
-        return replace(self, groups=list(groups), amounts=list(amounts), alpha=alpha, beta=beta)
+        tables: dict[str, Any] = {
+            name: table[:, rows][:, :, columns]
+            for name in ("alpha", "beta", "forecast")
+            if (table := getattr(self, name)) is not None
+        }
+        return replace(self, groups=list(groups), amounts=list(amounts), **tables)
 
     def amount_index(self, amount: float) -> int:
         """Where an amount stands on the menu."""
@@ -147,6 +163,14 @@ class Prior:
         rng = np.random.default_rng(seed)
         component = rng.choice(len(self.weights), size, p=self.weights / self.weights.sum())
         return rng.beta(self.alpha[component], self.beta[component])
+
+    def possible_waves(self, size: int, seed: int | Sequence[int]) -> NDArray[np.float64]:
+        """What the next wave's rates may be, going by past waves: (size, group, amount)."""
+        if self.forecast is None:
+            return self.without_vague().draw(size, seed)
+        return self.forecast[
+            np.resize(np.random.default_rng(seed).permutation(len(self.forecast)), size)
+        ]
 
     def summary(self) -> pd.DataFrame:
         """A row per cell: mean, 90% interval, worth in observations, and one plain Beta.

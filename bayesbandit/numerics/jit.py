@@ -15,7 +15,7 @@ type Ints = NDArray[np.int64]
 type Flags = NDArray[np.bool_]
 
 _PACKAGE = Path(__file__).parents[1]
-_KERNEL_FOLDERS = ("numerics", "beliefs", "policies", "simulation", "allocation", "planning")
+_KERNELS = ("numerics/*.py", "policies/*.py", "allocation/*.py", "*/run.py", "*/fielding.py")
 
 
 @cache
@@ -36,7 +36,7 @@ def versioned[F: Callable[..., Any]](function: F, version: str) -> F:
 
 
 def _compile[F: Callable[..., Any]](function: F, **options: Any) -> F:
-    version = digest(*(f"{folder}/*.py" for folder in _KERNEL_FOLDERS))
+    version = digest(*_KERNELS)
     jit = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
     return cast(F, jit(versioned(function, version)))
 

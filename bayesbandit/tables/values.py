@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from bayesbandit.errors import fold, listing
 from bayesbandit.tables.table import Column, cell_text
 
+JOIN = " / "  # between the labels of several group columns
+
 _YES = "1 yes y true t complete completed responded ja j wahr oui vrai si sí sim verdadero"
 _NO = "0 no n false f incomplete nonresponse nein falsch non faux não falso nee"
 YES_NO = {

@@ -1,0 +1,1 @@
+"""Decide a batch: how many to invite, and with which amounts."""
