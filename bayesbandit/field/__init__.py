@@ -1,0 +1,1 @@
+"""Run a study, and keep its ledger."""

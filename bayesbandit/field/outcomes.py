@@ -1,0 +1,185 @@
+"""Read outcomes from a plain table, or from a Qualtrics, REDCap, ODK or SurveyCTO export."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesbandit.display import log
+from bayesbandit.errors import InputError, fold, listing
+from bayesbandit.field import dispositions as kinds
+from bayesbandit.tables import values
+from bayesbandit.tables.dates import dates
+from bayesbandit.tables.read import Source, read_table, without_totals
+from bayesbandit.tables.table import ReadOptions, Table, header_key
+
+_PLAIN = ["case_id", "outcome", "date"]
+_PLATFORM_HEADERS = ["ResponseId", "Finished", "EndDate", "SubmissionDate", "KEY", "record_id"]
+_NOT_RESPONSES = {"1", "2", "9", "17", "survey preview", "survey test", "offline preview"}
+
+
+class Layout(NamedTuple):
+    """A file's real responses, their id and date columns, and what the platform says of them."""
+
+    table: Table
+    case_id: str
+    date: str
+    outcome: NDArray[np.int64] | None
+
+
+def read_outcomes(
+    source: Source,
+    *,
+    case_id: str | None = None,
+    outcome: str | None = None,
+    date: str | None = None,
+    success: object = None,
+    read: ReadOptions | None = None,
+) -> tuple[pd.DataFrame, str]:
+    """The rows that tell something (case_id, outcome, code, day), and the source's name."""
+    named = [name for name in (case_id, outcome, date) if name]
+    if isinstance(source, pd.DataFrame) and source.empty:
+        source = pd.DataFrame(columns=list(dict.fromkeys([*named, *_PLAIN])))
+    layout = _layout(
+        read_table(source, [*named, *_PLAIN, *_PLATFORM_HEADERS], read), outcome, success
+    )
+    table, found = layout.table, layout.outcome
+    if found is not None and success is not None and outcome is None:
+        raise InputError("Name the column that holds the --success value with --outcome.")
+    codes = np.full(len(table), "", dtype=object)
+    if success is not None:
+        column = table.column(outcome or "outcome")
+        hits = values.equals(column, success)
+        if len(hits) and not hits.any():
+            log.warning(
+                "No row has %r in column %r, which holds %s.",
+                success,
+                column.name,
+                listing(column.texts(), 6),
+            )
+        if found is None:
+            told = [(kinds.disposition(text) or (kinds.UNKNOWN, ""))[0] for text in column.texts()]
+            found = column.spread([kinds.UNKNOWN if t == kinds.COMPLETE else t for t in told], int)
+        # Someone who reached an end of the survey other than the named one was screened out.
+        found = np.where(
+            hits, kinds.COMPLETE, np.where(found == kinds.COMPLETE, kinds.INELIGIBLE, found)
+        )
+    elif found is None:
+        found, codes = _dispositions(table, outcome or "outcome")
+
+    id_name, date_name = case_id or layout.case_id, date or layout.date
+    table.header(id_name)
+    told = found != kinds.SILENT
+    table = table.where(told)
+    if date or table.has(date_name) or (found == kinds.COMPLETE).any():
+        days = dates(table.column(date_name))
+    else:
+        days = np.full(len(table), "NaT", dtype="datetime64[D]")
+    rows = {"outcome": found[told], "code": codes[told], "day": days}
+    ids = pd.Series(values.ids(table.column(id_name)), table.cells.index, dtype=object)
+    return pd.DataFrame({"case_id": ids, **rows}), table.source
+
+
+def _dispositions(table: Table, name: str) -> tuple[NDArray[np.int64], NDArray[Any]]:
+    column = table.column(name)
+    # A Stata or SPSS code may carry a label that we do not know, and the other way round.
+    told = [
+        kinds.disposition(text) or ("." in str(value) and kinds.disposition(str(value)))
+        for text, value in zip(column.texts(), column.values, strict=True)
+    ]
+    column.refuse(
+        [not each for each in told],
+        f"is not an outcome. Use {listing(kinds.OUTCOMES[:0:-1])}, or an AAPOR code such as 1.1 "
+        "or 2.11; or name the value that means a complete with --success.",
+    )
+    pairs = [each for each in told if each]
+    return column.spread([p[0] for p in pairs], np.int64), column.spread([p[1] for p in pairs])
+
+
+def _layout(table: Table, outcome: str | None, success: object) -> Layout:
+    """Tell the platform by its columns."""
+    forms = [name for name in table.cells.columns if (t := _timestamp_of(name)) and table.has(t)]
+    if table.has("Finished") and table.has("EndDate"):
+        layout, own_columns = _qualtrics(table), ["Finished"]
+    elif table.has("SubmissionDate") and table.has("KEY"):
+        layout, own_columns = _odk(table), []
+    elif forms:
+        named = [name for name in forms if header_key(name) == header_key(outcome)]
+        layout, own_columns = _redcap(table, named or forms), forms
+    elif outcome and _timestamp_of(outcome) and success is None:
+        raise InputError(
+            f"Column {outcome!r} looks like REDCap's, where 1 is not a complete, but has no "
+            "timestamp beside it. Name the value that means a complete with --success."
+        )
+    else:
+        return Layout(without_totals(table, []), "case_id", "date", None)
+    # A column of the user's own outcomes overrules what the platform says.
+    overruled = (
+        outcome and success is None and header_key(outcome) not in map(header_key, own_columns)
+    )
+    return layout._replace(outcome=None) if overruled else layout
+
+
+def _timestamp_of(name: str) -> str:
+    """The REDCap timestamp that goes with a form's status column; "" for any other column."""
+    form, _, kind = fold(name).rpartition("_")
+    return f"{form}_timestamp" if form and kind == "complete" else ""
+
+
+def _first(table: Table, *names: str) -> str:
+    return next(filter(table.has, names), names[0])
+
+
+def _without(table: Table, name: str, unwanted: set[str], what: str) -> Table:
+    if not table.has(name):
+        return table
+    left_out = table.column(name).matches(lambda text: values.answer_key(text) in unwanted)
+    if left_out.any():
+        log.info("Left out %s %s.", left_out.sum(), what)
+    return table.where(~left_out)
+
+
+def _qualtrics(table: Table) -> Layout:
+    table = _without(table, "Status", _NOT_RESPONSES, "previews and tests")
+    table = _without(table, "DistributionChannel", {"preview", "test"}, "previews and tests")
+    outcome = np.where(values.yes_no(table.column("Finished")), kinds.COMPLETE, kinds.PARTIAL)
+    if table.has("Q_TerminateFlag"):
+        ended = table.column("Q_TerminateFlag").matches(re.compile("(?i)screened|quotamet").match)
+        outcome[ended] = kinds.INELIGIBLE
+    id_name = _first(table, "ExternalReference", "ExternalDataReference", "case_id")
+    if table.has("case_id") and table.column(id_name).blank().all():
+        id_name = "case_id"
+    return Layout(table, id_name, "EndDate", outcome)
+
+
+def _redcap(table: Table, forms: list[str]) -> Layout:
+    if len(forms) > 1:
+        raise InputError(
+            f"{table.source} has several REDCap forms. Name the survey's with --outcome: "
+            f"{listing(forms)}."
+        )
+    status, stamp = table.column(forms[0]), _timestamp_of(forms[0])
+    states = {
+        "2": kinds.COMPLETE,
+        "complete": kinds.COMPLETE,
+        "1": kinds.PARTIAL,
+        "unverified": kinds.PARTIAL,
+    }
+    states |= dict.fromkeys(["0", "incomplete", ""], kinds.SILENT)
+    keys = [values.answer_key(text) for text in status.texts()]
+    status.refuse([key not in states for key in keys], "is not a REDCap status: 0, 1 or 2.")
+    outcome = status.spread([states[key] for key in keys], np.int64)
+    # Status 0 covers both a survey never opened and one left unfinished.
+    begun = table.column(stamp).matches(lambda text: fold(text) == "[not completed]")
+    outcome[begun & (outcome == kinds.SILENT)] = kinds.PARTIAL
+    return Layout(
+        table, "case_id" if table.has("case_id") else table.cells.columns[0], stamp, outcome
+    )
+
+
+def _odk(table: Table) -> Layout:
+    for name in ("ReviewState", "review_status"):
+        table = _without(table, name, {"rejected"}, "rejected submissions")
+    return Layout(table, "case_id", "SubmissionDate", np.full(len(table), kinds.COMPLETE))

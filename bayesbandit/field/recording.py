@@ -1,0 +1,158 @@
+"""Merge imported outcomes into the ledger, so that repeats change nothing."""
+
+import sqlite3
+from dataclasses import dataclass
+from datetime import date
+from itertools import repeat
+
+import numpy as np
+import pandas as pd
+
+from bayesbandit.display import log
+from bayesbandit.errors import InputError, listing, suggestion
+from bayesbandit.field.books import Books
+from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES, disposition
+from bayesbandit.field.ledger import append
+
+_ROWS_NAMED = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Recorded:
+    """What an import changed.
+
+    Attributes
+    ----------
+    changes : pandas.DataFrame
+        How many `cases` moved to each `outcome`.
+    skipped : pandas.DataFrame
+        The rows left out on request: `row`, `case_id` and `problem`.
+    """
+
+    changes: pd.DataFrame
+    skipped: pd.DataFrame
+
+    def __repr__(self) -> str:
+        moved = listing(f"{n:,} {outcome}" for outcome, n in self.changes.itertuples(index=False))
+        return f"<Recorded: {moved or 'nothing new'}; {len(self.skipped)} row(s) skipped>"
+
+
+def record(
+    database: sqlite3.Connection,
+    books: Books,
+    rows: pd.DataFrame,
+    source: str,
+    as_of: date,
+    skip: bool,
+) -> Recorded:
+    rows = _located(books, rows, as_of)
+    bad = rows[rows.problem != ""]
+    if len(bad):
+        lines = [
+            f"\n  row {r.Index}: {r.case_id!r} {r.problem}"
+            for r in bad.head(_ROWS_NAMED).itertuples()
+        ]
+        more = f"\n  and {len(bad) - _ROWS_NAMED:,} more." if len(bad) > _ROWS_NAMED else ""
+        named = f"{len(bad):,} row(s) that cannot be recorded:{''.join(lines)}{more}"
+        if not skip:
+            raise InputError(
+                f"{source} has {named}\nNothing was recorded. Mend them, or leave them out with "
+                "--skip-invalid (skip_invalid=True)."
+            )
+        log.warning("Skipped %s", named)
+    news = _news(books, rows[rows.problem == ""])
+    _append_outcomes(database, books, news)
+    if len(news) or (books.heard_through < np.datetime64(as_of)).any():
+        append(database, "imports", after_batch=[len(books.batches)], as_of=[as_of.isoformat()])
+    counts = news.outcome.value_counts().sort_index(ascending=False)
+    changes = pd.DataFrame(
+        {"outcome": [OUTCOMES[k] for k in counts.index], "cases": counts.to_numpy()}
+    )
+    return Recorded(changes, bad[["case_id", "problem"]].rename_axis("row").reset_index())
+
+
+def correct(
+    database: sqlite3.Connection,
+    books: Books,
+    case_id: str,
+    outcome: str,
+    day: date | None,
+    reason: str,
+) -> None:
+    told = disposition(outcome.strip())
+    if told is None or not outcome.strip():
+        raise InputError(f"{outcome!r} is not an outcome. {suggestion(outcome, OUTCOMES)}")
+    row = {"case_id": [case_id], "outcome": told[0], "code": told[1]}
+    rows = _located(books, pd.DataFrame(row).assign(day=pd.Timestamp(day)), date.max)
+    if problem := rows.problem.iloc[0]:
+        raise InputError(f"Case {case_id!r} {problem}.")
+    if books.offers.payout[rows.place.iloc[0]] and told[0] != COMPLETE:
+        log.warning("Case %r has been paid already. That money stays spent.", case_id)
+    through = max(filter(None, [books.last_day, day]))
+    _append_outcomes(database, books, rows, through.isoformat(), reason)
+
+
+def _located(books: Books, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
+    """Add each row's `place` among the offers, and its `problem`, if any."""
+    position = books.case_ids.get_indexer(rows.case_id)
+    place = pd.Index(books.offers.position).get_indexer(position)
+    offered = np.append(books.batch_days[books.offers.batch], np.datetime64("NaT"))[place]
+    day = rows.day.to_numpy("datetime64[D]")
+    unknown = position < 0
+    stripped = np.zeros(len(rows), dtype=bool)
+    if unknown.any():
+        stripped = unknown & rows.case_id.isin(books.case_ids.str.lstrip("0")).to_numpy()
+    problems = {
+        "has no case id": (rows.case_id == "").to_numpy(bool),
+        "is not a case in this study; it seems to have lost its leading zeros": stripped,
+        "is not a case in this study": unknown,
+        "was never invited": place < 0,
+        "is a complete without a date": np.isnat(day) & (rows.outcome == COMPLETE).to_numpy(),
+        "is dated before its offer": day < offered,
+        f"is dated after the import's own date, {as_of}": day > np.datetime64(as_of),
+    }
+    first = np.select(list(problems.values()), range(1, len(problems) + 1), 0)
+    problem = np.array(["", *problems], dtype=object)[first]
+    return rows.assign(place=place, problem=problem, day=np.where(np.isnat(day), offered, day))
+
+
+def _news(books: Books, rows: pd.DataFrame) -> pd.DataFrame:
+    """For each case, its most telling row, if that tells more than the ledger knows."""
+    offers = books.offers
+    through = offers.overruled_through[rows.place]
+    # A cumulative export keeps repeating what a correction has undone.
+    void = (rows.day.to_numpy() <= through) | (
+        ~np.isnat(through) & (offers.outcome[rows.place] == INELIGIBLE)
+    )
+    rows = rows[~void].sort_values(["outcome", "day", "code"], ascending=[False, True, False])
+    best = rows.drop_duplicates("place").sort_values("place")
+    outcome, day = offers.outcome[best.place], offers.day[best.place]
+    doubted = (outcome == COMPLETE) & (best.outcome != COMPLETE) & (best.day.to_numpy() >= day)
+    if doubted.any():
+        log.warning(
+            "Kept as complete, though this file says otherwise: %s. To undo a complete, use "
+            "`bayesbandit field correct`.",
+            listing(best.case_id[doubted]),
+        )
+    return best[
+        (best.outcome > outcome) | ((best.outcome == outcome) & (best.day.to_numpy() < day))
+    ]
+
+
+def _append_outcomes(
+    database: sqlite3.Connection,
+    books: Books,
+    rows: pd.DataFrame,
+    overrules: str | None = None,
+    reason: str | None = None,
+) -> None:
+    append(
+        database,
+        "outcomes",
+        position=books.offers.position[rows.place].tolist(),
+        outcome=[OUTCOMES[outcome] for outcome in rows.outcome],
+        code=rows.code.tolist(),
+        day=rows.day.to_numpy("datetime64[D]").astype(str).tolist(),
+        overrules=repeat(overrules),
+        reason=repeat(reason),
+    )
