@@ -1,0 +1,1 @@
+"""Rehearse a study before it is fielded."""
