@@ -11,7 +11,9 @@ from bayesbandit.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from bayesbandit.beliefs.prior import Prior as Prior
+    from bayesbandit.examples import example_data as example_data
     from bayesbandit.field.campaign import Campaign as Campaign
+    from bayesbandit.field.frame import with_contacts as with_contacts
     from bayesbandit.planning.plan import plan as plan
     from bayesbandit.planning.result import Plan as Plan
     from bayesbandit.policies.policy import BayesUCB as BayesUCB
@@ -35,7 +37,9 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Prior": "beliefs.prior",
+    "example_data": "examples",
     "Campaign": "field.campaign",
+    "with_contacts": "field.frame",
     "plan": "planning.plan",
     "Plan": "planning.result",
     "BayesUCB": "policies.policy",

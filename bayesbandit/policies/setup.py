@@ -64,7 +64,7 @@ def payoffs(name: str, prior: Prior, value: float | None, has_amounts: bool) -> 
     net = number(value, "value") - np.array(prior.amounts)
     if (net <= 0).all():
         raise InputError(f"A complete worth {value:g} is worth no more than any of the amounts.")
-    return np.maximum(net, 0)
+    return np.asarray(np.maximum(net, 0))
 
 
 def starting_state(

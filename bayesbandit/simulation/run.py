@@ -1,6 +1,6 @@
 """Play runs of a policy against known rates."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,8 @@ def play_runs(start_state: State, game: Game, streams: Stream, start: int, stop:
     )
     waiting = np.zeros(min(game.batch + game.delay, game.steps[-1]), dtype=np.int64)
     for run, (own, world) in enumerate(streams[start:stop].copy()):
-        state = State(*(array.copy() for array in start_state[:-1]), stream=own)  # type: ignore[misc]
+        copies: list[Any] = [array.copy() for array in start_state[:-1]] + [own]
+        state = State(*copies)
         _play(state, game, world, waiting, record, run)
         record.pulls[run] = state.arms["offered"]
     return record

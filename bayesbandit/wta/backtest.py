@@ -11,11 +11,11 @@ from scipy.special import logsumexp
 from scipy.stats import betabinom, binom
 
 from bayesbandit.display import log, notebook_html, progress_bar
-from bayesbandit.errors import whole_number
+from bayesbandit.errors import settled_seed, whole_number
 from bayesbandit.tables.read import Source
 from bayesbandit.wta.cells import Cells, check_informative, read_waves
 from bayesbandit.wta.fit import Fit
-from bayesbandit.wta.fitting import DRAWS, posterior_of, settled_seed
+from bayesbandit.wta.fitting import DRAWS, posterior_of
 from bayesbandit.wta.predict import Predictor
 from bayesbandit.wta.priors import ModelPriors
 

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesbandit.display import log
-from bayesbandit.errors import InputError, fold, listing, suggestion
+from bayesbandit.errors import InputError, fold, listing, names_of, suggestion
 from bayesbandit.tables import numbers, values
 from bayesbandit.tables.read import Source, read_table, without_totals
 from bayesbandit.tables.table import ReadOptions, Table, header_key
@@ -31,7 +31,6 @@ TIMINGS = {
     "post-paid": "promised",
     "conditional": "promised",
 }
-JOIN = " / "
 
 
 @dataclass(frozen=True)
@@ -154,7 +153,8 @@ def read_waves(
         log.info("Adjusting for drift between the batches in column 'batch'.")
     labelled = [name for name in (wave, batch, *groups, *covariates) if name]
     table = without_totals(table, [amount, *labelled])
-    table = _complete_rows(table, [amount, response, trials], labelled, drop_incomplete)
+    needed = [name for name in labelled if name != batch]  # older waves have no batches
+    table = _complete_rows(table, [amount, response, trials], needed, drop_incomplete)
     if not len(table):
         raise InputError(f"{table.source} has no rows of data.")
 
@@ -175,7 +175,7 @@ def read_waves(
         raise InputError(f"{table.source}, column {trials!r}: nobody was invited.")
     counts = _reduce(rows, list(columns))
     parts = counts[[factor(name) for name in groups]].to_numpy()
-    counts.insert(2, "group", [JOIN.join(row) or "all" for row in parts])
+    counts.insert(2, "group", [values.JOIN.join(row) or "all" for row in parts])
     _check_groups(counts, groups)
     tested = (float(rows.amount.min()), float(rows.amount.max()))
     return Cells(counts, groups, covariates, amount, tested, currency and currency.strip().upper())
@@ -205,11 +205,6 @@ def check_informative(cells: Cells, allow_weak: bool) -> None:
             "with the effect of money resting on the prior, use --allow-weak (allow_weak=True)."
         )
     log.warning("%s: the effect of money rests on the prior.", problem)
-
-
-def names_of(names: Sequence[str] | None) -> list[str]:
-    """Take one name or a list of them."""
-    return [names] if isinstance(names, str) else list(names or [])
 
 
 def _complete_rows(

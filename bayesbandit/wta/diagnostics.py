@@ -120,8 +120,8 @@ def known_arviz_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         # High k is reported as a check, in plain words.
         warnings.filterwarnings("ignore", "Estimated shape parameter of Pareto")
-        # ArviZ itself uses this attribute of xarray's.
-        warnings.filterwarnings("ignore", r"DataTree\.ds is deprecated")
+        # ArviZ itself uses names that xarray is retiring.
+        warnings.filterwarnings("ignore", r"Data\w+\.\w+ is deprecated", FutureWarning, "arviz_")
         yield
 
 
@@ -165,6 +165,6 @@ def model_checks(trace: xr.DataTree) -> list[Check]:
 
 def predictive_interval(trace: xr.DataTree) -> Any:
     """The 90% interval of each cell's count, as (low, high)."""
-    replicas = trace["posterior_predictive"]["response"].values
+    replicas = trace["posterior_predictive"].dataset["response"].values
     cells = np.moveaxis(replicas, 2, 0)
     return np.array([np.quantile(cell, [0.05, 0.95], method="inverted_cdf") for cell in cells]).T

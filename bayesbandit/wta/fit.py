@@ -13,10 +13,9 @@ import xarray as xr
 from bayesbandit.beliefs.approximate import mixture_from_draws
 from bayesbandit.beliefs.prior import Prior
 from bayesbandit.display import amount_text, notebook_html
-from bayesbandit.errors import InputError, listing, menu_of, whole_number
+from bayesbandit.errors import InputError, listing, menu_of, names_of, whole_number
 from bayesbandit.files import PathLike
 from bayesbandit.wta import storage, summaries
-from bayesbandit.wta.cells import names_of
 from bayesbandit.wta.design import design_of
 from bayesbandit.wta.diagnostics import Diagnostics, model_checks, sampler_checks
 from bayesbandit.wta.predict import Predictor, fixed_columns, group_labels
@@ -58,7 +57,7 @@ class Fit:
         """Identifies the data, settings and draws."""
         about = self.trace.attrs["data_hash"] + self.trace.attrs["settings"]
         return hashlib.sha256(
-            about.encode() + self.trace["posterior"]["effect"].values.tobytes()
+            about.encode() + self.trace["posterior"].dataset["effect"].values.tobytes()
         ).hexdigest()
 
     def curve(
@@ -125,7 +124,8 @@ class Fit:
             none is). Payment is taken as promised unless the timing is prepaid.
         """
         rates = self.forecast if forecast else self.curve
-        unpaid = rates([0], at, **options | {"extrapolate": True})
+        anywhere: dict[str, Any] = options | {"extrapolate": True}
+        unpaid = rates([0], at, **anywhere)
         return summaries.response_table(
             rates(amounts, at, **options), unpaid, self.timing(at) == "prepaid"
         )
@@ -143,15 +143,26 @@ class Fit:
             The median `amount` and its 90% interval, or "not reached" where that lies past the
             tested amounts, and the `chance_reached` within them.
         """
-        grid = summaries.search_grid(np.unique([*self.cells.menu(), *self.cells.tested]))
+        grid = summaries.search_grid(np.unique([*self.cells.table.amount, *self.cells.tested]))
         curve = (self.forecast if forecast else self.curve)(grid, at, **options)
         return summaries.amount_table(curve, np.atleast_1d(rates).tolist())
 
-    def overall(self, amounts: Sequence[float] | None = None, at: Settings = None) -> xr.DataArray:
-        """`curve` for everyone together, with groups weighted as they were invited."""
+    def overall(
+        self, amounts: Sequence[float] | None = None, at: Settings = None, *, forecast: bool = False
+    ) -> xr.DataArray:
+        """`curve` or `forecast` for everyone, with groups weighted as they were invited."""
         people = self.cells.table.groupby("group").trials.sum()[self.groups].to_numpy()
         weights = xr.DataArray(people / people.sum(), dims="group")
-        return (self.curve(amounts, at, extrapolate=True) * weights).sum("group")
+        rates = (self.forecast if forecast else self.curve)(amounts, at, extrapolate=True)
+        return (rates * weights).sum("group")
+
+    def pooling(self) -> pd.DataFrame:
+        """By group and amount: the `raw` rate, and the model's `pooled` one for those people."""
+        expected = self.trace["posterior_predictive"].dataset["response"].values.mean(axis=(0, 1))
+        cells = self.cells.table.assign(expected=expected).groupby(["group", "amount"])
+        sums = cells[["trials", "completes", "expected"]].sum()
+        rates = sums.assign(raw=sums.completes / sums.trials, pooled=sums.expected / sums.trials)
+        return rates.drop(columns="expected").reset_index()
 
     def probability_money_helps(self, at: Settings = None) -> float:
         """The chance that the largest tested amount brings more response than no payment."""
@@ -159,7 +170,7 @@ class Fit:
 
     def sensitivity(self) -> pd.DataFrame:
         """How much the main conclusions depend on the prior and on the data, by power-scaling."""
-        spread = self.trace["posterior"]["spread"].sel(term="baseline by wave", drop=True)
+        spread = self.trace["posterior"].dataset["spread"].sel(term="baseline by wave", drop=True)
         conclusions = {
             "Response with no payment": self.overall([0]).isel(amount=0, drop=True),
             "How much the largest amount helps": self._lift(None),
@@ -204,8 +215,8 @@ class Fit:
         forecast = self.forecast(amounts, at, **options)
         if not force and not self.diagnostics().ok:
             raise InputError(
-                f"This fit failed its checks, so it gives no prior. {self.diagnostics().failures[0]} "
-                "To go on regardless, use --force (force=True)."
+                "This fit failed its checks, so it gives no prior. "
+                f"{self.diagnostics().failures[0]} To go on regardless, use --force (force=True)."
             )
         draws = forecast.values.reshape(-1, *forecast.shape[2:])
         labels = forecast.group.values.tolist(), forecast.amount.values.tolist()

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy.special import gammaln, xlog1py, xlogy
 
 from bayesbandit.display import log
-from bayesbandit.errors import whole_number
+from bayesbandit.errors import settled_seed, whole_number
 from bayesbandit.tables.read import Source
 from bayesbandit.wta.cells import Cells, check_informative, read_waves
 from bayesbandit.wta.design import design_of
@@ -85,13 +85,6 @@ def prior_curves(
     posterior = posterior_of(unseen, priors, seed, DRAWS, False)["posterior"].to_dataset()
     predictor = Predictor(posterior, cells, priors, seed)
     return predictor.curves(cells.levels("group"), cells.menu(), {}, new_wave=True)
-
-
-def settled_seed(seed: int | None) -> int:
-    """The seed given, or a fresh one that can be stored."""
-    return (
-        int(np.random.default_rng().integers(2**31)) if seed is None else whole_number(seed, "seed")
-    )
 
 
 def posterior_of(

@@ -13,7 +13,8 @@ from scipy import sparse
 from scipy.special import expit
 
 from bayesbandit.errors import InputError, fold, listing, number, position
-from bayesbandit.wta.cells import JOIN, Cells, covariate, factor
+from bayesbandit.tables.values import JOIN
+from bayesbandit.wta.cells import Cells, covariate, factor
 from bayesbandit.wta.design import SCALARS, amount_arrays
 from bayesbandit.wta.equations import log_odds
 from bayesbandit.wta.priors import ModelPriors

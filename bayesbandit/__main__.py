@@ -1,0 +1,3 @@
+from bayesbandit.cli.main import main
+
+main()

@@ -1,0 +1,170 @@
+"""Commands that try a study out before any money is spent."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import bayesbandit as bb
+from bayesbandit.cli import options as shared
+from bayesbandit.cli.options import amounts_of, numbers_of, pairs_of, read_options, with_options
+from bayesbandit.cli.output import Format, say, show
+from bayesbandit.display import log
+from bayesbandit.errors import InputError
+from bayesbandit.files import check_output, write_text
+
+
+@with_options(read=read_options)
+def init(
+    read: Any,
+    out: Annotated[Path, Option(help="Where to write the study file.")] = Path("study.toml"),
+    prior: Annotated[
+        Path | None, Option(help="Take the groups, amounts and timing from a prior.")
+    ] = None,
+    frame: Annotated[Path | None, Option(help="Count each group's cases in a frame.")] = None,
+    case_id: shared.CaseId = "case_id",
+    groups: shared.Groups = None,
+    budget: Annotated[str, Option(help="In the study's currency.")] = "10000",
+) -> None:
+    """Write a commented study file to edit."""
+    from bayesbandit.field.drafting import draft_study
+
+    if check_output(out).exists():
+        raise InputError(
+            f"{out} already exists and will not be overwritten. Choose another with --out."
+        )
+    study = draft_study(budget, prior, frame, case_id, groups or ["group"], read)
+    if prior:
+        study = replace(study, prior=Path(os.path.relpath(prior, out.parent)))
+    write_text(out, study.to_toml())
+    log.info("Wrote %s. Its costs, schedule and target shares are placeholders: set your own.", out)
+
+
+@with_options(read=read_options)
+def plan(
+    study: Annotated[Path, Argument(help="The study file.")],
+    read: Any,
+    out: Annotated[Path | None, Option(help="Also write an HTML report, with a protocol.")] = None,
+    truth: Annotated[
+        Path | None, Option(help="Rates to use instead of draws from the prior.")
+    ] = None,
+    waves: Annotated[int, Option(help="How many possible waves to field.")] = 1000,
+    budgets: Annotated[str | None, Option(help="Other budgets to try, such as 5000,20000.")] = None,
+    target_n: Annotated[
+        float | None, Option(help="Find the budget for this effective sample.")
+    ] = None,
+    probability: Annotated[float, Option(help="The wanted chance of reaching --target-n.")] = 0.8,
+    late_share: Annotated[
+        float | None, Option(help="The share of completes that come late.")
+    ] = None,
+    seed: shared.Seed = None,
+    workers: shared.Workers = None,
+    form: shared.Form = Format.table,
+) -> None:
+    """Compare designs: what will the budget buy, and is adapting worth the trouble?"""
+    design = bb.Study.load(study)
+    if out:
+        check_output(out, study, truth, design.prior)
+    result = bb.plan(
+        design,
+        truth=truth,
+        waves=waves,
+        budgets=numbers_of(budgets, "--budgets") if budgets else (),
+        target_n=target_n,
+        probability=probability,
+        late_share=late_share,
+        seed=seed,
+        workers=workers,
+        read=read,
+    )
+    if out:
+        bb.report(result, out)
+        log.info("Wrote %s.", out)
+    if form == Format.table:
+        show(result.overview)
+        if len(result.budgets):
+            say("")
+            show(result.budgets.filter(regex="^(budget|design|effective_n|spend$|target)"))
+        say("")
+    elif len(result.budgets):
+        show(result.budgets, form)
+    else:
+        by_group = result.groups.pivot(index="design", columns="group", values="completes")
+        show(result.table.join(by_group.add_prefix("completes: "), on="design"), form)
+    for row in result.safeguards.itertuples():
+        cost = f"{row.cost:z,.0f} effective completes (± {row.cost_error:.0f})"
+        say(f"The {row.safeguard} costs {result.own} {cost}.", form)
+    for sentence in filter(None, [result.recommendation, result.target]):
+        say(sentence, form)
+
+
+def simulate(
+    policies: Annotated[list[str], Argument(help="One or more, such as thompson kl-ucb.")],
+    rates: Annotated[
+        list[str], Option(help="True rates, such as 0.1,0.05; or group=0.1,0.05 for each group.")
+    ],
+    horizon: Annotated[int | None, Option(help="Steps in a run.")] = None,
+    runs: int = 500,
+    amounts: shared.Amounts = None,
+    prior: Annotated[Path | None, Option(help="A warm start.")] = None,
+    value: Annotated[
+        float | None, Option(help="What a complete is worth; inf for response alone.")
+    ] = None,
+    budget: float | None = None,
+    costs: Annotated[str | None, Option(help="Per arm; by default the amounts.")] = None,
+    payment: Annotated[
+        str, Option(help="prepaid, or promised: paid only on completion.")
+    ] = "prepaid",
+    targets: Annotated[
+        list[str] | None, Option(help="A group's wanted share, as group=0.5.")
+    ] = None,
+    gamma: Annotated[float, Option(help="The strength of the cost adjustment.")] = 2.0,
+    epsilon: float = 0.1,
+    explore: Annotated[int | None, Option(help="Steps before explore-then-commit commits.")] = None,
+    batch_size: int = 1,
+    delay: int = 0,
+    seed: shared.Seed = None,
+    workers: shared.Workers = None,
+    form: shared.Form = Format.table,
+) -> None:
+    """Run bandit policies against known rates, and show their mean results."""
+    import pandas as pd
+
+    if len(rates) == 1 and "=" not in rates[0]:
+        truth: Any = numbers_of(rates[0], "--rates")
+    else:
+        truth = {
+            group: numbers_of(text, "--rates") for group, text in pairs_of(rates, "--rates").items()
+        }
+    rows = []
+    for policy in policies:
+        result = bb.simulate(
+            policy,
+            truth,
+            horizon=horizon,
+            runs=runs,
+            amounts=amounts_of(amounts),
+            prior=bb.Prior.load(prior) if prior else None,
+            value=value,
+            budget=budget,
+            costs=numbers_of(costs, "--costs") if costs else None,
+            payment=payment,
+            targets=pairs_of(targets, "--targets") or None,
+            gamma=gamma,
+            epsilon=epsilon,
+            explore=explore,
+            batch_size=batch_size,
+            delay=delay,
+            seed=seed,
+            workers=workers,
+        ).isel(step=-1)
+        means = {
+            name: float(result[name].mean()) for name in ("steps", "completes", "spend", "regret")
+        }
+        means["regret_error"] = result.regret.to_series().sem()
+        if result.sizes["group"] > 1:
+            means |= result.share.mean("run").to_series().add_prefix("share: ").to_dict()
+        rows.append({"policy": policy, **means})
+    show(pd.DataFrame(rows), form)

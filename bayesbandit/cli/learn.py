@@ -1,0 +1,173 @@
+"""Commands that learn from past waves."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import bayesbandit as bb
+from bayesbandit.cli import options as shared
+from bayesbandit.cli.options import amounts_of, pairs_of, read_options, wave_columns, with_options
+from bayesbandit.cli.output import Format, say, show
+from bayesbandit.display import log
+from bayesbandit.errors import InputError
+from bayesbandit.files import check_output, kind_of
+
+Waves = Annotated[Path, Argument(metavar="FILE", help="Past waves: a row per person, or counts.")]
+Priors = Annotated[
+    list[str] | None, Option(help="A prior of the model, as name=value. Repeatable.")
+]
+
+
+def _required(columns: dict[str, Any]) -> dict[str, Any]:
+    if not (columns["amount"] and columns["response"]):
+        raise InputError(
+            "Name the column of amounts with --amount, and of outcomes with --response."
+        )
+    return columns
+
+
+@with_options(columns=wave_columns, read=read_options)
+def inspect(data: Waves, columns: Any, read: Any, form: shared.Form = Format.table) -> None:
+    """Show past waves as they were understood: a row per cell."""
+    cells = bb.read_waves(data, read=read, **_required(columns)).as_understood()
+    show(cells, form)
+    log.info("%s", f"{cells.trials.sum():,} people, {cells.completes.sum():,} completes.")
+
+
+@with_options(columns=wave_columns, read=read_options)
+def fit(
+    data: Waves,
+    columns: Any,
+    read: Any,
+    out: Annotated[Path, Option(help="Where to save the fit.")] = Path("fit.nc"),
+    seed: shared.Seed = None,
+    draws: Annotated[int, Option(help="From each of four chains.")] = 1000,
+    priors: Priors = None,
+    allow_weak: Annotated[
+        bool, Option("--allow-weak", help="Fit data in which amounts hardly vary.")
+    ] = False,
+    prior_only: Annotated[
+        bool, Option("--prior-only", help="Show the curves that the priors allow; fit nothing.")
+    ] = False,
+    form: shared.Form = Format.table,
+) -> None:
+    """Learn each group's response at each amount from past waves."""
+    settings = {
+        "priors": shared.model_priors(priors),
+        "seed": seed,
+        "read": read,
+        **_required(columns),
+    }
+    if prior_only:
+        bands = bb.prior_curves(data, **settings).quantile([0.5, 0.05, 0.95], ["chain", "draw"])
+        table = bands.assign_coords(quantile=["rate", "rate_low", "rate_high"]).to_dataset(
+            "quantile"
+        )
+        show(table.to_dataframe().reset_index(), form)
+        return
+    check_output(out, data)
+    result = bb.fit_wta(data, draws=draws, allow_weak=allow_weak, **settings)
+    result.save(out)
+    show(result.summary()[["group", "amount", "rate", "rate_low", "rate_high"]], form)
+    helps = min(max(result.probability_money_helps(), 0.001), 0.999)  # draws prove no certainty
+    say(f"The probability that money helps is {helps:.1%}.", form)
+    for check in result.diagnostics().checks:
+        if check.verdict == "note":
+            log.info("Note: %s", check.sentence)
+    log.info("Saved %s. It %s its checks.", out, "passed" if result.diagnostics().ok else "FAILED")
+
+
+def curve(
+    path: shared.FitFile,
+    amounts: shared.Amounts = None,
+    at: shared.At = None,
+    forecast: Annotated[
+        bool, Option("--forecast", help="For a new wave, not the fitted ones.")
+    ] = False,
+    reach: Annotated[
+        str | None, Option(help="Show the amounts needed for these rates, such as 0.3,0.4.")
+    ] = None,
+    groups: Annotated[
+        list[str] | None, Option("--group", help="Only this group. Repeatable.")
+    ] = None,
+    new_groups: shared.NewGroups = None,
+    extrapolate: shared.Extrapolate = False,
+    form: shared.Form = Format.table,
+) -> None:
+    """Show response, lift and cost per extra complete, with 90% intervals."""
+    result, settings = bb.load_fit(path), pairs_of(at, "--at")
+    chosen: dict[str, Any] = {"groups": groups or None, "forecast": forecast or bool(new_groups)}
+    chosen |= {"new_groups": new_groups} if new_groups else {}
+    if reach:
+        show(result.amount_needed(shared.numbers_of(reach, "--reach"), settings, **chosen), form)
+    else:
+        show(result.summary(amounts_of(amounts), settings, extrapolate=extrapolate, **chosen), form)
+    for failure in result.diagnostics().failures:
+        log.warning("This fit failed a check. %s", failure)
+
+
+def prior(
+    path: shared.FitFile,
+    amounts: shared.Amounts = None,
+    at: shared.At = None,
+    out: Annotated[Path, Option(help="Where to save the prior.")] = Path("prior.json"),
+    new_groups: shared.NewGroups = None,
+    extrapolate: shared.Extrapolate = False,
+    force: Annotated[bool, Option("--force", help="Even if the fit failed a check.")] = False,
+    form: shared.Form = Format.table,
+) -> None:
+    """Turn a fit into the prior for the next study's menu."""
+    check_output(out, path)
+    result = bb.load_fit(path).warm_start(
+        amounts_of(amounts),
+        pairs_of(at, "--at"),
+        new_groups=new_groups or (),
+        extrapolate=extrapolate,
+        force=force,
+    )
+    result.save(out)
+    show(result.summary(), form)
+    log.info("Saved %s.", out)
+
+
+@with_options(columns=wave_columns, read=read_options)
+def backtest(
+    data: Annotated[Path, Argument(metavar="FILE", help="Past waves, or a fit.")],
+    columns: Any,
+    read: Any,
+    folds: Annotated[int | None, Option(help="Leave waves out in this many sets.")] = None,
+    seed: shared.Seed = None,
+    priors: Priors = None,
+    form: shared.Form = Format.table,
+) -> None:
+    """Forecast each past wave from the others, to see whether a warm start would have helped."""
+    settings = {"folds": folds, "seed": seed, "priors": shared.model_priors(priors)}
+    if kind_of(data) != "fit":
+        result = bb.backtest(data, read=read, **settings, **_required(columns))
+    elif any(columns.values()):
+        raise InputError(f"{data} is a fit, which knows its own columns. Leave those options out.")
+    else:
+        result = bb.backtest(bb.load_fit(data), **settings)
+    show(result.table, form)
+    say(result.verdict, form)
+
+
+def report(
+    source: Annotated[Path, Argument(help="A fit or a ledger.")],
+    out: Annotated[Path, Option(help="Where to write the page.")] = Path("report.html"),
+    amounts: shared.Amounts = None,
+    at: shared.At = None,
+    backtest: Annotated[bool, Option("--backtest", help="Include a backtest of the fit.")] = False,
+    note: Annotated[str, Option(help="A line to show under the title.")] = "",
+) -> None:
+    """Write an HTML report on a fit or on a study."""
+    bb.report(
+        source,
+        out,
+        amounts=amounts_of(amounts),
+        at=pairs_of(at, "--at"),
+        backtest=backtest,
+        note=note,
+    )
+    log.info("Wrote %s.", out)

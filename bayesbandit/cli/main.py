@@ -1,0 +1,88 @@
+"""The `bayesbandit` command."""
+
+import io
+import itertools
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bayesbandit.cli import design, field, learn
+from bayesbandit.cli.output import printable, say, show
+from bayesbandit.display import log
+from bayesbandit.errors import InputError
+from bayesbandit.version import __version__
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"bayesbandit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Decide what to pay survey respondents: learn from past waves, adapt within a budget."""
+
+
+@app.command()
+def demo(
+    out: Annotated[Path | None, typer.Option(help="A new folder; by default demo-output.")] = None,
+) -> None:
+    """Run the whole journey on example data, and leave every file."""
+    from bayesbandit.demo.journey import run_demo
+
+    def tell(result: Any) -> None:
+        (say if isinstance(result, str) else show)(result)
+        say("")
+
+    names = (Path(f"demo-output-{n}" if n > 1 else "demo-output") for n in itertools.count(1))
+    run_demo(out or next(name for name in names if not name.exists()), tell)
+
+
+for _command in (
+    learn.inspect,
+    learn.fit,
+    learn.curve,
+    learn.prior,
+    learn.report,
+    learn.backtest,
+    design.simulate,
+    design.init,
+    design.plan,
+):
+    app.command()(_command)
+app.add_typer(field.app, name="field")
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        kind = "" if record.levelno < logging.WARNING else f"{record.levelname.capitalize()}: "
+        print(kind + printable(record.getMessage()), file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input ends it with one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # piped CSV must not depend on the code page
+    notes, level = _Notes(), log.level
+    log.addHandler(notes)
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="bayesbandit")
+    except (InputError, OSError) as error:
+        log.error("%s", " ".join([str(error), *getattr(error, "__notes__", [])]))
+        sys.exit(2)
+    finally:
+        log.removeHandler(notes)
+        log.setLevel(level)

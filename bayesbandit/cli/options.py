@@ -1,0 +1,125 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import bayesbandit as bb
+from bayesbandit.cli.output import Format
+from bayesbandit.errors import InputError, fold, number, position
+
+Form = Annotated[Format, Option("--format", help="How to print the result.")]
+Seed = Annotated[int | None, Option(help="Makes the result repeatable.")]
+Workers = Annotated[int | None, Option(help="Cores to use; by default, all.")]
+Amounts = Annotated[str | None, Option(help="Such as 0,5,10.")]
+At = Annotated[
+    list[str] | None, Option(help="A covariate or the timing, as name=value. Repeatable.")
+]
+NewGroups = Annotated[
+    list[str] | None, Option("--new-group", help="Forecast a group not in the data.")
+]
+Extrapolate = Annotated[bool, Option("--extrapolate", help="Allow amounts outside those tested.")]
+Groups = Annotated[list[str] | None, Option("--group", help="A column of groups. Repeatable.")]
+CaseId = Annotated[str, Option(help="The frame's column of ids.")]
+Success = Annotated[str | None, Option(help="The value that means a complete.")]
+FitFile = Annotated[Path, Argument(metavar="FIT", help="From `bayesbandit fit`.")]
+
+_FILE = "Where a file is ambiguous"
+
+
+def numbers_of(text: str, option: str) -> list[float]:
+    return [number(part.strip(), f"Each of {option}") for part in text.strip("[] ").split(",")]
+
+
+def amounts_of(text: str | None) -> list[float] | None:
+    return None if text is None else numbers_of(text, "--amounts")
+
+
+def pairs_of(given: list[str] | None, option: str) -> dict[str, str]:
+    pairs = [text.partition("=") for text in given or []]
+    if not all(sign for _, sign, _ in pairs) or len({fold(name) for name, _, _ in pairs}) < len(
+        pairs
+    ):
+        raise InputError(f"Write {option} name=value, once for each name.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def model_priors(given: list[str] | None) -> Any:
+    names = list(vars(bb.ModelPriors()))
+    chosen: dict[str, Any] = {
+        names[position(name, names, "prior")]: value
+        for name, value in pairs_of(given, "--priors").items()
+    }
+    return bb.ModelPriors(**chosen) if chosen else None
+
+
+def read_options(
+    encoding: Annotated[
+        str | None, Option(help="If not UTF-8, UTF-16 or cp1252.", rich_help_panel=_FILE)
+    ] = None,
+    sheet: Annotated[
+        str | None, Option(help="The sheet of a workbook.", rich_help_panel=_FILE)
+    ] = None,
+    decimal: Annotated[
+        str | None, Option(help="The decimal mark: . or ,", rich_help_panel=_FILE)
+    ] = None,
+    date_order: Annotated[str | None, Option(help="dmy or mdy.", rich_help_panel=_FILE)] = None,
+    totals: Annotated[
+        str | None, Option(help="drop or keep rows labelled Total.", rich_help_panel=_FILE)
+    ] = None,
+) -> Any:
+    return bb.ReadOptions(encoding, sheet, decimal, date_order, totals)
+
+
+def wave_columns(
+    amount: Annotated[str | None, Option(help="The column of amounts offered.")] = None,
+    response: Annotated[
+        str | None, Option(help="Who completed, or with --trials how many.")
+    ] = None,
+    trials: Annotated[
+        str | None, Option(help="The column of invitations, if rows are counts.")
+    ] = None,
+    groups: Groups = None,
+    wave: Annotated[str | None, Option(help="The column that names each past survey.")] = None,
+    timing: Annotated[str | None, Option(help="A column of prepaid or promised.")] = None,
+    covariates: Annotated[list[str] | None, Option("--covariate", help="Repeatable.")] = None,
+    batch: Annotated[str | None, Option(help="The column of releases within a wave.")] = None,
+    success: Success = None,
+    currency: Annotated[
+        str | None, Option(help="Such as USD. Studies in another refuse the prior.")
+    ] = None,
+    drop_incomplete: Annotated[
+        bool, Option("--drop-incomplete", help="Leave out rows with blanks.")
+    ] = False,
+) -> dict[str, Any]:
+    return dict(locals())
+
+
+def with_options[F: Callable[..., Any]](**makers: Callable[..., Any]) -> Callable[[F], F]:
+    """Give a command each maker's options. It receives what the maker makes of them."""
+
+    def decorate(command: Any) -> Any:
+        taken = {name: inspect.signature(maker).parameters for name, maker in makers.items()}
+
+        @functools.wraps(command)
+        def wrapper(**given: Any) -> None:
+            made = {
+                name: makers[name](**{key: given.pop(key) for key in taken[name]})
+                for name in makers
+            }
+            command(**given, **made)
+
+        parameters = [
+            each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for name, own in inspect.signature(command).parameters.items()
+            for each in (taken[name].values() if name in makers else [own])
+        ]
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+        return wrapper
+
+    return decorate

@@ -1,0 +1,89 @@
+"""Print results: tables for people, or CSV and JSON for programs."""
+
+import json
+import math
+import sys
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any
+
+from bayesbandit.display import amount_text, log
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def printable(text: str) -> str:
+    """Keep a label in a user's file from sending commands to the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def say(sentence: str, form: Format = Format.table) -> None:
+    """A result in words. It stays out of the way of CSV and JSON."""
+    if form == Format.table:
+        print(printable(sentence), flush=True)
+    else:
+        log.info("%s", sentence)
+
+
+def show(table: Any, form: Format = Format.table) -> None:
+    """Print a DataFrame."""
+    if form == Format.csv:
+        from bayesbandit.tables.write import csv_text
+
+        sys.stdout.write(csv_text(table))
+    elif form == Format.json:
+        rows = [
+            {name: _plain(value) for name, value in row.items()} for row in table.to_dict("records")
+        ]
+        print(json.dumps(rows, ensure_ascii=False, default=str))
+    else:
+        _for_people(table)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    return value
+
+
+def _for_people(frame: Any) -> None:
+    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.text import Text
+
+    # Laid out by hand, because Rich's own tables cut wide rows short and are slow on long ones.
+    columns = []
+    for name in frame:
+        texts = [str(name), *_texts(str(name), frame[name].tolist())]
+        width, left = (
+            max(map(cell_len, texts)),
+            all(isinstance(value, str) for value in frame[name]),
+        )
+        pads = [" " * (width - cell_len(text)) for text in texts]
+        columns.append(
+            [text + pad if left else pad + text for text, pad in zip(texts, pads, strict=True)]
+        )
+    header, *rows = ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    Console().print(Text(printable(header), "bold"), soft_wrap=True)
+    print(printable("\n".join(rows)), flush=True)
+
+
+def _texts(name: str, values: list[Any]) -> list[str]:
+    sizes = [abs(value) for value in values if isinstance(value, float) and math.isfinite(value)]
+    largest = max(sizes, default=0)
+    places = 3 if largest < 10 else 2 if largest < 100 else 1 if largest < 1000 else 0
+
+    def text(value: Any) -> str:
+        if not isinstance(value, float | Decimal):
+            return "" if value is None else str(value).replace("\n", " ")
+        if not math.isfinite(value):
+            return "" if math.isnan(value) else "unbounded"
+        if name.startswith("amount") or (name == "budget" and isinstance(value, float)):
+            return amount_text(value)
+        return f"{value:,.2f}" if isinstance(value, Decimal) else f"{value:z,.{places}f}"
+
+    return list(map(text, values))

@@ -1,0 +1,1 @@
+"""The whole journey, through the public API."""

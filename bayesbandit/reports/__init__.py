@@ -1,0 +1,1 @@
+"""Figures and HTML reports. Nothing here computes a statistic."""

@@ -1,0 +1,84 @@
+"""What all figures share: a style, panels by group, and embedding in a page."""
+
+import base64
+import io
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+BLUE, PALE, ORANGE, GREY = "#1f5f8b", "#cfe0ec", "#c8551b", "#666666"
+WIDTH = 8.0
+PANELS_PER_FIGURE = 12  # as many as print on one page
+
+_STYLE: Any = {
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a label such as "$0-$25k" is text, not TeX
+    "text.usetex": False,
+    "svg.fonttype": "none",  # the browser draws the text, in whatever script it is
+    "svg.hashsalt": "bayesbandit",
+}
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # only layout uses it
+        yield
+
+
+def new_axes(height: float) -> tuple[Figure, Axes]:
+    figure = Figure((WIDTH, height), layout="constrained")
+    return figure, figure.add_subplot()
+
+
+def embedded(figure: Figure, kind: str = "svg") -> str:
+    """A figure as the source of an image, which can run no script and needs no network."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, dpi=110, metadata={"Date": None} if kind == "svg" else None)
+    media = "svg+xml" if kind == "svg" else kind
+    return f"data:image/{media};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def short(label: str, width: int = 30) -> str:
+    return textwrap.fill(
+        "".join(filter(str.isprintable, label)), width, max_lines=2, placeholder="…"
+    )
+
+
+def as_percent(axis: Any) -> None:
+    axis.set_major_formatter(PercentFormatter(1))
+
+
+def panels(
+    groups: Sequence[str], draw: Callable[[Axes, str], None], x: str, y: str, top: float
+) -> list[str]:
+    """A panel of rates or shares per group, all on one scale."""
+    columns = len(groups) if len(groups) < 4 else 2 if len(groups) == 4 else 3
+    images = []
+    for start in range(0, len(groups), PANELS_PER_FIGURE):
+        some = groups[start : start + PANELS_PER_FIGURE]
+        rows = -(-len(some) // columns)
+        figure = Figure((WIDTH, 0.9 + rows * (3.0 if columns == 1 else 2.0)), layout="constrained")
+        for place, group in enumerate(some):
+            axes = figure.add_subplot(rows, columns, place + 1)
+            draw(axes, group)
+            axes.set(title=short(group), ylim=(0, top), ylabel=y if place % columns == 0 else "")
+            axes.set_xlabel(short(x) if place >= len(some) - columns else "")
+            as_percent(axes.yaxis)
+        handles, labels = figure.axes[0].get_legend_handles_labels()
+        figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), 8))
+        images.append(embedded(figure))
+    return images

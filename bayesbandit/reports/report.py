@@ -1,0 +1,71 @@
+"""Write a report on a fit, a plan or a study."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from bayesbandit.errors import InputError
+from bayesbandit.field.campaign import Campaign
+from bayesbandit.files import PathLike, check_output, kind_of, write_text
+from bayesbandit.planning.result import Plan
+from bayesbandit.reports.plan_report import plan_page
+from bayesbandit.reports.study_report import study_page
+
+if TYPE_CHECKING:
+    from bayesbandit.wta.fit import Fit
+
+
+def report(
+    source: "Fit | Plan | Campaign | PathLike",
+    out: PathLike,
+    *,
+    amounts: Sequence[float] | None = None,
+    at: Mapping[str, Any] | None = None,
+    backtest: bool = False,
+    note: str = "",
+) -> None:
+    """Write one HTML file that works offline and prints well.
+
+    Parameters
+    ----------
+    source : Fit, Plan, Campaign, or the path of a fit or ledger
+    out : path
+    amounts, at
+        For a fit, as in `Fit.curve`.
+    backtest : bool
+        For a fit, include a backtest, which samples again for each wave.
+    note : str
+        Shown under the title, such as where the data came from.
+    """
+    subject: Any = source
+    if isinstance(source, str) or hasattr(source, "__fspath__"):
+        check_output(out, subject)
+        if kind_of(subject) is None:
+            raise InputError(f"{source} is neither a bayesbandit fit nor a ledger.")
+        subject = Campaign.open(subject) if kind_of(subject) == "ledger" else subject
+    if not isinstance(subject, Plan | Campaign):
+        page = _fit_page(subject, amounts, at, backtest, note)
+    elif amounts is not None or at or backtest:
+        raise InputError("--amounts, --at and --backtest are for the report on a fit.")
+    else:
+        page = (
+            plan_page(subject, note)
+            if isinstance(subject, Plan)
+            else study_page(subject.results(), note)
+        )
+    write_text(out, page)
+
+
+def _fit_page(
+    source: Any,
+    amounts: Sequence[float] | None,
+    at: Mapping[str, Any] | None,
+    tested: bool,
+    note: str,
+) -> str:
+    # The modelling stack is slow to import, and the other reports do without it.
+    from bayesbandit.reports.fit_report import fit_page
+    from bayesbandit.wta.backtest import backtest
+    from bayesbandit.wta.fit import Fit, load_fit
+
+    fit = source if isinstance(source, Fit) else load_fit(source)
+    return fit_page(fit, amounts, at, backtest(fit) if tested else None, note)

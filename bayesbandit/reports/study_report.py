@@ -1,0 +1,83 @@
+"""The report on a study, during or after the field."""
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from bayesbandit.display import amount_text
+from bayesbandit.field.results import Results
+from bayesbandit.reports import drawing
+from bayesbandit.reports.drawing import BLUE, GREY, ORANGE, PALE
+from bayesbandit.reports.page import render
+
+
+def study_page(results: Results, note: str) -> str:
+    offers, counts = results.offers, ["invited", "eligible", "completes"]
+    with drawing.style():
+        figures = {
+            "shares": _shares(results),
+            "offers": _offers(results) if len(offers) else [],
+            "beliefs": _beliefs(results),
+        }
+    return render(
+        "study.html",
+        note=note,
+        results=results,
+        study=results.study,
+        status=results.status,
+        batches=offers.groupby(["batch", "date", "closed"], as_index=False)[counts].sum(),
+        by_batch_and_group=offers.groupby(["group", "batch"], sort=False)[counts].sum(),
+        figures=figures,
+    )
+
+
+def _shares(results: Results) -> str:
+    groups = results.status.groups.iloc[::-1]
+    figure, axes = drawing.new_axes(1.1 + 0.24 * len(groups))
+    rows = np.arange(len(groups))
+    axes.barh(rows, groups.share, 0.65, color=PALE, edgecolor=BLUE, label="Share of completes")
+    axes.scatter(groups.target_share, rows, 170, ORANGE, marker="|", zorder=3, label="Target")
+    axes.set_yticks(rows, [drawing.short(name, 45) for name in groups.group])
+    axes.set_ylim(-0.6, len(groups) - 0.4)
+    drawing.as_percent(axes.xaxis)
+    figure.legend(loc="outside upper center", ncols=2)
+    return drawing.embedded(figure)
+
+
+def _offers(results: Results) -> list[str]:
+    colours = mpl.colormaps["viridis"](np.linspace(0.95, 0.05, len(results.study.amounts)))
+
+    def draw(axes: Axes, group: str) -> None:
+        own = results.offers[results.offers.group == group]
+        invited = own.pivot(index="batch", columns="amount", values="invited")
+        shares = invited.div(invited.sum(axis=1).clip(lower=1), axis=0)
+        below = shares.cumsum(axis=1) - shares
+        for amount, colour in zip(shares, colours, strict=True):
+            axes.bar(
+                shares.index,
+                shares[amount],
+                bottom=below[amount],
+                color=colour,
+                label=amount_text(amount),
+            )
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+    return drawing.panels(list(results.study.groups), draw, "Batch", "Share of offers", 1.0)
+
+
+def _beliefs(results: Results) -> list[str]:
+    beliefs = results.beliefs
+
+    def draw(axes: Axes, group: str) -> None:
+        own = beliefs[beliefs.group == group]
+        places = np.arange(len(own))
+        for stage, colour, shift in [("prior", GREY, -0.13), ("posterior", BLUE, 0.13)]:
+            axes.vlines(places + shift, own[f"low_{stage}"], own[f"high_{stage}"], colors=colour)
+            axes.scatter(places + shift, own[f"mean_{stage}"], 14, colour, label=stage.capitalize())
+        axes.set_xticks(places, map(amount_text, own.amount))
+
+    top = min(1.0, 1.05 * beliefs[["high_prior", "high_posterior"]].to_numpy().max())
+    return drawing.panels(
+        list(results.study.groups), draw, f"Amount ({results.study.currency})", "Response", top
+    )

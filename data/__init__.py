@@ -1,0 +1,1 @@
+"""Example data. README.md in this folder says where each file comes from."""
