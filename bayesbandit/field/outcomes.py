@@ -13,7 +13,9 @@ from bayesbandit.field import dispositions as kinds
 from bayesbandit.tables import values
 from bayesbandit.tables.dates import dates
 from bayesbandit.tables.read import Source, read_table, without_totals
-from bayesbandit.tables.table import ReadOptions, Table, header_key
+from bayesbandit.tables.table import Column, ReadOptions, Table, header_key
+
+type Outcomes = NDArray[np.int64]  # places in OUTCOMES
 
 _PLAIN = ["case_id", "outcome", "date"]
 _PLATFORM_HEADERS = ["ResponseId", "Finished", "EndDate", "SubmissionDate", "KEY", "record_id"]
@@ -26,7 +28,7 @@ class Layout(NamedTuple):
     table: Table
     case_id: str
     date: str
-    outcome: NDArray[np.int64] | None
+    outcome: Outcomes | None
 
 
 def read_outcomes(
@@ -50,22 +52,7 @@ def read_outcomes(
         raise InputError("Name the column that holds the --success value with --outcome.")
     codes = np.full(len(table), "", dtype=object)
     if success is not None:
-        column = table.column(outcome or "outcome")
-        hits = values.equals(column, success)
-        if len(hits) and not hits.any():
-            log.warning(
-                "No row has %r in column %r, which holds %s.",
-                success,
-                column.name,
-                listing(column.texts(), 6),
-            )
-        if found is None:
-            told = [(kinds.disposition(text) or (kinds.UNKNOWN, ""))[0] for text in column.texts()]
-            found = column.spread([kinds.UNKNOWN if t == kinds.COMPLETE else t for t in told], int)
-        # Someone who reached an end of the survey other than the named one was screened out.
-        found = np.where(
-            hits, kinds.COMPLETE, np.where(found == kinds.COMPLETE, kinds.INELIGIBLE, found)
-        )
+        found = _by_success(table.column(outcome or "outcome"), success, found)
     elif found is None:
         found, codes = _dispositions(table, outcome or "outcome")
 
@@ -82,7 +69,20 @@ def read_outcomes(
     return pd.DataFrame({"case_id": ids, **rows}), table.source
 
 
-def _dispositions(table: Table, name: str) -> tuple[NDArray[np.int64], NDArray[Any]]:
+def _by_success(column: Column, success: object, platform: Outcomes | None) -> Outcomes:
+    hits = values.equals(column, success)
+    if len(hits) and not hits.any():
+        held = listing(column.texts(), 6)
+        log.warning("No row has %r in column %r, which holds %s.", success, column.name, held)
+    if platform is not None:
+        # Whoever reached an end of the survey without the named value was screened out.
+        return np.where((platform == kinds.COMPLETE) & ~hits, kinds.INELIGIBLE, platform)
+    told = [(kinds.disposition(text) or (kinds.UNKNOWN, ""))[0] for text in column.texts()]
+    others = column.spread([kinds.UNKNOWN if t == kinds.COMPLETE else t for t in told], np.int64)
+    return np.where(hits, kinds.COMPLETE, others)
+
+
+def _dispositions(table: Table, name: str) -> tuple[Outcomes, NDArray[Any]]:
     column = table.column(name)
     # A Stata or SPSS code may carry a label that we do not know, and the other way round.
     told = [

@@ -1,0 +1,119 @@
+"""Whole-process time and memory of `fit` and `plan`, beside Bambi.
+
+Usage: python analyses/benchmark_fit.py PYTHON_WITH_BAMBI [STUDY_FILE]
+Bambi runs in an environment of its own, as its users would have it: with nutpie present, PyMC
+would pick another sampler.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import cells, measure, panel_study, show
+from scipy.special import expit
+
+import bayesbandit as bb
+
+BAMBI = """
+import sys, bambi, numpy as np, pandas as pd
+formula = "got ~ np.log1p(kwacha) + (np.log1p(kwacha) | group)"
+model = bambi.Model(formula, pd.read_csv(sys.argv[1]), family="bernoulli")
+trace = model.fit(random_seed=1)
+open(sys.argv[2], "w").write(str(int(trace.sample_stats["diverging"].sum())))
+"""
+folder, rows = Path(tempfile.mkdtemp()), []
+
+
+def people(counts, trials, response):
+    """A row per person."""
+    table = counts.loc[counts.index.repeat(counts[trials])]
+    got = table.groupby(level=0).cumcount().to_numpy() < table[response].to_numpy()
+    return table.drop(columns=[trials, response]).assign(got=got.astype(int))
+
+
+def simulated(groups, waves, invited):
+    rng, data = (
+        np.random.default_rng(1),
+        cells(waves, range(groups), [0, 1, 2, 5, 10, 20, 30, 50], invited),
+    )
+    level = rng.normal(-1.5, 0.5, groups)[data.group] + rng.normal(0, 0.3, waves)[data.wave]
+    return data.assign(
+        completed=rng.binomial(invited, expit(level + 1.2 * data.amount / (data.amount + 8)))
+    )
+
+
+def fit(name, data, options, repeats=3):
+    data.to_csv(folder / "data.csv", index=False)
+    command = [
+        "-m",
+        "bayesbandit",
+        "fit",
+        folder / "data.csv",
+        *options.split(),
+        "--seed",
+        1,
+        "--out",
+        folder / "fit.nc",
+    ]
+    seconds, memory = np.median([measure(*command) for _ in range(repeats)], axis=0)
+    checks = bb.load_fit(folder / "fit.nc").diagnostics().table.set_index("check").value
+    rows.append(
+        {
+            "job": name,
+            "seconds": seconds,
+            "GB": memory,
+            "bulk ESS": checks["bulk ESS"],
+            "divergences": checks["divergences"],
+        }
+    )
+    show(rows[-1:])
+
+
+thornton = people(pd.read_csv(bb.example_data("thornton")), "offered", "collected")
+thornton["group"] = thornton.half + thornton.age + thornton.distance
+fit("Thornton", thornton, "--amount kwacha --response got --group group")
+command = ["-c", BAMBI, folder / "data.csv", folder / "divergences"]
+seconds, memory = min(measure(*command, python=sys.argv[1]) for _ in range(2))  # the second is warm
+rows.append(
+    {
+        "job": "Thornton, Bambi",
+        "seconds": seconds,
+        "GB": memory,
+        "divergences": int(command[-1].read_text()),
+    }
+)
+
+study = Path(sys.argv[2]) if sys.argv[2:] else folder / "study.toml"
+if not study.exists():
+    study.write_text(panel_study(folder).to_toml())
+seconds, memory = min(measure("-m", "bayesbandit", "plan", study) for _ in range(2))
+rows.append({"job": "plan, 1,000 waves", "seconds": seconds, "GB": memory})
+
+common = "--amount amount --group group --wave wave"
+as_counts = f"{common} --response completed --trials invited"
+million = simulated(5, 5, 5000)
+fit("a million people, as counts", million, as_counts)
+fit(
+    "a million people, as rows", people(million, "invited", "completed"), f"{common} --response got"
+)
+fit("20 groups, 10 waves, 8 amounts", simulated(20, 10, 50), as_counts, repeats=1)
+fit("100 groups, 20 waves, 8 amounts", simulated(100, 20, 50), as_counts, repeats=1)
+
+rng = np.random.default_rng(1)
+varied = pd.DataFrame(
+    {
+        "amount": rng.uniform(0, 50, 50_000).round(2),
+        "minutes": rng.normal(15, 4, 50_000),
+        "group": rng.integers(0, 4, 50_000),
+    }
+)
+varied["got"] = rng.random(50_000) < expit(-0.05 * varied.minutes + np.log1p(varied.amount) / 4)
+fit(
+    "5,000 amounts and a covariate",
+    varied,
+    "--amount amount --response got --group group --covariate minutes",
+    repeats=1,
+)
+show(rows)

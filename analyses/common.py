@@ -1,0 +1,77 @@
+"""What the scripts in this folder share."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import bayesbandit as bb
+
+FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+COUNTS = {"amount": "amount", "response": "completed", "trials": "invited", "groups": ["group"]}
+PANEL = {
+    "amount": "dollars",
+    "response": "completed",
+    "trials": "invited",
+    "groups": ["age"],
+    "wave": "year",
+}
+
+
+def save(figure, name):
+    figure.savefig(FIGURES / f"{name}.png", dpi=100)
+    print(f"Wrote docs/figures/{name}.png")
+
+
+def show(rows):
+    print(pd.DataFrame(rows).round(3).to_string(index=False), flush=True)
+
+
+def cells(waves, groups, amounts, invited):
+    index = pd.MultiIndex.from_product(
+        [range(waves), groups, amounts], names=["wave", "group", "amount"]
+    )
+    return index.to_frame(index=False).assign(invited=invited)
+
+
+def panel_study(folder, cases=1500, **changes):
+    """A study on the simulated panel's groups and amounts, with the prior that it gives."""
+    prior = bb.fit_wta(bb.example_data("panel"), **PANEL, seed=1).warm_start()
+    prior.save(Path(folder) / "prior.json")
+    keys = {
+        "currency": "USD",
+        "budget": 9 * cases,
+        "amounts": prior.amounts,
+        "payment": "promised",
+        "contact_cost": 1,
+        "overspend_risk": 0.01,
+        "batches": 8,
+        "days_between_batches": 7,
+        "response_window_days": 7,
+        "pay_late": False,
+        "prior": Path(folder) / "prior.json",
+        "seed": 1,
+        "groups": {name: {"target_share": 1 / 3, "cases": cases} for name in prior.groups},
+    }
+    return bb.Study(**keys | changes)
+
+
+def frame_of(study):
+    groups = np.repeat(list(study.groups), [group.cases for group in study.groups.values()])
+    return pd.DataFrame({"case_id": [f"{n:07d}" for n in range(len(groups))], "group": groups})
+
+
+def measure(*command, python=sys.executable):
+    """Seconds and peak gigabytes of a whole Python process (on Linux)."""
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [python, *map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {command}")
+    return time.perf_counter() - start, usage.ru_maxrss / 1e6

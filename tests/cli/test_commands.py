@@ -1,0 +1,112 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bayesbandit as bb
+from bayesbandit.demo.journey import BAND_EDGES
+from tests.helpers import PANEL_OPTIONS, campaign, frame, run_weeks, study
+
+WAVES = f"'{bb.example_data('panel')}' {PANEL_OPTIONS}"
+
+
+def test_formats_agree_and_only_results_go_to_stdout(cli):
+    as_csv = pd.read_csv(io.StringIO(cli(f"inspect {WAVES} --format csv").out))
+    as_json = pd.DataFrame(json.loads(cli(f"inspect {WAVES} --format json").out))
+    assert as_csv.completes.tolist() == as_json.completes.tolist()
+    assert as_csv.trials.sum() == 13_500
+    assert len(cli(f"inspect {WAVES}").out.splitlines()) == 91
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("inspect missing.csv --amount a --response b", "no file"),
+        ("inspect data.csv", "--amount"),
+        (f"fit data.csv {PANEL_OPTIONS} --out data.csv", "is an input"),
+        (f"fit data.csv {PANEL_OPTIONS} --out nowhere/fit.nc", "no folder"),
+        (f"fit data.csv {PANEL_OPTIONS} --priors efect_sd=1", "Did you mean 'effect_sd'"),
+        ("curve data.csv", "not a bayesbandit fit"),
+        ("report data.csv", "neither"),
+        ("report study.db --out study.db", "is a ledger"),
+        ("plan study.db", "is a ledger"),
+        ("init --out data.csv", "already exists"),
+        ("demo --out .", "not an empty folder"),
+        ("simulate thompson --rates 0.1,x --horizon 5", "--rates"),
+        ("field status data.csv", "not a bayesbandit ledger"),
+        ("field assign study.db --on 03/04/2027", "such as 2027-01-04"),
+        ("field assign study.db --on 2027-01-04 --out offers.pdf", ".csv"),
+        ("field pay study.db --again 3", "no payout 3"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_nothing(cli, line, message):
+    Path("data.csv").write_bytes(bb.example_data("panel").read_bytes())
+    campaign("study.db")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = cli(line, expect=2)
+    assert message in result.err
+    assert (result.out, result.err.count("\n")) == ("", 1)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_failed_payout_export_says_how_to_remake_it(cli):
+    owed = run_weeks(campaign("study.db"), 1).status().owed
+    frame(study()).head(1).to_csv("short.csv", index=False)
+    assert "--again 1" in cli("field pay study.db --frame short.csv --out pay.csv", expect=2).err
+    assert (
+        sum(
+            row["amount"]
+            for row in json.loads(cli("field pay study.db --again 1 --format json").out)
+        )
+        == owed
+    )
+
+
+def test_status_for_programs(cli):
+    status = run_weeks(campaign("study.db"), 1).status()
+    rows = json.loads(cli("field status study.db --format json").out)
+    assert {"measure": "owed", "group": "", "value": float(status.owed)} in rows
+
+
+def test_simulate_and_version(cli):
+    (row,) = json.loads(
+        cli("simulate uniform --rates 0.2,0.6 --horizon 100 --seed 1 --format json").out
+    )
+    assert row["regret"] == pytest.approx(20)
+    assert cli("--version").out == f"bayesbandit {bb.__version__}\n"
+
+
+def test_field_work_loads_no_modelling_stack(ledger):
+    run_weeks(campaign(ledger), 1)
+    lines = [
+        ["field", "assign", str(ledger), "--on", "2027-01-11"],
+        ["field", "status", str(ledger)],
+    ]
+    lines.append(["inspect", str(bb.example_data("panel")), *PANEL_OPTIONS.split()])
+    script = (
+        "import sys, bayesbandit as bb; from bayesbandit.cli.main import app\n"
+        f"for line in {lines}: app(line, standalone_mode=False)\n"
+        "bb.Thompson(2).choose()\n"
+        "print({'pymc', 'pytensor', 'arviz', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
+
+
+def test_the_demo(cli):
+    out = cli("demo").out
+    loss = {
+        tuple(words[:2]): float(words[2])
+        for words in map(str.split, out.splitlines())
+        if words[1:2] in (["cold"], ["warm"])
+    }
+    assert all(loss[policy, "warm"] < loss[policy, "cold"] for policy in ("thompson", "bayes-ucb"))
+    assert "Real data" in Path("demo-output/report.html").read_text(encoding="utf-8")
+    assert "simulated study" in Path("demo-output/final_report.html").read_text(encoding="utf-8")
+    even = pd.read_csv(bb.example_data("thornton")).query("half == 'even'")
+    assert (
+        even.groupby(["age", "distance", pd.cut(even.kwacha, BAND_EDGES)]).offered.sum().min() >= 20
+    )

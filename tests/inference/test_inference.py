@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+import bayesbandit as bb
+from bayesbandit.inference.effects import Trial, aipw, contrast_table, raw
+from bayesbandit.inference.representativeness import effective_size, representativeness
+from bayesbandit.inference.response_rates import response_rates
+
+KNOWN = {
+    "complete": 40,
+    "partial": 10,
+    "refusal": 15,
+    "non-contact": 10,
+    "other": 5,
+    "ineligible": 20,
+}
+
+
+def test_aapor_rates_by_hand():
+    found = response_rates(KNOWN | {"silent": 45, "undeliverable": 5})
+    assert found.eligibility == 80 / 100
+    expected = {"RR1": 40 / 130, "RR2": 50 / 130, "RR3": 40 / 120, "RR4": 50 / 120}
+    assert found.rates == pytest.approx(
+        expected | {"COOP1": 40 / 70, "REF1": 15 / 130, "CON1": 70 / 130}
+    )
+
+
+def test_rr5_and_rr6_need_all_eligibility_known():
+    rates = response_rates(KNOWN).rates
+    assert (rates["RR5"], rates["RR6"]) == (40 / 80, 50 / 80)
+
+
+def test_indicators_by_hand():
+    # Propensities 0.2 and 0.7 with shares 0.8 and 0.2: the mean is 0.3 and the sd 0.2.
+    found = representativeness(
+        ["a", "b"], np.array([20.0, 35]), np.array([100.0, 50]), np.array([0.8, 0.2])
+    )
+    assert (found.r_indicator, found.variation) == pytest.approx((0.6, 2 / 3))
+    np.testing.assert_allclose(found.groups.partial, [-0.1 * 0.8**0.5, 0.4 * 0.2**0.5])
+
+
+def test_effective_size_is_kishs():
+    weights = np.repeat([0.8 / 20, 0.2 / 35], [20, 35])
+    assert effective_size(np.array([20.0, 35]), np.array([0.8, 0.2])) == pytest.approx(
+        weights.sum() ** 2 / (weights**2).sum()
+    )
+
+
+def test_a_contrast_by_hand():
+    # Differences of 0.2 and 0.1, weighted by 100 × (2 + 2)^-½ and 100 × (1/0.8 + 1/0.2)^-½.
+    offers = np.array([[[50.0, 50]], [[80, 20]]])
+    trial = Trial(offers / 100, offers, np.array([[[10.0, 20]], [[40, 12]]]), np.ones(1))
+    assert aipw(trial, {1: 1, 0: -1}).value == pytest.approx((50 * 0.2 + 40 * 0.1) / 90)
+
+
+def test_intervals_hold_under_drift_where_raw_ones_do_not():
+    rng, held = np.random.default_rng(1), []
+    for _ in range(1000):
+        chance, batches = np.full((2, 2), 0.5), []
+        for level in (0.5, 0.4, 0.3, 0.2):
+            offers = rng.multinomial(150, chance)
+            completes = rng.binomial(offers, [level, level + 0.1])
+            batches.append((chance, offers, completes))
+            leads = completes[:, 1] * offers[:, 0] > completes[:, 0] * offers[:, 1]
+            chance = np.where(leads[:, None], [0.1, 0.9], [0.9, 0.1])
+        trial = Trial(*np.array(batches, dtype=float).swapaxes(0, 1), np.array([0.3, 0.7]))
+        estimates = (method(trial, {1: 1, 0: -1}) for method in (aipw, raw))
+        held.append([abs(value[-1] - 0.1) <= 1.96 * error[-1] for value, error in estimates])
+    adjusted, naive = np.mean(held, axis=0)
+    assert 0.92 <= adjusted <= 0.97
+    assert naive < 0.8
+
+
+def test_no_chance_or_too_few_offers_is_not_estimable():
+    offers = np.array([[[50.0, 50, 0], [95, 5, 20]]])
+    trial = Trial(
+        offers / offers.sum(axis=2, keepdims=True), offers, offers // 2, np.array([0.5, 0.5])
+    )
+    table = contrast_table(trial, bb.Prior.flat([0, 5, 9], ["a", "b"])).query("against == 0")
+    assert table.estimate.notna().tolist() == [True, False, False, True, True, False]
+    assert set(table.note[table.estimate.isna()]) == {"not estimable"}
