@@ -11,7 +11,7 @@ from scipy.stats import chisquare
 
 import bayesbandit as bb
 
-FITS, BINS, THINNED = 300, 10, 199
+FITS, BINS, THINNED = 200, 10, 199
 SCALARS = ["baseline", "effect", "log_midpoint", "jump_logit", "log_steepness"]
 
 data = cells(4, ["a", "b", "c"], [0, 2, 5, 10, 20], 80)

@@ -20,6 +20,12 @@ PANEL = {
     "groups": ["age"],
     "wave": "year",
 }
+THORNTON = {
+    "amount": "kwacha",
+    "response": "collected",
+    "trials": "offered",
+    "groups": ["age", "distance"],
+}
 
 
 def save(figure, name):

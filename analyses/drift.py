@@ -15,7 +15,7 @@ from common import COUNTS, frame_of, panel_study, show
 
 import bayesbandit as bb
 
-STUDIES = 40
+STUDIES = 30
 RATES = np.linspace(0.5, 0.1, 8)  # by batch, whatever the group or amount
 logging.getLogger("bayesbandit").setLevel(logging.ERROR)
 

@@ -1,16 +1,9 @@
 """The warm start's Beta mixture against the forecast that it stands for."""
 
 import numpy as np
-from common import PANEL, show
+from common import PANEL, THORNTON, show
 
 import bayesbandit as bb
-
-THORNTON = {
-    "amount": "kwacha",
-    "response": "collected",
-    "trials": "offered",
-    "groups": ["age", "distance"],
-}
 
 rows = []
 for name, columns in [("panel", PANEL), ("thornton", THORNTON)]:

@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 
 import bayesbandit as bb
 
-AMOUNTS, GROUPS, WAVES, STUDIES = np.array([0, 2, 5, 10, 20, 40]), ["a", "b", "c", "d"], 3, 20
+AMOUNTS, GROUPS, WAVES, STUDIES = np.array([0, 2, 5, 10, 20, 40]), ["a", "b", "c", "d"], 3, 12
 BASE = np.array([0.12, 0.2, 0.28, 0.35])[:, None]
 RISE = AMOUNTS / (AMOUNTS + 8)
 CURVES = {

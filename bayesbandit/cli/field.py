@@ -203,7 +203,7 @@ def close(
 ) -> None:
     """End the study, and with it the liability for late completes."""
     campaign = bb.Campaign.open(ledger)
-    campaign.close(on or dt.date.today())
+    campaign.close(on or max(dt.date.today(), campaign.status().as_of or dt.date.min))
     state = campaign.status()
     say(f"{state.headline} Still owed: {state.owed:,} {state.currency}.")
 

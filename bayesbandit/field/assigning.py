@@ -65,7 +65,7 @@ def _check_timing(books: Books, on: date) -> None:
         )
     if on < (due := last + timedelta(study.days_between_batches)):
         log.warning("This is a new batch, ahead of its date (%s). The last was on %s.", due, last)
-    ended = books.batch_days + study.response_window_days <= np.datetime64(on)
+    ended = books.batch_days <= np.datetime64(on - timedelta(study.response_window_days))
     if unheard := np.flatnonzero(ended & ~books.settled).tolist():
         log.warning(
             "The window of batch %d has ended, but no import has reached its end, so it teaches "

@@ -44,11 +44,11 @@ def read_outcomes(
     named = [name for name in (case_id, outcome, date) if name]
     if isinstance(source, pd.DataFrame) and source.empty:
         source = pd.DataFrame(columns=list(dict.fromkeys([*named, *_PLAIN])))
-    layout = _layout(
-        read_table(source, [*named, *_PLAIN, *_PLATFORM_HEADERS], read), outcome, success
-    )
+    table = read_table(source, [*named, *_PLAIN, *_PLATFORM_HEADERS], read)
+    outcome = outcome or ("outcome" if table.has("outcome") else None)
+    layout = _layout(table, outcome, success)
     table, found = layout.table, layout.outcome
-    if found is not None and success is not None and outcome is None:
+    if success is not None and outcome is None:
         raise InputError("Name the column that holds the --success value with --outcome.")
     codes = np.full(len(table), "", dtype=object)
     if success is not None:
@@ -71,9 +71,12 @@ def read_outcomes(
 
 def _by_success(column: Column, success: object, platform: Outcomes | None) -> Outcomes:
     hits = values.equals(column, success)
-    if len(hits) and not hits.any():
-        held = listing(column.texts(), 6)
-        log.warning("No row has %r in column %r, which holds %s.", success, column.name, held)
+    # A mistyped value would otherwise turn every complete into a failure.
+    if not hits.any() and (len(hits) if platform is None else (platform == kinds.COMPLETE).any()):
+        raise InputError(
+            f"No row has {success!r} in column {column.name!r}, which holds "
+            f"{listing(column.texts(), 6)}. If nobody has completed yet, record a file with no rows."
+        )
     if platform is not None:
         # Whoever reached an end of the survey without the named value was screened out.
         return np.where((platform == kinds.COMPLETE) & ~hits, kinds.INELIGIBLE, platform)
@@ -104,7 +107,7 @@ def _layout(table: Table, outcome: str | None, success: object) -> Layout:
     if table.has("Finished") and table.has("EndDate"):
         layout, own_columns = _qualtrics(table), ["Finished"]
     elif table.has("SubmissionDate") and table.has("KEY"):
-        layout, own_columns = _odk(table), []
+        layout, own_columns = _odk(table), ["KEY"]
     elif forms:
         named = [name for name in forms if header_key(name) == header_key(outcome)]
         layout, own_columns = _redcap(table, named or forms), forms

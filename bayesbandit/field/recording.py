@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesbandit.display import log
 from bayesbandit.errors import InputError, listing, suggestion
-from bayesbandit.field.books import Books
+from bayesbandit.field.books import NO_DAY, Books
 from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES, disposition
 from bayesbandit.field.ledger import append
 
@@ -96,7 +96,7 @@ def _located(books: Books, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
     """Add each row's `place` among the offers, and its `problem`, if any."""
     position = books.case_ids.get_indexer(rows.case_id)
     place = pd.Index(books.offers.position).get_indexer(position)
-    offered = np.append(books.batch_days[books.offers.batch], np.datetime64("NaT"))[place]
+    offered = np.append(books.batch_days[books.offers.batch], NO_DAY)[place]
     day = rows.day.to_numpy("datetime64[D]")
     unknown = position < 0
     stripped = np.zeros(len(rows), dtype=bool)

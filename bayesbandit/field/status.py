@@ -31,6 +31,8 @@ class Status:
     groups : pandas.DataFrame
         A row per group: cases, offers, completes, shares, and the completes projected.
     effective_n, projected_effective_n : float
+    as_of : date or None
+        The latest batch or import.
     ends_on : date or None
         The last day of the last window, on schedule. None before the first batch.
     warnings : list of str
@@ -44,6 +46,7 @@ class Status:
     free: Decimal
     batches_assigned: int
     batches: int
+    as_of: date | None
     ends_on: date | None
     closed_on: date | None
     effective_n: float
@@ -139,6 +142,7 @@ def status_of(books: Books) -> Status:
         free=free,
         batches_assigned=done,
         batches=study.batches,
+        as_of=books.last_day,
         ends_on=ends_on,
         closed_on=books.closed_on,
         effective_n=float(effective_size(by_group, setting.shares)),

@@ -8,7 +8,10 @@ from typing import Any, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import NDArray
+
+from bayesbandit.display import log
 
 type Floats = NDArray[np.float64]
 type Ints = NDArray[np.int64]
@@ -33,6 +36,23 @@ def versioned[F: Callable[..., Any]](function: F, version: str) -> F:
     """
     function.__qualname__ += f"_{version}"
     return function
+
+
+class _FirstUse(event.Listener):  # type: ignore[misc]
+    """Explain the wait, when a kernel is not on disk yet."""
+
+    told = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.told and started.data["dispatcher"].__module__.startswith("bayesbandit"):
+            self.told = True
+            log.info("Compiling. This happens once per installation, and takes up to a minute.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstUse())
 
 
 def _compile[F: Callable[..., Any]](function: F, **options: Any) -> F:

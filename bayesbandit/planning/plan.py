@@ -172,7 +172,7 @@ def plan(
 
 
 def _chances(study: Study, design: str, runs: Runs) -> pd.DataFrame:
-    offers = runs.offers.mean(axis=0)
+    offers = runs.offers
     chance = offers / np.maximum(offers.sum(axis=1, keepdims=True), 1e-300)
     cells = pd.MultiIndex.from_product(
         [[design], study.groups, map(float, study.amounts)], names=["design", "group", "amount"]

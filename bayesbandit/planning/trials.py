@@ -23,7 +23,7 @@ class Runs(NamedTuple):
     spend: Floats
     overspent: Floats
     completes: Floats  # (wave, group)
-    offers: Floats  # (wave, group, amount)
+    offers: Floats  # (group, amount): the mean over waves
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,13 @@ def _runs(setting: Setting, offers: Floats, completes: Floats) -> Runs:
     bill = (offers * setting.per_invitation + completes * setting.per_complete).sum(axis=(1, 2))
     by_group = completes.sum(axis=2)
     size = effective_size(by_group, setting.shares)
-    return Runs(size, bill / MONEY_UNIT, (bill > setting.budget).astype(float), by_group, offers)
+    return Runs(
+        size,
+        bill / MONEY_UNIT,
+        (bill > setting.budget).astype(float),
+        by_group,
+        offers.mean(axis=0),
+    )
 
 
 def standard_error(values: Floats) -> Any:

@@ -139,7 +139,7 @@ def _workbook_grid(path: Path, wanted: Sequence[str], sheet: str | None) -> pd.D
         names = book.sheet_names
         if sheet is not None:
             names = [names[position(sheet, names, "sheet")]]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         found = {
             name: max((_score(row, wanted) for row in _top_rows(each)), default=-1)
             for name, each in sheets.items()

@@ -93,7 +93,7 @@ def backtest(
     with progress_bar("Backtesting", count, progress) as report:
         for fold, (kept, held) in enumerate(_splits(cells, count, seed)):
             known = replace(cells, table=kept)
-            trace = posterior_of(known, priors, seed, DRAWS, False)
+            trace = posterior_of(known, priors, seed, DRAWS, progress=False, rough=True)
             if trace["sample_stats"]["diverging"].any():
                 log.warning("Fold %d had divergences; its scores may be a little off.", fold + 1)
             predictor = Predictor(trace["posterior"].to_dataset(), known, priors, seed)

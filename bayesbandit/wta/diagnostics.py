@@ -116,10 +116,11 @@ def sampler_checks(trace: xr.DataTree) -> list[Check]:
 
 @contextmanager
 def known_arviz_warnings() -> Iterator[None]:
-    """Hold back the two warnings that users can do nothing with."""
+    """Hold back the warnings that users can do nothing with."""
     with warnings.catch_warnings():
         # High k is reported as a check, in plain words.
         warnings.filterwarnings("ignore", "Estimated shape parameter of Pareto")
+        warnings.filterwarnings("ignore", "The point-wise LOO is the same")  # data of one cell
         # ArviZ itself uses names that xarray is retiring.
         warnings.filterwarnings("ignore", r"Data\w+\.\w+ is deprecated", FutureWarning, "arviz_")
         yield

@@ -88,12 +88,12 @@ def prior_curves(
 
 
 def posterior_of(
-    cells: Cells, priors: ModelPriors, seed: int, draws: int, progress: bool
+    cells: Cells, priors: ModelPriors, seed: int, draws: int, progress: bool, rough: bool = False
 ) -> xr.DataTree:
     draws = whole_number(draws, "draws", 20, 100_000)
     from bayesbandit.wta.sampling import sample  # slow to import, so bad input is refused first
 
-    return sample(design_of(cells, priors), seed, draws, progress)
+    return sample(design_of(cells, priors), seed, draws, progress, rough)
 
 
 def _add_replicas(trace: xr.DataTree, cells: Cells, priors: ModelPriors, seed: int) -> None:

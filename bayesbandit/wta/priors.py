@@ -34,7 +34,7 @@ class ModelPriors:
     amount_spread : float
         How an amount leaves the smooth curve in every wave.
     arm_spread : float
-        How an amount leaves it in one wave.
+        How an amount leaves it in one wave, or in one group.
     covariate_sd, covariate_effect_spread : float
         What a covariate does to baseline and effect, per standard deviation or category.
     timing_sd : float

@@ -13,9 +13,8 @@ from bayesbandit.wta.diagnostics import sampler_checks
 from bayesbandit.wta.equations import raw_sd
 
 CHAINS = 4
-LOW_RANK_UP_TO = (
-    150  # coordinates; above this, learning their correlations costs more than it saves
-)
+# Learning the coordinates' correlations gets ten times dearer at about 128 of them.
+LOW_RANK_UP_TO = 120
 _STATS = ["diverging", "energy", "logp", "n_steps", "step_size", "depth"]
 
 
@@ -27,11 +26,11 @@ class Effort(NamedTuple):
     thin: int  # more draws are taken and thinned, so a hard model makes no bigger a file
 
 
-EFFORTS = (Effort(0.9, 600, 1), Effort(0.95, 1000, 3), Effort(0.99, 1500, 6))
+EFFORTS = (Effort(0.9, 500, 2), Effort(0.95, 800, 4), Effort(0.99, 1500, 6))
 
 
-def sample(design: Design, seed: int, draws: int, progress: bool) -> xr.DataTree:
-    """The posterior and sample_stats groups."""
+def sample(design: Design, seed: int, draws: int, progress: bool, rough: bool) -> xr.DataTree:
+    """The posterior and sample_stats groups. A `rough` run is retried only for divergences."""
     model = compiled_model(design)
     for attempt, effort in enumerate(EFFORTS):
         # Thinning holds every draw until the end, so a very large model gets less of it.
@@ -44,9 +43,11 @@ def sample(design: Design, seed: int, draws: int, progress: bool) -> xr.DataTree
         posterior = _named(run["posterior"].point.values[:, ::thin], design)
         del run
         trace = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": stats})
-        checks = sampler_checks(trace)
         trace.attrs["attempts"] = attempt + 1
-        trouble = [check.name for check in checks if check.verdict != "pass"]
+        if rough:
+            trouble = ["divergences"] * bool(diverging.any())
+        else:
+            trouble = [check.name for check in sampler_checks(trace) if check.verdict != "pass"]
         if not trouble or effort == EFFORTS[-1]:
             break
         log.info("Sampling again with stricter settings (%s).", ", ".join(trouble))

@@ -65,6 +65,8 @@ def terms_of(cells: Cells, priors: ModelPriors) -> list[Term]:
         Term("baseline", "amount", priors.amount_spread, True, "knot"),
         Term("baseline", "amount and wave", priors.arm_spread, True, "wave", "knot"),
     ]
+    if len(cells.levels("group")) > 1:
+        terms.append(Term("baseline", "amount and group", priors.arm_spread, True, "group", "knot"))
     for name in cells.covariates:
         column, label = covariate(name), f"covariate {name}"
         terms += [

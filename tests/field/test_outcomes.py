@@ -83,6 +83,16 @@ def test_odk(read):
     assert read(ODK) == [DONE]
 
 
+def test_a_forms_own_outcome_overrules_the_platform(read):
+    text = "SubmissionDate,caseid,KEY,outcome\n2027-01-05,007,uuid:a,refusal\n"
+    assert read(text) == [("007", "refusal", "2027-01-05")]
+
+
+def test_a_mistyped_success_value_is_refused(read):
+    with pytest.raises(bb.InputError, match="No row has 'Yess'"):
+        read(QUALTRICS, outcome="Eligible", success="Yess")
+
+
 def test_words_and_codes(read):
     text = (
         "Case ID;Outcome;Date\n007;Completed;05.01.2027\na;2,110;\nb;Non contact;\nc;No;\nd;4.7;\n"

@@ -1,0 +1,64 @@
+"""Run the examples in the README and the docs, in the order that a reader would."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesbandit as bb
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def respond():
+    """Stand in for respondents: every third id completes on the day of its offer."""
+    cases = bb.Campaign.open("study.db").export_cases()
+    done = cases[cases.case_id.astype(int) % 3 == 0]
+    bb.write_table(
+        done[["case_id"]].assign(outcome="complete", date=done.offered_on), "outcomes.csv"
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["README", "docs/tutorial", "docs/field", "docs/model", "docs/policies"]
+)
+def test_examples_run(cli, name):
+    shutil.copy(bb.example_data("panel"), "waves.csv")
+    frame = pd.DataFrame(
+        {
+            "case_id": [f"{n:05d}" for n in range(1500)],
+            "age": np.repeat(["18-34", "35-59", "60+"], 500),
+        }
+    )
+    bb.write_table(frame.assign(email=frame.case_id + "@example.org"), "frame.csv")
+    text, names, ran = (ROOT / f"{name}.md").read_text(encoding="utf-8"), {}, 0
+    for language, block in re.findall(r"(?s)```(\w+)\n(.*?)```", text):
+        if language == "toml":
+            Path("study.toml").write_text(block)
+        elif language == "python":
+            exec(block, names)
+            ran += 1
+        for line in re.findall(
+            r"(?m)^bayesbandit (?!demo)(.*)", block
+        ):  # the demo has its own test
+            if line.startswith("field record"):
+                respond()
+            assert "Warning" not in cli(line).err or "status" in line
+            ran += 1
+    assert ran
+    assert all(
+        Path(out).stat().st_size for out in re.findall(r"(?m)^bayesbandit .*--out (\S+)", text)
+    )
+    if name == "docs/field":
+        status = bb.Campaign.open("study.db").status()
+        assert (status.owed, status.expected, status.paid + status.free) == (0, 0, 3500)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
