@@ -29,7 +29,12 @@ def commands(folder, study):
             ids[rng.random(len(ids)) < 0.3].assign(outcome="complete", date=f"2027-03-{day:02d}")
         )
         bb.write_table(pd.concat(heard), outcomes)
-        run("record", outcomes, "--as-of", np.datetime64(f"2027-03-{day:02d}") + 7)
+        run(
+            "record",
+            outcomes,
+            "--as-of",
+            np.datetime64(f"2027-03-{day:02d}") + np.timedelta64(7, "D"),
+        )
     run("status")
     run("pay", "--out", offers)
     run("export", "--out", offers)

@@ -1,8 +1,10 @@
-"""Whole-process time and memory of `fit` and `plan`, beside Bambi.
+"""Whole-process time and memory of `fit` and `plan`.
 
-Usage: python analyses/benchmark_fit.py PYTHON_WITH_BAMBI [STUDY_FILE]
-Bambi runs in an environment of its own, as its users would have it: with nutpie present, PyMC
-would pick another sampler.
+python analyses/benchmark_fit.py
+    Fits of growing size. The largest takes half an hour.
+python analyses/benchmark_fit.py PYTHON_WITH_BAMBI PEOPLE.csv STUDY.toml
+    Beside Bambi, on a row per person with kwacha, got and district; and a study's plan.
+    Bambi needs an environment of its own: with nutpie present, PyMC picks another sampler.
 """
 
 import sys
@@ -11,14 +13,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import cells, measure, panel_study, show
+from common import cells, measure, show
 from scipy.special import expit
 
 import bayesbandit as bb
 
 BAMBI = """
 import sys, bambi, numpy as np, pandas as pd
-formula = "got ~ np.log1p(kwacha) + (np.log1p(kwacha) | group)"
+formula = "got ~ np.log1p(kwacha) + (np.log1p(kwacha) | district)"
 model = bambi.Model(formula, pd.read_csv(sys.argv[1]), family="bernoulli")
 trace = model.fit(random_seed=1)
 open(sys.argv[2], "w").write(str(int(trace.sample_stats["diverging"].sum())))
@@ -68,52 +70,50 @@ def fit(name, data, options, repeats=3):
             "divergences": checks["divergences"],
         }
     )
-    show(rows[-1:])
 
 
-thornton = people(pd.read_csv(bb.example_data("thornton")), "offered", "collected")
-thornton["group"] = thornton.half + thornton.age + thornton.distance
-fit("Thornton", thornton, "--amount kwacha --response got --group group")
-command = ["-c", BAMBI, folder / "data.csv", folder / "divergences"]
-seconds, memory = min(measure(*command, python=sys.argv[1]) for _ in range(2))  # the second is warm
-rows.append(
-    {
-        "job": "Thornton, Bambi",
-        "seconds": seconds,
-        "GB": memory,
-        "divergences": int(command[-1].read_text()),
-    }
-)
+def beside_bambi(python, thornton, study):
+    fit("fit", pd.read_csv(thornton), "--amount kwacha --response got --group district")
+    command = ["-c", BAMBI, thornton, folder / "divergences"]
+    seconds, memory = min(measure(*command, python=python) for _ in range(2))  # the second is warm
+    divergences = int(command[-1].read_text())
+    rows.append({"job": "Bambi", "seconds": seconds, "GB": memory, "divergences": divergences})
+    seconds, memory = min(measure("-m", "bayesbandit", "plan", study) for _ in range(2))
+    rows.append({"job": "plan, 1,000 waves", "seconds": seconds, "GB": memory})
 
-study = Path(sys.argv[2]) if sys.argv[2:] else folder / "study.toml"
-if not study.exists():
-    study.write_text(panel_study(folder).to_toml())
-seconds, memory = min(measure("-m", "bayesbandit", "plan", study) for _ in range(2))
-rows.append({"job": "plan, 1,000 waves", "seconds": seconds, "GB": memory})
 
-common = "--amount amount --group group --wave wave"
-as_counts = f"{common} --response completed --trials invited"
-million = simulated(5, 5, 5000)
-fit("a million people, as counts", million, as_counts)
-fit(
-    "a million people, as rows", people(million, "invited", "completed"), f"{common} --response got"
-)
-fit("20 groups, 10 waves, 8 amounts", simulated(20, 10, 50), as_counts, repeats=1)
-fit("100 groups, 20 waves, 8 amounts", simulated(100, 20, 50), as_counts, repeats=1)
+def at_scale():
+    common = "--amount amount --group group --wave wave"
+    as_counts = f"{common} --response completed --trials invited"
+    million = simulated(5, 5, 5000)
+    fit("a million people, as counts", million, as_counts)
+    fit(
+        "a million people, as rows",
+        people(million, "invited", "completed"),
+        f"{common} --response got",
+    )
+    fit("20 groups, 10 waves, 8 amounts", simulated(20, 10, 50), as_counts, repeats=1)
+    fit("100 groups, 20 waves, 8 amounts", simulated(100, 20, 50), as_counts, repeats=1)
 
-rng = np.random.default_rng(1)
-varied = pd.DataFrame(
-    {
-        "amount": rng.uniform(0, 50, 50_000).round(2),
-        "minutes": rng.normal(15, 4, 50_000),
-        "group": rng.integers(0, 4, 50_000),
-    }
-)
-varied["got"] = rng.random(50_000) < expit(-0.05 * varied.minutes + np.log1p(varied.amount) / 4)
-fit(
-    "5,000 amounts and a covariate",
-    varied,
-    "--amount amount --response got --group group --covariate minutes",
-    repeats=1,
-)
+    rng = np.random.default_rng(1)
+    varied = pd.DataFrame(
+        {
+            "amount": rng.uniform(0, 50, 50_000).round(2),
+            "minutes": rng.normal(15, 4, 50_000),
+            "group": rng.integers(0, 4, 50_000),
+        }
+    )
+    varied["got"] = rng.random(50_000) < expit(-0.05 * varied.minutes + np.log1p(varied.amount) / 4)
+    fit(
+        "5,000 amounts and a covariate",
+        varied,
+        "--amount amount --response got --group group --covariate minutes",
+        repeats=1,
+    )
+
+
+if sys.argv[1:]:
+    beside_bambi(*sys.argv[1:])
+else:
+    at_scale()
 show(rows)

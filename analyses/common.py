@@ -1,9 +1,7 @@
 """What the scripts in this folder share."""
 
-import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +24,12 @@ THORNTON = {
     "trials": "offered",
     "groups": ["age", "distance"],
 }
+_METER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], capture_output=True, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
 
 
 def save(figure, name):
@@ -73,11 +77,6 @@ def frame_of(study):
 
 def measure(*command, python=sys.executable):
     """Seconds and peak gigabytes of a whole Python process (on Linux)."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [python, *map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"Failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    # A child starts with its parent's peak memory, so a small process stands between.
+    meter = [sys.executable, "-c", _METER, python, *map(str, command)]
+    return tuple(map(float, subprocess.check_output(meter).split()))

@@ -48,7 +48,8 @@ def names_of(names: Sequence[str] | None) -> list[str]:
 def whole_number(value: object, name: str, least: int = 0, most: int = 2**63 - 1) -> int:
     """Return `value` as an int, or say why it is not one within the bounds."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value}.")
+        given = f"the text {value!r}" if isinstance(value, str) else value
+        raise InputError(f"{name} must be a whole number of at least {least}, not {given}.")
     if int(value) > most:
         raise InputError(f"{name} is {int(value):,}; the limit is {most:,}.")
     return int(value)

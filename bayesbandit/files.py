@@ -47,10 +47,12 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
             return raw.decode(encoding).removeprefix("\ufeff")
         except (LookupError, UnicodeError) as error:
             raise InputError(f"Cannot read {path} as {encoding}: {error}.") from None
-    # With three candidates there is no need to reject a decoding for looking untidy.
-    match = charset_normalizer.from_bytes(
+    # With three candidates there is no need to reject a decoding for looking untidy. Nor to rank
+    # them by looks: mixed scripts in UTF-8 can look worse than their garbling in cp1252.
+    matches = charset_normalizer.from_bytes(
         raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    ).best()
+    )
+    match = max(matches, key=lambda each: "utf_8" in each.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
         raise InputError(
             f"{path} is not text in UTF-8, UTF-16 or cp1252. If it is a table in another "

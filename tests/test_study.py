@@ -24,6 +24,12 @@ def test_files_saved_by_notepad(tmp_path, encoding):
     assert bb.Study.load(tmp_path / "s.toml") == design
 
 
+def test_mixed_scripts_in_utf8_are_not_taken_for_cp1252(tmp_path):
+    design = study(currency="疵岸氟币", groups={"España": {"target_share": 1}})
+    (tmp_path / "s.toml").write_text(design.to_toml(), encoding="utf-8")
+    assert bb.Study.load(tmp_path / "s.toml") == design
+
+
 def test_money_is_exact_and_the_prior_is_beside_the_file(tmp_path):
     (tmp_path / "s.toml").write_text('prior = "p.json"\n' + study().to_toml())
     design = bb.Study.load(tmp_path / "s.toml")

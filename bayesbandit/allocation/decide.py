@@ -65,18 +65,6 @@ def decide(setting: Setting, history: History, stream: Stream) -> Batch:
 
 
 @kernel
-def projection(setting: Setting, history: History, outlook: Outlook) -> Floats:
-    """Each group's expected final completes, if the rest goes by the posterior mean."""
-    rates, completes = mean_rates(outlook), outlook.completes.copy()
-    free = setting.budget - outlook.spent - outlook.expected
-    plan = solve(setting, hulls_of(setting, rates), history.uninvited, outlook.completes, free)
-    for group in range(plan.shape[0]):
-        for amount in range(plan.shape[1]):
-            completes[group] += plan[group, amount] * rates[0, group, amount]
-    return completes
-
-
-@kernel
 def _rates(setting: Setting, history: History, outlook: Outlook, stream: Stream) -> Floats:
     later = setting.batches - len(history.age) - 1
     if setting.rule == THOMPSON and later > 0:

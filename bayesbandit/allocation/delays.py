@@ -8,7 +8,7 @@ from bayesbandit.allocation.setting import History, Setting
 from bayesbandit.numerics.jit import Floats, kernel
 
 # Before any data: completes spread evenly over the window, and a fifth of all come after it,
-# thinning out over a few weeks. Both err toward reserving too much.
+# thinning out over a few weeks.
 _WINDOW_PRIOR_WORTH = 4.0
 _LATE_PRIOR_WORTH = 20.0
 _LATE_PER_TIMELY = 0.25
@@ -33,7 +33,8 @@ def late_arrivals(setting: Setting, history: History) -> tuple[Floats, Floats]:
     """Late completes per timely one that come on or after each lag: the mean and the variance.
 
     Each day has its own gamma-Poisson rate. A day that no batch has reached yet keeps the prior's
-    shape, scaled to the days that have been seen.
+    shape, scaled to the days that have been seen. What rests on the prior is taken to be as
+    uncertain as it is large, and to be wrong for all days alike.
     """
     days = history.lags.shape[1]
     mean, variance = np.zeros(days + 1), np.zeros(days + 1)
@@ -52,8 +53,10 @@ def late_arrivals(setting: Setting, history: History) -> tuple[Floats, Floats]:
             seen[lag] += history.lags[batch, lag]
             exposed[lag] += timely
             found, foreseen = found + history.lags[batch, lag], foreseen + timely * shape[lag]
+    guessed = counted = 0.0
     for lag in range(days - 1, -1, -1):
         worth = _LATE_PRIOR_WORTH + exposed[lag]
-        rate = (_LATE_PRIOR_WORTH * shape[lag] * found / foreseen + seen[lag]) / worth
-        mean[lag], variance[lag] = mean[lag + 1] + rate, variance[lag + 1] + rate / worth
+        guess = _LATE_PRIOR_WORTH * shape[lag] * found / foreseen / worth
+        guessed, counted = guessed + guess, counted + seen[lag] / worth**2
+        mean[lag], variance[lag] = mean[lag + 1] + guess + seen[lag] / worth, guessed**2 + counted
     return mean, variance

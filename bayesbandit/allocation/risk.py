@@ -53,7 +53,8 @@ def _cumulants(
             # tends to be too low in all. Its errors add up, for as long as it has a say.
             a, b = setting.alpha[cell], setting.beta[cell]
             shared += price * trials * math.sqrt(a * b / (a + b + 1)) / worth
-    return mean, variance + shared**2 + doubt**2, third
+    # Delays can add far more than they can take away, so their doubt is skewed as an exponential.
+    return mean, variance + shared**2 + doubt**2, third + 2 * doubt**3
 
 
 @kernel

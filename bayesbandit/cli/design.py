@@ -82,22 +82,32 @@ def plan(
     if out:
         bb.report(result, out)
         log.info("Wrote %s.", out)
-    if form == Format.table:
-        show(result.overview)
-        if len(result.budgets):
-            say("")
-            show(result.budgets.filter(regex="^(budget|design|effective_n|spend$|target)"))
-        say("")
-    elif len(result.budgets):
-        show(result.budgets, form)
-    else:
-        by_group = result.groups.pivot(index="design", columns="group", values="completes")
-        show(result.table.join(by_group.add_prefix("completes: "), on="design"), form)
+    _show_plan(result, form)
     for row in result.safeguards.itertuples():
         cost = f"{row.cost:z,.0f} effective completes (± {row.cost_error:.0f})"
         say(f"The {row.safeguard} costs {result.own} {cost}.", form)
     for sentence in filter(None, [result.recommendation, result.target]):
         say(sentence, form)
+
+
+def _show_plan(result: Any, form: Format) -> None:
+    import pandas as pd
+
+    completes = result.groups.pivot(index="design", columns="group", values="completes")
+    completes = completes.loc[result.table.design, list(result.study.groups)].add_prefix(
+        "completes: "
+    )
+    if form == Format.table:
+        by_budget = result.budgets.filter(regex="^(budget|design|effective_n|spend$|target)")
+        for table in filter(len, [result.overview, completes.reset_index(), by_budget]):
+            show(table)
+            say("")
+        return
+    own = result.table.join(completes, on="design").assign(budget=float(result.study.budget))
+    rows = pd.concat([own, result.budgets]).groupby(
+        ["budget", "design"], sort=False, as_index=False
+    )
+    show(rows.first()[[*dict.fromkeys([*own, *result.budgets])]], form)
 
 
 def simulate(

@@ -32,6 +32,10 @@ def amend(
     study, changes = books.study, []
     if budget is not None:
         study = replace(study, budget=money(budget, "budget"))
+        if study.budget < (spent := books.paid() + books.incentives(books.owed)):
+            raise InputError(
+                f"A budget of {study.budget:,} is less than the {spent:,} already spent."
+            )
         changes.append(f"Budget from {books.study.budget:,} to {study.budget:,} {study.currency}.")
     if batches is not None:
         study = replace(study, batches=batches)
@@ -84,10 +88,13 @@ def _new_cases(books: Books, cases: pd.Series) -> pd.Series:
             f"These cases are in the ledger under another group: {listing(cases.index[moved])}."
         )
     new = cases[position < 0]
-    stripped = new.index.isin(books.case_ids.str.lstrip("0"))
-    if stripped.any():
+    known, given = (
+        ids.str.replace(r"^0+|[.,]0+$", "", regex=True).str.casefold()
+        for ids in (books.case_ids, new.index)
+    )
+    if (respelled := given.isin(known)).any():
         raise InputError(
-            f"These ids look like cases in the ledger that have lost their leading zeros: "
-            f"{listing(new.index[stripped])}. Store ids as text."
+            "These ids differ from cases in the ledger only in zeros or letter case, and may be "
+            f"the same people: {listing(new.index[respelled])}. Write ids as the ledger has them."
         )
     return new

@@ -28,12 +28,11 @@ def assign(database: sqlite3.Connection, books: Books, on: date) -> pd.DataFrame
     number, seed = len(books.batches) + 1, books.study.seed or 0
     batch = decide(books.setting(), books.history(on), new_streams([seed, number, 0]))
     position, amount = _draw_cases(books, batch.offers.astype(np.int64), [seed, number, 1])
+    if not len(position) and _unheard(books, on):
+        log.warning("No money is free until those outcomes are in. No batch was used up.")
+        return _table(books, number, position, amount, batch.probabilities)
     if not len(position):
-        log.warning(
-            "Batch %d is empty: no cases are left, or no money is free within the overspend "
-            "risk. Recording outcomes may free some.",
-            number,
-        )
+        log.warning("Batch %d is empty: no cases are left, or no money is free.", number)
     budget = str(books.study.budget)
     append(database, "batches", batch=[number], day=[str(on)], risk=[batch.risk], budget=[budget])
     groups, amounts = zip(*product(books.groups, map(str, books.amounts)), strict=True)
@@ -63,15 +62,25 @@ def _check_timing(books: Books, on: date) -> None:
             f"All {done} batches are assigned, the last on {last}. To add more, use "
             "`bayesbandit field amend --batches`."
         )
-    if on < (due := last + timedelta(study.days_between_batches)):
+    due = last + timedelta(study.days_between_batches)
+    if (on - due).days > 365:
+        raise InputError(
+            f"The next batch is due on {due}, and {on} is over a year later. Check the date."
+        )
+    if on < due:
         log.warning("This is a new batch, ahead of its date (%s). The last was on %s.", due, last)
-    ended = books.batch_days <= np.datetime64(on - timedelta(study.response_window_days))
-    if unheard := np.flatnonzero(ended & ~books.settled).tolist():
+    if unheard := _unheard(books, on):
         log.warning(
             "The window of batch %d has ended, but no import has reached its end, so it teaches "
             "nothing yet. Record outcomes before assigning.",
-            unheard[0] + 1,
+            unheard[0],
         )
+
+
+def _unheard(books: Books, on: date) -> list[int]:
+    """The batches whose window has ended by a day, though no import says so."""
+    ended = books.batch_days <= np.datetime64(on - timedelta(books.study.response_window_days))
+    return [int(place) + 1 for place in np.flatnonzero(ended & ~books.settled)]
 
 
 def _draw_cases(books: Books, offers: np.ndarray, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:

@@ -36,6 +36,7 @@ class Offers:
     day: NDArray[Any]  # of the outcome
     overruled_through: NDArray[Any]
     payout: NDArray[np.int64]  # 0 if not paid
+    claimed: Mask  # whether an import skipped a complete
 
 
 class Books:
@@ -62,15 +63,17 @@ class Books:
         self.case_groups = _places(cases.group_name, self.groups)
         self.probabilities = logged.probability.to_numpy(float).reshape(self.shape)
         self.outcome_log = read("outcomes")
-        self.offers = self._offers(read("offers"), read("payments"))
+        self.offers = self._offers(read("offers"), read("payments"), read("claims"))
 
         # An import speaks only for the batches that were out when it was made.
         self.heard_through = self.batch_days.copy()
+        self.last_import: date | None = None
         for _, after_batch, as_of in read("imports").itertuples(index=False):
+            self.last_import = date.fromisoformat(as_of)
             heard = self.heard_through[:after_batch]
             np.maximum(heard, np.datetime64(as_of), out=heard)
 
-    def _offers(self, offers: pd.DataFrame, payments: pd.DataFrame) -> Offers:
+    def _offers(self, offers: pd.DataFrame, payments: pd.DataFrame, claims: pd.DataFrame) -> Offers:
         position, log = offers.position.to_numpy(np.int64), self.outcome_log
 
         def latest(rows: pd.DataFrame, values: Any, otherwise: Any) -> NDArray[Any]:
@@ -90,6 +93,7 @@ class Books:
             day=latest(log, _days(log.day), NO_DAY),
             overruled_through=latest(corrections, _days(corrections.overrules), NO_DAY),
             payout=latest(payments, payments.payout.to_numpy(np.int64), 0),
+            claimed=np.isin(position, claims.position.to_numpy(np.int64)),
         )
 
     @cached_property
@@ -146,13 +150,31 @@ class Books:
             (int(n) * amount for n, amount in zip(counts, self.amounts, strict=True)), Decimal(0)
         )
 
+    def paid(self) -> Decimal:
+        """Contact costs, fees, prepaid amounts and payouts."""
+        study, offers = self.study, self.offers
+        costs = (
+            len(offers.position) * study.contact_cost
+            + int(self.counted.sum()) * study.completion_fee
+        )
+        return costs + self.incentives(None if study.payment == "prepaid" else offers.payout > 0)
+
+    def held(self) -> Decimal:
+        """What the skipped completes would cost, were they mended."""
+        offers = self.offers
+        pending = offers.claimed & (offers.outcome != COMPLETE) & np.isnat(offers.overruled_through)
+        return sum(
+            map(self.study.cost_per_complete, self.amounts[offers.amount[pending]]), Decimal(0)
+        )
+
     def setting(self) -> Setting:
         setting = setting_of(self.study, self.prior)
         # Money paid for a complete that was later undone is still gone.
         lost = self.incentives((self.offers.payout > 0) & ~self.counted)
+        all_in = self.closed_on and (self.heard_through >= np.datetime64(self.closed_on)).all()
         return setting._replace(
-            budget=setting.budget - float(lost * MONEY_UNIT),
-            pay_late=setting.pay_late and not self.closed_on,
+            budget=setting.budget - float((lost + self.held()) * MONEY_UNIT),
+            pay_late=setting.pay_late and not all_in,
         )
 
     def history(self, on: date | None = None) -> History:

@@ -40,8 +40,8 @@ def read_cases(
     table, ids = _read(source, case_id, columns, read)
     if not len(table):
         raise InputError(f"{table.source} has no cases.")
-    if names and len(names) == 1 and list(columns) == ["group"] and not table.has("group"):
-        return pd.Series(names[0], ids, dtype=object).sort_index()
+    if len(names or []) <= 1 and list(columns) == ["group"] and not table.has("group"):
+        return pd.Series(names[0] if names else "all", ids, dtype=object).sort_index()
     labels = values.labels(table.column(columns[0]))
     for column in columns[1:]:
         labels = labels + values.JOIN + values.labels(table.column(column))

@@ -1,6 +1,5 @@
 """Read outcomes from a plain table, or from a Qualtrics, REDCap, ODK or SurveyCTO export."""
 
-import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesbandit.display import log
-from bayesbandit.errors import InputError, fold, listing
+from bayesbandit.errors import InputError, fold, listing, suggestion
 from bayesbandit.field import dispositions as kinds
 from bayesbandit.tables import values
 from bayesbandit.tables.dates import dates
@@ -16,6 +15,8 @@ from bayesbandit.tables.read import Source, read_table, without_totals
 from bayesbandit.tables.table import Column, ReadOptions, Table, header_key
 
 type Outcomes = NDArray[np.int64]  # places in OUTCOMES
+
+REJECTED = "rejected"  # in place of a code
 
 _PLAIN = ["case_id", "outcome", "date"]
 _PLATFORM_HEADERS = ["ResponseId", "Finished", "EndDate", "SubmissionDate", "KEY", "record_id"]
@@ -28,7 +29,9 @@ class Layout(NamedTuple):
     table: Table
     case_id: str
     date: str
-    outcome: Outcomes | None
+    outcome: Outcomes | None = None
+    own_column: str = ""  # where the platform says so
+    rejected: Any = False  # the rows that a reviewer threw out
 
 
 def read_outcomes(
@@ -53,11 +56,26 @@ def read_outcomes(
     codes = np.full(len(table), "", dtype=object)
     if success is not None:
         found = _by_success(table.column(outcome or "outcome"), success, found)
-    elif found is None:
-        found, codes = _dispositions(table, outcome or "outcome")
+    elif found is None or (outcome and header_key(outcome) != header_key(layout.own_column)):
+        own, codes = _dispositions(table, outcome or "outcome")
+        # The user's own column overrules the platform, but cannot finish an unfinished survey.
+        found = own if found is None else np.where(own == kinds.COMPLETE, found, own)
+    codes[layout.rejected] = REJECTED
 
     id_name, date_name = case_id or layout.case_id, date or layout.date
-    table.header(id_name)
+    if not case_id and not table.has(id_name):
+        known = suggestion(id_name, list(table.cells.columns))
+        raise InputError(f"Name the column of case ids in {table.source} with --case-id. {known}")
+    if layout.outcome is None and success is None and table.has(date_name):
+        blank, dated = (
+            values.missing(table.column(outcome or "outcome")),
+            ~values.missing(table.column(date_name)),
+        )
+        table.refuse(
+            outcome or "outcome",
+            blank & dated,
+            'has a date beside it. Fill it in, if only with "no".',
+        )
     told = found != kinds.SILENT
     table = table.where(told)
     if date or table.has(date_name) or (found == kinds.COMPLETE).any():
@@ -75,21 +93,23 @@ def _by_success(column: Column, success: object, platform: Outcomes | None) -> O
     if not hits.any() and (len(hits) if platform is None else (platform == kinds.COMPLETE).any()):
         raise InputError(
             f"No row has {success!r} in column {column.name!r}, which holds "
-            f"{listing(column.texts(), 6)}. If nobody has completed yet, record a file with no rows."
+            f"{listing(column.texts(), 6)}. If nobody has completed yet, record a bare header."
         )
     if platform is not None:
         # Whoever reached an end of the survey without the named value was screened out.
         return np.where((platform == kinds.COMPLETE) & ~hits, kinds.INELIGIBLE, platform)
-    told = [(kinds.disposition(text) or (kinds.UNKNOWN, ""))[0] for text in column.texts()]
-    others = column.spread([kinds.UNKNOWN if t == kinds.COMPLETE else t for t in told], np.int64)
-    return np.where(hits, kinds.COMPLETE, others)
+    told = [kinds.disposition(text) or (kinds.UNKNOWN, "") for text in column.texts()]
+    # Beside the named value, only an AAPOR code can still mean a complete.
+    others = [kinds.UNKNOWN if each == (kinds.COMPLETE, "") else each[0] for each in told]
+    return np.where(hits, kinds.COMPLETE, column.spread(others, np.int64))
 
 
 def _dispositions(table: Table, name: str) -> tuple[Outcomes, NDArray[Any]]:
     column = table.column(name)
-    # A Stata or SPSS code may carry a label that we do not know, and the other way round.
+    # An AAPOR code may carry a label that we do not know. A whole number could mean anything.
     told = [
-        kinds.disposition(text) or ("." in str(value) and kinds.disposition(str(value)))
+        kinds.disposition(text)
+        or (isinstance(value, float) and value % 1 > 0 and kinds.disposition(str(value)))
         for text, value in zip(column.texts(), column.values, strict=True)
     ]
     column.refuse(
@@ -103,26 +123,20 @@ def _dispositions(table: Table, name: str) -> tuple[Outcomes, NDArray[Any]]:
 
 def _layout(table: Table, outcome: str | None, success: object) -> Layout:
     """Tell the platform by its columns."""
-    forms = [name for name in table.cells.columns if (t := _timestamp_of(name)) and table.has(t)]
     if table.has("Finished") and table.has("EndDate"):
-        layout, own_columns = _qualtrics(table), ["Finished"]
-    elif table.has("SubmissionDate") and table.has("KEY"):
-        layout, own_columns = _odk(table), ["KEY"]
-    elif forms:
+        return _qualtrics(table)
+    if table.has("SubmissionDate") and table.has("KEY"):
+        return _odk(table)
+    forms = [name for name in table.cells.columns if _timestamp_of(name)]
+    if surveys := [name for name in forms if table.has(_timestamp_of(name))]:
         named = [name for name in forms if header_key(name) == header_key(outcome)]
-        layout, own_columns = _redcap(table, named or forms), forms
-    elif outcome and _timestamp_of(outcome) and success is None:
+        return _redcap(table, named or (surveys if outcome else forms))
+    if outcome and _timestamp_of(outcome) and success is None:
         raise InputError(
             f"Column {outcome!r} looks like REDCap's, where 1 is not a complete, but has no "
             "timestamp beside it. Name the value that means a complete with --success."
         )
-    else:
-        return Layout(without_totals(table, []), "case_id", "date", None)
-    # A column of the user's own outcomes overrules what the platform says.
-    overruled = (
-        outcome and success is None and header_key(outcome) not in map(header_key, own_columns)
-    )
-    return layout._replace(outcome=None) if overruled else layout
+    return Layout(without_totals(table, []), "case_id", "date")
 
 
 def _timestamp_of(name: str) -> str:
@@ -135,26 +149,28 @@ def _first(table: Table, *names: str) -> str:
     return next(filter(table.has, names), names[0])
 
 
-def _without(table: Table, name: str, unwanted: set[str], what: str) -> Table:
-    if not table.has(name):
-        return table
-    left_out = table.column(name).matches(lambda text: values.answer_key(text) in unwanted)
-    if left_out.any():
-        log.info("Left out %s %s.", left_out.sum(), what)
-    return table.where(~left_out)
+def _marked(table: Table, marks: dict[str, set[str]]) -> NDArray[np.bool_]:
+    """The rows with one of a column's marks, in whichever of the columns the table has."""
+    rows = np.zeros(len(table), dtype=bool)
+    for name in filter(table.has, marks):
+        column = table.column(name)
+        rows |= column.spread(
+            [values.answer_key(text) in marks[name] for text in column.texts()], bool
+        )
+    return rows
 
 
 def _qualtrics(table: Table) -> Layout:
-    table = _without(table, "Status", _NOT_RESPONSES, "previews and tests")
-    table = _without(table, "DistributionChannel", {"preview", "test"}, "previews and tests")
+    trials = _marked(table, {"Status": _NOT_RESPONSES, "DistributionChannel": {"preview", "test"}})
+    if trials.any():
+        log.info("Left out %d preview(s) and test(s).", trials.sum())
+    table = table.where(~trials)
     outcome = np.where(values.yes_no(table.column("Finished")), kinds.COMPLETE, kinds.PARTIAL)
-    if table.has("Q_TerminateFlag"):
-        ended = table.column("Q_TerminateFlag").matches(re.compile("(?i)screened|quotamet").match)
-        outcome[ended] = kinds.INELIGIBLE
+    outcome[_marked(table, {"Q_TerminateFlag": {"screened", "quotamet"}})] = kinds.INELIGIBLE
     id_name = _first(table, "ExternalReference", "ExternalDataReference", "case_id")
     if table.has("case_id") and table.column(id_name).blank().all():
         id_name = "case_id"
-    return Layout(table, id_name, "EndDate", outcome)
+    return Layout(table, id_name, "EndDate", outcome, "Finished")
 
 
 def _redcap(table: Table, forms: list[str]) -> Layout:
@@ -175,14 +191,14 @@ def _redcap(table: Table, forms: list[str]) -> Layout:
     status.refuse([key not in states for key in keys], "is not a REDCap status: 0, 1 or 2.")
     outcome = status.spread([states[key] for key in keys], np.int64)
     # Status 0 covers both a survey never opened and one left unfinished.
-    begun = table.column(stamp).matches(lambda text: fold(text) == "[not completed]")
-    outcome[begun & (outcome == kinds.SILENT)] = kinds.PARTIAL
-    return Layout(
-        table, "case_id" if table.has("case_id") else table.cells.columns[0], stamp, outcome
+    outcome[_marked(table, {stamp: {"[not completed]"}}) & (outcome == kinds.SILENT)] = (
+        kinds.PARTIAL
     )
+    id_name = "case_id" if table.has("case_id") else table.cells.columns[0]
+    return Layout(table, id_name, stamp, outcome, forms[0])
 
 
 def _odk(table: Table) -> Layout:
-    for name in ("ReviewState", "review_status"):
-        table = _without(table, name, {"rejected"}, "rejected submissions")
-    return Layout(table, "case_id", "SubmissionDate", np.full(len(table), kinds.COMPLETE))
+    rejected = _marked(table, {"ReviewState": {"rejected"}, "review_status": {"rejected"}})
+    outcome = np.where(rejected, kinds.OTHER, kinds.COMPLETE)
+    return Layout(table, "case_id", "SubmissionDate", outcome, "KEY", rejected)

@@ -13,8 +13,10 @@ from bayesbandit.errors import InputError, listing, suggestion
 from bayesbandit.field.books import NO_DAY, Books
 from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES, disposition
 from bayesbandit.field.ledger import append
+from bayesbandit.field.outcomes import REJECTED
 
 _ROWS_NAMED = 10
+_LONG_PAUSE_DAYS = 60
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,6 +48,7 @@ def record(
     skip: bool,
 ) -> Recorded:
     rows = _located(books, rows, as_of)
+    rows = _without_reversals(books, rows[(rows.problem == "") | (rows.code != REJECTED)])
     bad = rows[rows.problem != ""]
     if len(bad):
         lines = [
@@ -60,6 +63,14 @@ def record(
                 "--skip-invalid (skip_invalid=True)."
             )
         log.warning("Skipped %s", named)
+        # A skipped complete may yet be mended and owed, so its money must not be offered again.
+        claimed = np.unique(bad.place[(bad.place >= 0) & (bad.outcome == COMPLETE)])
+        append(
+            database,
+            "claims",
+            position=books.offers.position[claimed[~books.offers.claimed[claimed]]].tolist(),
+        )
+    _check_date(books, as_of)
     news = _news(books, rows[rows.problem == ""])
     _append_outcomes(database, books, news)
     if len(news) or (books.heard_through < np.datetime64(as_of)).any():
@@ -88,7 +99,7 @@ def correct(
         raise InputError(f"Case {case_id!r} {problem}.")
     if books.offers.payout[rows.place.iloc[0]] and told[0] != COMPLETE:
         log.warning("Case %r has been paid already. That money stays spent.", case_id)
-    through = max(filter(None, [books.last_day, day]))
+    through = max(filter(None, [books.last_import, day]), default=date.min)
     _append_outcomes(database, books, rows, through.isoformat(), reason)
 
 
@@ -116,6 +127,29 @@ def _located(books: Books, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
     return rows.assign(place=place, problem=problem, day=np.where(np.isnat(day), offered, day))
 
 
+def _without_reversals(books: Books, rows: pd.DataFrame) -> pd.DataFrame:
+    """Flag a screen-out that comes back as a complete, as when --success is forgotten one week."""
+    sound, offers = rows[rows.problem == ""], books.offers
+    screened = (offers.outcome[sound.place] == INELIGIBLE) & np.isnat(
+        offers.overruled_through[sound.place]
+    )
+    same_row = (sound.day.to_numpy() == offers.day[sound.place]) & ~sound.place.isin(
+        sound.place[sound.outcome == INELIGIBLE]
+    )
+    flagged = rows.index.isin(sound.index[screened & same_row & (sound.outcome == COMPLETE)])
+    problem = (
+        "was ineligible on this day in an earlier import; give --outcome and --success as then"
+    )
+    return rows.assign(problem=rows.problem.mask(flagged, problem))
+
+
+def _check_date(books: Books, as_of: date) -> None:
+    study, done = books.study, len(books.batches)
+    usual = study.days_between_batches + study.response_window_days + _LONG_PAUSE_DAYS
+    if 0 < done < study.batches and (days := (as_of - books.batch_days[-1].item()).days) > usual:
+        log.warning("%s is %d days after the last batch. Is that the export's date?", as_of, days)
+
+
 def _news(books: Books, rows: pd.DataFrame) -> pd.DataFrame:
     """For each case, its most telling row, if that tells more than the ledger knows."""
     offers = books.offers
@@ -124,6 +158,8 @@ def _news(books: Books, rows: pd.DataFrame) -> pd.DataFrame:
     void = (rows.day.to_numpy() <= through) | (
         ~np.isnat(through) & (offers.outcome[rows.place] == INELIGIBLE)
     )
+    if overruled := rows.case_id[void & (rows.outcome == COMPLETE)].unique().tolist():
+        log.info("Corrections overrule this file's completes for %s.", listing(overruled))
     rows = rows[~void].sort_values(["outcome", "day", "code"], ascending=[False, True, False])
     best = rows.drop_duplicates("place").sort_values("place")
     outcome, day = offers.outcome[best.place], offers.day[best.place]

@@ -49,6 +49,10 @@ CREATE TABLE outcomes (
     overrules TEXT,                 -- set by a correction: imported rows up to this date are void
     reason TEXT
 );
+-- Completes that an import skipped. Their money is held until they are recorded or corrected.
+CREATE TABLE claims (
+    position INTEGER PRIMARY KEY REFERENCES offers
+);
 CREATE TABLE payments (
     position INTEGER PRIMARY KEY REFERENCES offers,
     payout INTEGER NOT NULL,

@@ -7,8 +7,8 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from bayesbandit.allocation.decide import projection
 from bayesbandit.allocation.outlook import Outlook, outlook_of
+from bayesbandit.allocation.projection import projection
 from bayesbandit.allocation.setting import MONEY_UNIT, History
 from bayesbandit.display import notebook_html
 from bayesbandit.field.books import Books
@@ -99,13 +99,12 @@ def status_of(books: Books) -> Status:
     study, setting, history = books.study, books.setting(), books.history()
     outlook, done = outlook_of(setting, history), len(books.batches)
     running = done < study.batches and not books.closed_on
-    projected = projection(setting, history, outlook) if running else outlook.completes
+    projected = outlook.completes
+    if running:
+        projected = projection(setting, history, study.days_between_batches)
 
-    paid = len(books.offers.position) * study.contact_cost
-    paid += int(books.counted.sum()) * study.completion_fee
-    paid += books.incentives(None if study.payment == "prepaid" else books.offers.payout > 0)
-    owed = books.incentives(books.owed)
-    expected = Decimal(f"{outlook.expected / MONEY_UNIT:.2f}")
+    paid, owed = books.paid(), books.incentives(books.owed)
+    expected = Decimal(f"{outlook.expected / MONEY_UNIT:.2f}") + books.held()
 
     completes, silent = books.count(books.counted), books.count(books.offers.outcome != COMPLETE)
     by_group = completes.sum(axis=(0, 2))
@@ -158,6 +157,7 @@ def _unmet_targets(
     setting = books.setting()
     best = (outlook.beliefs.mean * setting.menu).max(axis=1) * outlook.reach
     most = outlook.completes + history.uninvited * np.minimum(best, 1) * running
+    most = np.maximum(most, projected)
     wanted = setting.shares * projected.sum()
     if running:
         remedy = "even if every case left gets its best offer. It needs more cases"

@@ -105,6 +105,9 @@ def _table(trial: Trial, posterior: Prior, questions: list[dict[int, int]]) -> p
     for signs in questions:
         amounts, (value, error) = list(signs), aipw(trial, signs)
         believed = draws[..., amounts] @ np.array(list(signs.values()))
+        # An amount that could not be offered did nothing, whatever the prior says of it.
+        possible = trial.probabilities[..., amounts].any(axis=0).all(axis=1)
+        believed[:, ~np.append(possible, possible.all())] = np.nan
         columns = {
             "group": [*posterior.groups, None],
             "amount": posterior.amounts[amounts[0]],

@@ -44,7 +44,8 @@ class _FirstUse(event.Listener):  # type: ignore[misc]
     told = False
 
     def on_start(self, started: Any) -> None:
-        if not self.told and started.data["dispatcher"].__module__.startswith("bayesbandit"):
+        module = started.data["dispatcher"].__module__ or ""  # generated code has none
+        if not self.told and module.startswith("bayesbandit"):
             self.told = True
             log.info("Compiling. This happens once per installation, and takes up to a minute.")
 

@@ -101,6 +101,15 @@ def test_whole_studies_keep_the_risk_and_use_the_money(changes, late_share):
     assert np.mean(bills) > 0.7
 
 
+def test_unseen_late_completes_are_reserved_for():
+    design = study(pay_late=True, batches=2, budget=30_000)
+    setting, world = setting_of(design, PRIOR), World(np.full(2, 9000.0), 7, 0.45)
+    for stream in new_streams(1, 20):
+        done = field_wave(setting, world, np.tile(MEANS[0], (2, 1, 1)), stream)
+        bill = done.offers * setting.per_invitation + done.completes * setting.per_complete
+        assert bill.sum() <= setting.budget
+
+
 def test_a_cold_start_survives_everyone_responding():
     groups = {f"g{n}": {"target_share": 1 / 40} for n in range(40)}
     design = study(batches=1, groups=groups, amounts=[10], budget=5000)

@@ -142,6 +142,52 @@ def test_bad_rows_reject_the_import_unless_skipped(ledger):
     assert running.status().groups.completes.sum() == 1
 
 
+def test_a_screen_out_does_not_come_back_as_a_complete(ledger):
+    running = campaign(ledger)
+    ids = running.assign(on=day(0)).case_id[:1]
+    running.record(outcomes(ids, "ineligible", on=2), as_of=day(3))
+    with pytest.raises(bb.InputError, match="was ineligible on this day"):
+        running.record(outcomes(ids, on=2), as_of=day(7))
+
+
+def test_a_skipped_complete_keeps_its_money_under_a_hard_cap(ledger):
+    running = campaign(ledger, amounts=[10], overspend_risk=0, batches=2)
+    first = outcomes(running.assign(on=day(0)).case_id[:50])
+    running.record(first.assign(date=None), as_of=day(7), skip_invalid=True)
+    assert running.status().expected == 500
+    second = outcomes(running.assign(on=day(7)).case_id, on=8)
+    running.record(pd.concat([first, second]), as_of=day(14))
+    assert 0 <= running.status().free < 11
+
+
+def test_assigning_before_recording_wastes_no_batch(ledger):
+    running = campaign(ledger, amounts=[10], overspend_risk=0, batches=2)
+    running.assign(on=day(0))
+    assert running.assign(on=day(7)).empty
+    running.record(outcomes([]), as_of=day(7))
+    assert len(running.assign(on=day(7))) > 90
+
+
+def test_the_projection_allows_for_what_a_hard_cap_strands(ledger):
+    running = run_weeks(
+        campaign(ledger, amounts=[10], overspend_risk=0, batches=3), 1, lambda _: 0.2
+    )
+    projected = running.status().groups.projected.sum()
+    assert run_weeks(running, 3, lambda _: 0.2).status().groups.completes.sum() == pytest.approx(
+        projected, rel=0.3
+    )
+
+
+def test_slips_that_could_not_be_undone_are_refused(ledger):
+    running = run_weeks(campaign(ledger), 1)
+    with pytest.raises(bb.InputError, match="over a year later"):
+        running.assign(on="2072-01-11")
+    with pytest.raises(bb.InputError, match="already spent"):
+        running.amend(budget="3.500")
+    with pytest.raises(bb.InputError, match="same people"):
+        running.amend(frame=frame(study()).assign(case_id=lambda table: "0" + table.case_id))
+
+
 def test_amendments(ledger):
     running = run_weeks(campaign(ledger), 4)
     more = pd.concat(

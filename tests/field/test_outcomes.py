@@ -1,5 +1,7 @@
 """Made-up exports in the shapes that survey platforms give."""
 
+import pandas as pd
+import pyreadstat
 import pytest
 
 import bayesbandit as bb
@@ -79,8 +81,25 @@ def test_redcap(read):
         read("case_id,main_complete,date\n007,1,2027-01-05\n", outcome="main_complete")
 
 
+def test_a_redcap_form_without_a_timestamp_keeps_redcaps_codes(read):
+    text = (
+        "id,consent_timestamp,consent_complete,call_complete,day\n007,,2,2,2027-01-05\n008,,2,1,\n"
+    )
+    with pytest.raises(bb.InputError, match="several REDCap forms"):
+        read(text)
+    assert read(text, outcome="call_complete", date="day") == [DONE, ("008", "partial", "NaT")]
+
+
+def test_the_code_under_an_unknown_label_is_not_guessed(tmp_path):
+    table = pd.DataFrame({"case_id": ["a", "b"], "outcome": [1.0, 2.0], "date": "2027-01-05"})
+    labels = {"outcome": {1: "No answer", 2: "Completed"}}
+    pyreadstat.write_sav(table, str(tmp_path / "o.sav"), variable_value_labels=labels)
+    with pytest.raises(bb.InputError, match=r"row 1.*not an outcome"):
+        read_outcomes(tmp_path / "o.sav")
+
+
 def test_odk(read):
-    assert read(ODK) == [DONE]
+    assert read(ODK) == [DONE, ("008", "rejected", "2027-01-06")]
 
 
 def test_a_forms_own_outcome_overrules_the_platform(read):
@@ -103,6 +122,11 @@ def test_words_and_codes(read):
         ("b", "non-contact", "NaT"),
         ("d", "4.7", "NaT"),
     ]
+
+
+def test_a_dated_row_needs_its_outcome(read):
+    with pytest.raises(bb.InputError, match="row 3: the blank cell has a date"):
+        read("case_id,outcome,date\n007,,\n008,,2027-01-05\n")
 
 
 def test_outcomes_coded_1_and_2_are_not_guessed(read):
