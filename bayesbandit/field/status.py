@@ -11,6 +11,7 @@ from bayesbandit.allocation.outlook import Outlook, outlook_of
 from bayesbandit.allocation.projection import projection
 from bayesbandit.allocation.setting import MONEY_UNIT, History
 from bayesbandit.display import notebook_html
+from bayesbandit.errors import listing
 from bayesbandit.field.books import Books
 from bayesbandit.field.dispositions import COMPLETE
 from bayesbandit.inference.representativeness import effective_size
@@ -55,12 +56,22 @@ class Status:
     warnings: list[str]
 
     @property
+    def finished(self) -> bool:
+        """Whether no batch is to come and no offer is open."""
+        return (
+            bool(self.closed_on or self.batches_assigned == self.batches)
+            and not self.groups.open.any()
+        )
+
+    @property
     def headline(self) -> str:
         """The state of the study in two sentences."""
         ending = f", ending on {self.ends_on}" if self.ends_on else ""
         ahead = f"The projection is {self.projected_effective_n:,.0f}{ending}."
         if self.closed_on:
             ahead = f"Closed on {self.closed_on}."
+        elif self.finished:
+            ahead = "Every window has closed."
         return (
             f"After {self.batches_assigned} of {self.batches} batches, "
             f"{self.groups.completes.sum():,} completes make an effective sample of "
@@ -159,15 +170,17 @@ def _unmet_targets(
     most = outlook.completes + history.uninvited * np.minimum(best, 1) * running
     most = np.maximum(most, projected)
     wanted = setting.shares * projected.sum()
-    if running:
-        remedy = "even if every case left gets its best offer. It needs more cases"
-    else:
-        remedy = "and no batches are left. Weighting has to make up the difference"
-    return [
-        f"Group {books.groups[g]!r} cannot meet its target: {setting.shares[g]:.0%} of the sample "
-        f"is {wanted[g]:,.0f} completes, but it reaches about {most[g]:,.0f} {remedy}."
+    short = listing(
+        f"{books.groups[g]!r} ({most[g]:,.0f} of {wanted[g]:,.0f} completes)"
         for g in np.flatnonzero(most < np.minimum(SHORTFALL * wanted, wanted - 1))
-    ]
+    )
+    if not short:
+        return []
+    if running:
+        return [
+            f"Even at their best offers, these groups need more cases to meet their targets: {short}."
+        ]
+    return [f"These groups fall short of their targets, which weighting must make up: {short}."]
 
 
 def _conflict(books: Books, history: History, outlook: Outlook) -> list[str]:

@@ -261,7 +261,7 @@ def test_status_names_a_target_that_cannot_be_met(ledger):
         "old": {"target_share": 0.5, "cases": 400},
     }
     (warning,) = campaign(ledger, groups=groups).status().warnings
-    assert "'young' cannot meet its target" in warning
+    assert "need more cases to meet their targets: 'young'" in warning
 
 
 def test_exports(ledger):
