@@ -16,7 +16,7 @@ SCALARS = ["baseline", "effect", "log_midpoint", "jump_logit", "log_steepness"]
 
 data = cells(4, ["a", "b", "c"], [0, 2, 5, 10, 20], 80)
 template = bb.fit_wta(data.assign(completed=20), **COUNTS, wave="wave", seed=1)
-model, posterior = template.model, template.trace["posterior"]
+model, posterior = template.model, template.trace["posterior"].to_dataset()
 variables = [*SCALARS, "spread", "coefficient"]
 *truths, responses = pm.draw(
     [model[name] for name in [*variables, "response"]], FITS, random_seed=1

@@ -178,7 +178,7 @@ def _unmet_targets(
         return []
     if running:
         return [
-            f"Even at their best offers, these groups need more cases to meet their targets: {short}."
+            f"Whatever is offered, these groups need more cases to meet their targets: {short}."
         ]
     return [f"These groups fall short of their targets, which weighting must make up: {short}."]
 
