@@ -10,7 +10,7 @@ import pandas as pd
 from common import panel_study, show
 
 from bayesbandit.allocation.setting import prior_for, setting_of
-from bayesbandit.inference.effects import Trial, aipw, raw
+from bayesbandit.inference.effects import Trial, aipw, contrast_pairs, raw
 from bayesbandit.numerics.streams import new_streams
 from bayesbandit.planning.fielding import World, field_wave
 
@@ -28,8 +28,7 @@ settings = {
     "no effect": (np.broadcast_to(waves[..., 2:3], waves.shape), steady),
     "drift": (waves, falling),
 }
-later = range(1, len(study.amounts))
-pairs = [(amount, 0) for amount in later] + [(amount, amount - 1) for amount in later[1:]]
+pairs = contrast_pairs(len(study.amounts))
 
 rows = []
 for name, (truths, drift) in settings.items():

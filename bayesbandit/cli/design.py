@@ -148,7 +148,7 @@ def simulate(
         truth = {
             group: numbers_of(text, "--rates") for group, text in pairs_of(rates, "--rates").items()
         }
-    rows = []
+    belief, rows = bb.Prior.load(prior) if prior else None, []
     for policy in policies:
         result = bb.simulate(
             policy,
@@ -156,7 +156,7 @@ def simulate(
             horizon=horizon,
             runs=runs,
             amounts=amounts_of(amounts),
-            prior=bb.Prior.load(prior) if prior else None,
+            prior=belief,
             value=value,
             budget=budget,
             costs=numbers_of(costs, "--costs") if costs else None,

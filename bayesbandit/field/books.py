@@ -115,6 +115,11 @@ class Books:
         return self.timely | late
 
     @property
+    def too_late(self) -> Mask:
+        """The completes that do not."""
+        return np.asarray((self.offers.outcome == COMPLETE) & ~self.counted)
+
+    @property
     def owed(self) -> Mask:
         promised = (self.amounts > 0)[self.offers.amount] & (self.study.payment == "promised")
         return np.asarray(self.counted & promised & (self.offers.payout == 0))

@@ -53,11 +53,11 @@ def read_outcomes(
     table, found = layout.table, layout.outcome
     if success is not None and outcome is None:
         raise InputError("Name the column that holds the --success value with --outcome.")
-    codes = np.full(len(table), "", dtype=object)
+    outcome_name, codes = outcome or "outcome", np.full(len(table), "", dtype=object)
     if success is not None:
-        found = _by_success(table.column(outcome or "outcome"), success, found)
+        found = _by_success(table.column(outcome_name), success, found)
     elif found is None or (outcome and header_key(outcome) != header_key(layout.own_column)):
-        own, codes = _dispositions(table, outcome or "outcome")
+        own, codes = _dispositions(table, outcome_name)
         # The user's own column overrules the platform, but cannot finish an unfinished survey.
         found = own if found is None else np.where(own == kinds.COMPLETE, found, own)
     codes[layout.rejected] = REJECTED
@@ -67,15 +67,10 @@ def read_outcomes(
         known = suggestion(id_name, list(table.cells.columns))
         raise InputError(f"Name the column of case ids in {table.source} with --case-id. {known}")
     if layout.outcome is None and success is None and table.has(date_name):
-        blank, dated = (
-            values.missing(table.column(outcome or "outcome")),
-            ~values.missing(table.column(date_name)),
-        )
-        table.refuse(
-            outcome or "outcome",
-            blank & dated,
-            'has a date beside it. Fill it in, if only with "no".',
-        )
+        blank = values.missing(table.column(outcome_name))
+        dated = ~values.missing(table.column(date_name))
+        problem = 'has a date beside it. Fill it in, if only with "no".'
+        table.refuse(outcome_name, blank & dated, problem)
     told = found != kinds.SILENT
     table = table.where(told)
     if date or table.has(date_name) or (found == kinds.COMPLETE).any():

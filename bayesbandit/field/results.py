@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit.field.books import Books
-from bayesbandit.field.dispositions import COMPLETE, OTHER, OUTCOMES
+from bayesbandit.field.dispositions import OTHER, OUTCOMES
 from bayesbandit.field.status import Status, status_of
 from bayesbandit.inference.effects import Trial, contrast_table, rate_table
 from bayesbandit.inference.representativeness import Representativeness, representativeness
@@ -69,9 +69,7 @@ def results_of(books: Books) -> Results:
         eligible=eligible.ravel().astype(int),
         completes=completes.ravel().astype(int),
     )
-    outcome = np.where(
-        (books.offers.outcome == COMPLETE) & ~books.counted, OTHER, books.offers.outcome
-    )
+    outcome = np.where(books.too_late, OTHER, books.offers.outcome)
     outcomes = pd.Series(np.bincount(outcome, minlength=len(OUTCOMES)), OUTCOMES)[::-1]
     columns = ["group", "amount", "mean", "low", "high"]
     before, after = (belief.summary()[columns] for belief in (books.prior, posterior))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesbandit.allocation.outlook import Outlook, outlook_of
 from bayesbandit.allocation.projection import projection
-from bayesbandit.allocation.setting import MONEY_UNIT, History
+from bayesbandit.allocation.setting import MONEY_UNIT, History, Setting
 from bayesbandit.display import notebook_html
 from bayesbandit.errors import listing
 from bayesbandit.field.books import Books
@@ -136,12 +136,11 @@ def status_of(books: Books) -> Status:
         days = (study.batches - done) * study.days_between_batches * running
         ends_on = books.batch_days[-1].item() + timedelta(days + study.response_window_days - 1)
     free = study.budget - paid - owed - expected
-    warnings = _unmet_targets(books, history, outlook, projected, running) + _conflict(
-        books, history, outlook
-    )
+    warnings = _unmet_targets(books, setting, history, outlook, projected, running)
+    warnings += _conflict(books, outlook)
     if free < 0:
         warnings.append(f"The bill is set to pass the budget by {-free:,} {study.currency}.")
-    if uncounted := int(((books.offers.outcome == COMPLETE) & ~books.counted).sum()):
+    if uncounted := int(books.too_late.sum()):
         warnings.append(f"{uncounted:,} complete(s) came too late to count, and are not owed.")
     return Status(
         currency=study.currency,
@@ -163,9 +162,13 @@ def status_of(books: Books) -> Status:
 
 
 def _unmet_targets(
-    books: Books, history: History, outlook: Outlook, projected: np.ndarray, running: bool
+    books: Books,
+    setting: Setting,
+    history: History,
+    outlook: Outlook,
+    projected: np.ndarray,
+    running: bool,
 ) -> list[str]:
-    setting = books.setting()
     best = (outlook.beliefs.mean * setting.menu).max(axis=1) * outlook.reach
     most = outlook.completes + history.uninvited * np.minimum(best, 1) * running
     most = np.maximum(most, projected)
@@ -183,7 +186,7 @@ def _unmet_targets(
     return [f"These groups fall short of their targets, which weighting must make up: {short}."]
 
 
-def _conflict(books: Books, history: History, outlook: Outlook) -> list[str]:
+def _conflict(books: Books, outlook: Outlook) -> list[str]:
     """Did the prior fail to foresee the count of completes, or their pattern over the cells?"""
     trials = books.eligible()[books.settled].sum(axis=0).astype(np.int64)
     if not trials.any() or not books.prior.worth.any():

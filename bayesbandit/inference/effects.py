@@ -89,10 +89,15 @@ def rate_table(trial: Trial, posterior: Prior) -> pd.DataFrame:
     return table.assign(**bounded).drop(columns="against")
 
 
-def contrast_table(trial: Trial, posterior: Prior) -> pd.DataFrame:
+def contrast_pairs(amounts: int) -> list[tuple[int, int]]:
     """Each amount against the smallest, and then against the next smaller one."""
-    later = range(1, len(posterior.amounts))
-    pairs = [(amount, 0) for amount in later] + [(amount, amount - 1) for amount in later[1:]]
+    later = range(1, amounts)
+    return [(amount, 0) for amount in later] + [(amount, amount - 1) for amount in later[1:]]
+
+
+def contrast_table(trial: Trial, posterior: Prior) -> pd.DataFrame:
+    """The differences in response between the `contrast_pairs`."""
+    pairs = contrast_pairs(len(posterior.amounts))
     if not pairs:
         return _table(trial, posterior, [{0: 1}]).iloc[:0]
     return _table(trial, posterior, [{amount: 1, other: -1} for amount, other in pairs])

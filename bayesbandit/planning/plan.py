@@ -108,13 +108,13 @@ def plan(
     designs, own = designs_of(study, prior, cases), own_design(study)
 
     @cache
-    def run(name: str, budget: float = float(study.budget)) -> Runs:
+    def run(name: str, budget: float) -> Runs:
         setting = designs[own if name == ORACLE else name].setting._replace(
             budget=float(round(budget * MONEY_UNIT))
         )
         return bench.oracle(setting) if name == ORACLE else bench.run(setting, name)
 
-    runs = {name: run(name) for name in [*designs, ORACLE]}
+    runs = {name: run(name, float(study.budget)) for name in [*designs, ORACLE]}
     recommended, recommendation = advice.recommend(designs, runs, own)
     needed, target, shown = None, None, [recommended, own]
     if target_n is not None:
@@ -158,7 +158,7 @@ def plan(
             ignore_index=True,
         ),
         chances=pd.concat(
-            [_chances(study, name, each) for name, each in runs.items()], ignore_index=True
+            [_chances(study, name, each.offers) for name, each in runs.items()], ignore_index=True
         ),
         safeguards=pd.DataFrame(advice.safeguard_costs(bench, designs[own].setting, runs[own])),
         budgets=pd.DataFrame(by_budget),
@@ -171,8 +171,7 @@ def plan(
     )
 
 
-def _chances(study: Study, design: str, runs: Runs) -> pd.DataFrame:
-    offers = runs.offers
+def _chances(study: Study, design: str, offers: np.ndarray) -> pd.DataFrame:
     chance = offers / np.maximum(offers.sum(axis=1, keepdims=True), 1e-300)
     cells = pd.MultiIndex.from_product(
         [[design], study.groups, map(float, study.amounts)], names=["design", "group", "amount"]

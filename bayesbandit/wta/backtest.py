@@ -14,6 +14,7 @@ from bayesbandit.display import log, notebook_html, progress_bar
 from bayesbandit.errors import settled_seed, whole_number
 from bayesbandit.tables.read import Source
 from bayesbandit.wta.cells import Cells, check_informative, read_waves
+from bayesbandit.wta.design import design_of
 from bayesbandit.wta.fit import Fit
 from bayesbandit.wta.fitting import DRAWS, posterior_of
 from bayesbandit.wta.predict import Predictor
@@ -93,7 +94,7 @@ def backtest(
     with progress_bar("Backtesting", count, progress) as report:
         for fold, (kept, held) in enumerate(_splits(cells, count, seed)):
             known = replace(cells, table=kept)
-            trace = posterior_of(known, priors, seed, DRAWS, progress=False, rough=True)
+            trace = posterior_of(design_of(known, priors), seed, DRAWS, progress=False, rough=True)
             if trace["sample_stats"]["diverging"].any():
                 log.warning("Fold %d had divergences; its scores may be a little off.", fold + 1)
             predictor = Predictor(trace["posterior"].to_dataset(), known, priors, seed)

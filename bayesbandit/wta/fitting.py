@@ -11,7 +11,7 @@ from bayesbandit.display import log
 from bayesbandit.errors import settled_seed, whole_number
 from bayesbandit.tables.read import Source
 from bayesbandit.wta.cells import Cells, check_informative, read_waves
-from bayesbandit.wta.design import design_of
+from bayesbandit.wta.design import Design, design_of
 from bayesbandit.wta.fit import Fit
 from bayesbandit.wta.predict import Predictor
 from bayesbandit.wta.priors import ModelPriors
@@ -57,8 +57,9 @@ def fit_wta(
     cells = read_waves(data, **columns)
     check_informative(cells, allow_weak)
     priors, seed = priors or ModelPriors(), settled_seed(seed)
-    trace = posterior_of(cells, priors, seed, draws, progress)
-    trace["log_prior"] = log_prior(trace["posterior"].to_dataset(), design_of(cells, priors))
+    design = design_of(cells, priors)
+    trace = posterior_of(design, seed, draws, progress)
+    trace["log_prior"] = log_prior(trace["posterior"].to_dataset(), design)
     _add_replicas(trace, cells, priors, seed)
     describe(trace, cells, priors, seed)
     fit = Fit(trace)
@@ -82,18 +83,18 @@ def prior_curves(
     cells = read_waves(data, **columns)
     priors, seed = priors or ModelPriors(), settled_seed(seed)
     unseen = replace(cells, table=cells.table.assign(trials=0, completes=0))
-    posterior = posterior_of(unseen, priors, seed, DRAWS, False)["posterior"].to_dataset()
-    predictor = Predictor(posterior, cells, priors, seed)
+    trace = posterior_of(design_of(unseen, priors), seed, DRAWS, progress=False)
+    predictor = Predictor(trace["posterior"].to_dataset(), cells, priors, seed)
     return predictor.curves(cells.levels("group"), cells.menu(), {}, new_wave=True)
 
 
 def posterior_of(
-    cells: Cells, priors: ModelPriors, seed: int, draws: int, progress: bool, rough: bool = False
+    design: Design, seed: int, draws: int, progress: bool, rough: bool = False
 ) -> xr.DataTree:
     draws = whole_number(draws, "draws", 20, 100_000)
     from bayesbandit.wta.sampling import sample  # slow to import, so bad input is refused first
 
-    return sample(design_of(cells, priors), seed, draws, progress, rough)
+    return sample(design, seed, draws, progress, rough)
 
 
 def _add_replicas(trace: xr.DataTree, cells: Cells, priors: ModelPriors, seed: int) -> None:
