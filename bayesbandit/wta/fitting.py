@@ -82,8 +82,13 @@ def prior_curves(
     """
     cells = read_waves(data, **columns)
     priors, seed = priors or ModelPriors(), settled_seed(seed)
-    unseen = replace(cells, table=cells.table.assign(trials=0, completes=0))
-    trace = posterior_of(design_of(unseen, priors), seed, DRAWS, progress=False)
+    design = design_of(cells, priors)
+    nothing = {
+        name: np.zeros_like(getattr(design.arrays, name))
+        for name in ("trials", "completes", "information")
+    }
+    unseen = replace(design, arrays=design.arrays._replace(**nothing))
+    trace = posterior_of(unseen, seed, DRAWS, progress=False)
     predictor = Predictor(trace["posterior"].to_dataset(), cells, priors, seed)
     return predictor.curves(cells.levels("group"), cells.menu(), {}, new_wave=True)
 

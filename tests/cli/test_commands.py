@@ -72,6 +72,14 @@ def test_status_for_programs(cli):
     assert {"measure": "owed", "group": "", "value": float(status.owed)} in rows
 
 
+def test_prior_curves_with_a_numeric_covariate(cli):
+    Path("w.csv").write_text("pay,minutes,n,y\n0,5,50,1\n5,5,50,49\n0,20,50,2\n5,20,50,48\n")
+    options = "--amount pay --response y --trials n --covariate minutes --seed 1 --format json"
+    unpaid, _ = json.loads(cli(f"fit w.csv --prior-only {options}").out)
+    assert unpaid["rate_low"] < 0.05 < 0.8 < unpaid["rate_high"]
+    assert not Path("fit.nc").exists()
+
+
 def test_simulate_and_version(cli):
     (row,) = json.loads(
         cli("simulate uniform --rates 0.2,0.6 --horizon 100 --seed 1 --format json").out
