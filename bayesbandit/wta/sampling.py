@@ -38,8 +38,11 @@ def sample(design: Design, seed: int, draws: int, progress: bool, rough: bool) -
         run = _run(model, effort._replace(thin=thin), seed + attempt, draws, progress)
         stats = run["sample_stats"].to_dataset()[_STATS]
         diverging = stats.diverging.values.reshape(CHAINS, draws, thin).any(axis=2)
+        # BFMI compares each energy with the next, so these are consecutive, not the kept draws'.
+        energy = stats.energy.values[:, :draws]
         stats = stats.isel(draw=slice(None, None, thin)).assign_coords(draw=np.arange(draws))
         stats["diverging"] = (("chain", "draw"), diverging)  # thinning must not hide any
+        stats["energy"] = (("chain", "draw"), energy)
         posterior = _named(run["posterior"].point.values[:, ::thin], design)
         del run
         trace = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": stats})

@@ -148,6 +148,11 @@ def test_the_prior_stands_for_the_forecast(fit):
     assert fit.warm_start([0, 50], extrapolate=True).amounts == [0, 50]
 
 
+def test_thinning_does_not_flatter_the_energy_check(fit):
+    # Even a Gaussian posterior gives only about 1; energies from thinned draws give more.
+    assert 0.3 < fit.diagnostics().table.set_index("check").value["energy"] < 1
+
+
 def test_arviz_takes_the_trace(fit):
     assert az.summary(fit.trace, var_names=["effect"], round_to="none").r_hat.item() < 1.01
 
