@@ -34,6 +34,7 @@ def commands(folder, study):
             outcomes,
             "--as-of",
             np.datetime64(f"2027-03-{day:02d}") + np.timedelta64(7, "D"),
+            "--up-to-date",
         )
     run("status")
     run("pay", "--out", offers)

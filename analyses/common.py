@@ -24,6 +24,7 @@ THORNTON = {
     "trials": "offered",
     "groups": ["age", "distance"],
 }
+WIDE_MENU = [0, 5, 10, 20, 50, 100]
 _METER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
@@ -48,9 +49,9 @@ def cells(waves, groups, amounts, invited):
     return index.to_frame(index=False).assign(invited=invited)
 
 
-def panel_study(folder, cases=1500, **changes):
+def panel_study(folder, cases=1500, menu=None, **changes):
     """A study on the simulated panel's groups and amounts, with the prior that it gives."""
-    prior = bb.fit_wta(bb.example_data("panel"), **PANEL, seed=1).warm_start()
+    prior = bb.fit_wta(bb.example_data("panel"), **PANEL, seed=1).warm_start(menu, extrapolate=True)
     prior.save(Path(folder) / "prior.json")
     keys = {
         "currency": "USD",
@@ -68,6 +69,10 @@ def panel_study(folder, cases=1500, **changes):
         "groups": {name: {"target_share": 1 / 3, "cases": cases} for name in prior.groups},
     }
     return bb.Study(**keys | changes)
+
+
+def cases_of(study):
+    return np.array([group.cases for group in study.groups.values()], dtype=float)
 
 
 def frame_of(study):

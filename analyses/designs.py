@@ -11,9 +11,9 @@ import bayesbandit as bb
 with tempfile.TemporaryDirectory() as folder:
     study = panel_study(folder)
     variants = {
-        "default floor": study,
-        "no floor": replace(study, probability_floor=0),
-        "late completes": replace(study, pay_late=True),
+        "default": study,
+        "floor of 0.02": replace(study, probability_floor=0.02),
+        "late completes": replace(study, pay_late=True, median_days_to_complete=3),
         "hard cap": replace(study, overspend_risk=0),
     }
     tables = {name: bb.plan(each).table.set_index("design") for name, each in variants.items()}

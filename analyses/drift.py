@@ -31,7 +31,9 @@ with tempfile.TemporaryDirectory() as folder:
             day = date(2027, 1, 4) + timedelta(7 * week)
             offers = campaign.assign(on=day)
             done = offers[rng.random(len(offers)) < rate]
-            campaign.record(done.assign(outcome="complete", date=day), as_of=day + timedelta(7))
+            campaign.record(
+                done.assign(outcome="complete", date=day), day + timedelta(7), up_to_date=True
+            )
         wave = campaign.export_wave()
         for name, data in [("as exported", wave), ("batch removed", wave.drop(columns="batch"))]:
             ends = bb.fit_wta(data, **COUNTS, seed=seed).overall([0, 20]).values

@@ -4,55 +4,63 @@ A ledger for each study would take an hour, so this calls the planner's kernel d
 """
 
 import tempfile
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-from common import panel_study, show
+from common import WIDE_MENU, cases_of, panel_study, show
 
-from bayesbandit.allocation.setting import prior_for, setting_of
-from bayesbandit.inference.effects import Trial, aipw, contrast_pairs, raw
+from bayesbandit.allocation.problem import problem_of
+from bayesbandit.beliefs.matching import prior_for
+from bayesbandit.inference.effects import Experiment, aipw, raw
 from bayesbandit.numerics.streams import new_streams
-from bayesbandit.planning.fielding import World, field_wave
+from bayesbandit.planning.fielding import Wave, field_wave
 
 STUDIES = 2000
+ENOUGH = 400  # estimates of a contrast, for its coverage to be worth quoting
 
-with tempfile.TemporaryDirectory() as folder:
-    study = panel_study(folder)
-    prior = prior_for(study)
-setting = setting_of(study, prior)
-world = World(np.array([group.cases for group in study.groups.values()], dtype=float), 7, 0.0)
-waves = prior.possible_waves(STUDIES, seed=1)
-steady, falling = np.zeros(study.batches), np.linspace(0.2, 0, study.batches)
-settings = {
-    "an effect": (waves, steady),
-    "no effect": (np.broadcast_to(waves[..., 2:3], waves.shape), steady),
-    "drift": (waves, falling),
-}
-pairs = contrast_pairs(len(study.amounts))
 
-rows = []
-for name, (truths, drift) in settings.items():
+def coverage(study, truths, drift):
+    problem, pairs = problem_of(study, prior_for(study)), study.contrasts
+    same_day = np.tile([0.0, 1.0], (len(study.menu), 1))
     held = {aipw: [], raw: []}
     for rates, stream in zip(truths, new_streams(1, STUDIES), strict=True):
-        fielded = field_wave(setting, world, rates + drift[:, None, None], stream)
-        trial = Trial(fielded.probabilities, fielded.offers, fielded.completes, setting.shares)
+        wave = Wave(cases_of(study), rates + drift[:, None, None], same_day)
+        offers, completes, chances = field_wave(problem, wave, stream)
+        experiment = Experiment(chances, offers, completes, problem.shares)
         for method, results in held.items():
-            for amount, other in pairs:
-                truth = rates[:, amount] - rates[:, other]
-                value, error = method(trial, {amount: 1, other: -1})
-                covers = abs(value - np.append(truth, setting.shares @ truth)) <= 1.96 * error
+            for offer, other in pairs:
+                truth = rates[:, offer] - rates[:, other]
+                value, error = method(experiment, {offer: 1, other: -1})
+                covers = abs(value - np.append(truth, problem.shares @ truth)) <= 1.96 * error
                 results.append(np.where(np.isnan(value), np.nan, covers))
     for method, results in held.items():
         table = np.reshape(results, (STUDIES, len(pairs), -1))
-        coverage = np.nanmean(table, axis=0)
-        rows.append(
-            {
-                "setting": name,
-                "method": method.__name__,
-                "overall, lowest": coverage[:, -1].min(),
-                "highest": coverage[:, -1].max(),
-                "by group, lowest": coverage[:, :-1].min(),
-                "not estimable": pd.isna(table).mean(),
-            }
-        )
+        estimated = np.isfinite(table).sum(axis=0)
+        share = np.nansum(table, axis=0) / np.where(estimated >= ENOUGH, estimated, np.nan)
+        yield {
+            "method": method.__name__,
+            "overall, lowest": np.nanmin(share[:, -1]),
+            "highest": np.nanmax(share[:, -1]),
+            "by group, lowest": np.nanmin(share[:, :-1]),
+            "by group, highest": np.nanmax(share[:, :-1]),
+            "not estimable, overall": 1 - estimated[:, -1].mean() / STUDIES,
+            "by group": 1 - estimated[:, :-1].mean() / STUDIES,
+        }
+
+
+rows = []
+with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as other:
+    usual, wide = panel_study(folder), panel_study(other, menu=WIDE_MENU)
+    waves, wide_waves = (prior_for(s).possible_waves(STUDIES, seed=1) for s in (usual, wide))
+    steady, falling = np.zeros(usual.batches), np.linspace(0.2, 0, usual.batches)
+    groups = {name: replace(group, cases=400) for name, group in usual.groups.items()}
+    settings = {
+        "an effect": (usual, waves, steady),
+        "no effect": (usual, np.broadcast_to(waves[..., 2:3], waves.shape), steady),
+        "drift": (usual, waves, falling),
+        "a wide menu": (wide, wide_waves, steady),
+        "a small study": (replace(usual, groups=groups, budget=3000), waves, steady),
+    }
+    for name, setting in settings.items():
+        rows += [{"setting": name, **row} for row in coverage(*setting)]
 show(rows)

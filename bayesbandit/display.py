@@ -39,3 +39,8 @@ def notebook_html(headline: str, table: Any) -> str:
     """A sentence over a DataFrame, with all text escaped."""
     body = table.to_html(index=False, float_format="{:,.3f}".format, max_rows=60)
     return f"<p>{html.escape(headline)}</p>{body}"
+
+
+def chance_text(chance: float) -> str:
+    """A chance from a model, which is never quite none and never quite certain."""
+    return "under 0.1%" if chance < 0.001 else "over 99%" if chance > 0.99 else f"{chance:.1%}"

@@ -3,7 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
-from bayesbandit.errors import position
+from bayesbandit.names import position
 
 _FILES = {"thornton": "thornton.csv", "panel": "simulated_panel.csv"}
 

@@ -1,5 +1,6 @@
 """Open files safely: know what a file is, and never leave one half written."""
 
+import numbers
 import os
 import uuid
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from bayesbandit.errors import InputError
+from bayesbandit.errors import InputError, argument
 
 type PathLike = str | os.PathLike[str]
 
@@ -32,7 +33,7 @@ def within_size_limit(path: PathLike) -> Path:
     return file
 
 
-def kind_of(path: PathLike) -> str | None:
+def stored_kind(path: PathLike) -> str | None:
     """Tell a ledger from a fit by its first bytes; None for anything else."""
     with existing(path).open("rb") as file:
         start = file.read(16)
@@ -56,7 +57,7 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
     if match is None or "\0" in str(match):
         raise InputError(
             f"{path} is not text in UTF-8, UTF-16 or cp1252. If it is a table in another "
-            "encoding, name that with --encoding."
+            f"encoding, name that with {argument('encoding')}."
         )
     return str(match)
 
@@ -71,7 +72,7 @@ def check_output(path: PathLike, *inputs: PathLike | None) -> Path:
     if file.exists():
         if not file.is_file():
             raise InputError(f"{file} is not an ordinary file; choose another name.")
-        if kind_of(file) == "ledger":
+        if stored_kind(file) == "ledger":
             raise InputError(f"{file} is a ledger and will not be overwritten.")
         if any(source and Path(source).exists() and file.samefile(source) for source in inputs):
             raise InputError(f"{file} is an input of this command; choose another name to write.")
@@ -98,3 +99,14 @@ def write_text(path: PathLike, text: str) -> None:
     """Write UTF-8 text, all or nothing."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def check_format(source: object, kind: str, found: object, current: int) -> None:
+    """Refuse a stored file whose format this release does not read. It reads every older one."""
+    if not isinstance(found, numbers.Integral) or int(found) < 1:
+        raise InputError(f"{source} is damaged: this {kind} has no valid format version.")
+    if int(found) > current:
+        raise InputError(
+            f"{source} is a {kind} in a newer format (version {found}) than this bayesbandit "
+            f"reads (version {current}). Upgrade bayesbandit."
+        )

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 
+from bayesbandit.checks import whole_number
 from bayesbandit.display import progress_bar
-from bayesbandit.errors import whole_number
+from bayesbandit.errors import argument
 
 
 def map_chunks[T](
@@ -22,7 +23,9 @@ def map_chunks[T](
     The kernels release the GIL, so threads use every core without pickling or forking.
     """
     workers = (
-        (os.cpu_count() or 1) if workers is None else whole_number(workers, "workers", 1, 1024)
+        (os.cpu_count() or 1)
+        if workers is None
+        else whole_number(workers, argument("workers"), 1, 1024)
     )
     size = -(-runs // (16 * workers))
     slices = [(start, min(start + size, runs)) for start in range(0, runs, size)]

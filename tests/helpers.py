@@ -16,10 +16,15 @@ PANEL = {
     "wave": "year",
 }
 PANEL_OPTIONS = "--amount dollars --response completed --trials invited --group age --wave year"
+PACKAGES = {
+    "amounts": None,
+    "payment": None,
+    "offers": {"nothing": {}, "promise": {"promised": 10}, "both": {"prepaid": 2, "promised": 10}},
+}
 
 
 def day(offset):
-    return START + timedelta(offset)
+    return START + timedelta(int(offset))
 
 
 def study(**changes):
@@ -33,7 +38,6 @@ def study(**changes):
         "batches": 4,
         "days_between_batches": 7,
         "response_window_days": 7,
-        "pay_late": False,
         "seed": 1,
         "groups": {
             "young": {"target_share": 0.5, "cases": 200},
@@ -54,7 +58,15 @@ def campaign(path, **changes):
 
 
 def outcomes(ids, outcome="complete", on=0):
-    return pd.DataFrame({"case_id": list(ids), "outcome": outcome, "date": day(on)})
+    """`on` is a day for them all, or one for each."""
+    dates = [day(offset) for offset in np.broadcast_to(on, len(ids))]
+    return pd.DataFrame({"case_id": list(ids), "outcome": outcome, "date": dates})
+
+
+def tight_prior(folder, rates, amounts, groups, worth=1e5):
+    alpha = worth * np.array([rates])
+    bb.Prior(groups, amounts, [1], alpha, worth - alpha).save(folder / "tight.json")
+    return folder / "tight.json"
 
 
 def run_weeks(running, weeks, rate=lambda offers: 0.2 + offers.amount / 40, seed=1):
@@ -62,5 +74,6 @@ def run_weeks(running, weeks, rate=lambda offers: 0.2 + offers.amount / 40, seed
     for week in range(weeks):
         offers = running.assign(on=day(7 * week))
         done = offers.case_id[rng.random(len(offers)) < rate(offers)]
-        running.record(outcomes(done, on=7 * week + 1), as_of=day(7 * week + 7))
+        days = 7 * week + np.minimum(rng.exponential(1.5, len(done)), 6)
+        running.record(outcomes(done, on=days), as_of=day(7 * week + 7), up_to_date=True)
     return running

@@ -6,147 +6,103 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesbandit.allocation.outlook import Outlook, outlook_of
-from bayesbandit.allocation.risk import overspend_chance
-from bayesbandit.allocation.rules import drawn_rates, mean_rates, ratio_offers, upper_rates
-from bayesbandit.allocation.setting import BAYES_UCB, RATIO, THOMPSON, History, Setting
-from bayesbandit.allocation.solver import Hulls, hulls_of, invitation_cost, solve
+from bayesbandit.allocation.problem import History, Problem
+from bayesbandit.allocation.risk import cannot_overspend, overspend_chance
+from bayesbandit.allocation.rules import cheaper, proposal
 from bayesbandit.numerics.jit import Floats, kernel
 from bayesbandit.numerics.streams import Stream, uniform
 
-_EARLY_RISK = 0.2  # of the overspend risk, for all batches but the last together
-# A batch needs less exploring than single draws give, because one batch is many offers.
-_BOLDNESS = 0.5
-_LAST_BATCH = 0.5  # of the others' size: the money held back against its risk is never used
-_STRANDED = 0.05  # the share of the money that is worth hurrying for
-_DEAREST = 1e-9  # the rounding offset that favours the largest amounts most
+_EARLY_RISK = 0.1  # of the overspend risk, for all batches but the last together
+_DEAREST = 1e-6  # the rounding offset that favours the dearest offers most
 
 
 class Batch(NamedTuple):
     """A decision. Within a group, cases take the offers in random order."""
 
-    offers: Floats  # (group, amount): whole numbers
-    probabilities: Floats  # (group, amount): an invited case's chance of each amount
+    offers: Floats  # (group, offer): whole numbers
+    probabilities: Floats  # (group, offer): an invited case's chance of each offer
     risk: float  # the chance of overspending, should this batch be the last
 
 
 @kernel
-def decide(setting: Setting, history: History, stream: Stream) -> Batch:
+def decide(problem: Problem, history: History, stream: Stream) -> Batch:
     """Plan the rest of the study, and release as much of that plan as is due and safe."""
-    outlook, left = outlook_of(setting, history), setting.batches - len(history.age)
-    allowed = max(setting.risk - history.risk_taken, 0.0)
-    allowed *= 1.0 if left == 1 else _EARLY_RISK / (left - 1)
-    free = setting.budget - outlook.spent - outlook.expected
-    hulls = hulls_of(setting, _rates(setting, history, outlook, stream))
-    if setting.rule == RATIO:
-        due = ratio_offers(setting, history, outlook, free / left, stream)
-    else:
-        due = _plan(setting, history, outlook, hulls, free)
-        due = _scaled(due, _pace(setting, outlook, due, left))
+    outlook = outlook_of(problem, history)
+    wanted = proposal(problem, history, outlook, stream)
+    allowed_risk = _allowed_risk(problem, history)
 
-    # The last batch meets the limit by planning for less money; any other, by inviting fewer.
-    replan = left == 1 and setting.rule != RATIO
-    safe, risk, low, high, part = _scaled(due, 0.0), 0.0, 0.0, 1.0, 1.0
+    # Bisect for the largest part of the proposal that is safe.
+    safe_batch, its_risk = np.zeros(wanted.shape), 0.0
+    safe_part, unsafe_part, part = 0.0, 1.0, 1.0
     for _ in range(24):
-        if replan and part < 1:
-            trial = _plan(setting, history, outlook, hulls, part * free)
+        batch = cheaper(problem, history, outlook, wanted, part)
+        batch = _with_whole_totals(batch, history.uninvited)
+        risk = _risk_of(problem, outlook, batch)
+        if risk <= allowed_risk:
+            safe_batch, safe_part = batch, part
+            its_risk = risk if batch.sum() > 0 else 0.0
         else:
-            trial = _scaled(due, part)
-        dearest = _whole(trial, history.uninvited, _DEAREST)
-        chance = overspend_chance(setting, outlook, dearest)
-        if chance <= allowed:
-            safe, risk, low = trial, chance * (dearest.sum() > 0), part
-        else:
-            high = part
-        if high - low < 1e-3 * high:
+            unsafe_part = part
+        if unsafe_part - safe_part < 1e-3 * unsafe_part:
             break
-        part = (low + high) / 2
-    offset = max(uniform(stream), _DEAREST)
-    return Batch(_whole(safe, history.uninvited, offset), _probabilities(setting, safe), risk)
+        part = (safe_part + unsafe_part) / 2
+
+    offsets = np.array([max(uniform(stream), _DEAREST) for _ in range(len(safe_batch))])
+    offers = _rounded(problem, safe_batch, offsets)
+    return Batch(offers, _probabilities(problem, safe_batch), its_risk)
 
 
 @kernel
-def _rates(setting: Setting, history: History, outlook: Outlook, stream: Stream) -> Floats:
-    later = setting.batches - len(history.age) - 1
-    if setting.rule == THOMPSON and later > 0:
-        # Exploring pays only through the batches still to come.
-        return drawn_rates(outlook, _BOLDNESS * math.sqrt(later / (setting.batches - 1)), stream)
-    if setting.rule == BAYES_UCB:
-        return upper_rates(setting, history, outlook)
-    return mean_rates(outlook)
+def _allowed_risk(problem: Problem, history: History) -> float:
+    """The batches' risks add up to the study's. Most is kept for the last, which needs it."""
+    unused = max(problem.risk - history.risk_taken, 0.0)
+    batches_after = problem.batches - len(history.age) - 1
+    return unused * _EARLY_RISK / batches_after if batches_after else unused
 
 
 @kernel
-def _cost(setting: Setting, rates: Floats, plan: Floats) -> float:
-    total = 0.0
-    for group in range(plan.shape[0]):
-        for amount in range(plan.shape[1]):
-            total += plan[group, amount] * invitation_cost(setting, amount, rates[group, amount])
-    return total
+def _risk_of(problem: Problem, outlook: Outlook, batch: Floats) -> float:
+    """The chance of overspending with a batch that has yet to be rounded."""
+    dearest = _rounded(problem, batch, np.full(len(batch), _DEAREST))
+    if cannot_overspend(problem, outlook, dearest):
+        return 0.0
+    if problem.risk == 0 or not problem.per_complete.any():
+        return 1.0  # rounding alone must never pass the budget
+    return overspend_chance(problem, outlook, batch)
 
 
 @kernel
-def _plan(
-    setting: Setting, history: History, outlook: Outlook, hulls: Hulls, money: float
-) -> Floats:
-    """The rule's plan, sized to cost `money` under the posterior rather than at its own rates."""
-    mean, asked = mean_rates(outlook)[0], money
-    for _ in range(4):
-        plan = solve(setting, hulls, history.uninvited, outlook.completes, asked)
-        cost = _cost(setting, mean, plan)
-        if cost <= 0 or abs(cost - money) < 0.005 * money:
-            break
-        asked *= money / cost
-    return _scaled(plan, max(money, 0.0) / cost) if cost > max(money, 1.0) else plan
-
-
-@kernel
-def _pace(setting: Setting, outlook: Outlook, plan: Floats, left: int) -> float:
-    """The share of the remaining plan that is due now."""
-    if left == 1:
-        return 1.0
-    worst = _cost(setting, np.ones(plan.shape), plan)
-    expected = _cost(setting, mean_rates(outlook)[0], plan)
-    if expected >= worst:
-        return 1 / left
-    even = 1 / (left - 1 + _LAST_BATCH)
-    if setting.risk > 0:
-        return even
-    # A hard cap holds money for every open offer, so a batch uses only a share of what is free.
-    # While the later batches could not use the rest, go as fast as the cap allows.
-    used = expected / worst
-    stranded = (1 - used) ** (left - 1)
-    return max(even, used / (1 - stranded * (1 - used)) * min(stranded / _STRANDED, 1.0))
-
-
-@kernel
-def _scaled(plan: Floats, factor: float) -> Floats:
-    result = plan.copy()
-    for group in range(plan.shape[0]):
-        for amount in range(plan.shape[1]):
-            result[group, amount] *= factor
+def _with_whole_totals(batch: Floats, cases: Floats) -> Floats:
+    """The same mix of offers, for a whole number of cases in each group."""
+    result = np.zeros(batch.shape)
+    for group in range(len(cases)):
+        planned = batch[group].sum()
+        invited = min(math.floor(planned + 0.5), cases[group])
+        for offer in range(batch.shape[1] if invited > 0 else 0):
+            result[group, offer] = invited * batch[group, offer] / planned
     return result
 
 
 @kernel
-def _whole(plan: Floats, cases: Floats, offset: float) -> Floats:
-    """Round systematically: over a uniform offset, each amount gets exactly its planned share."""
-    offers = np.zeros(plan.shape)
-    for group in range(len(cases)):
-        total, running, given = plan[group].sum(), 0.0, 0.0
-        invited = min(math.floor(total + 0.5), cases[group])
-        for amount in range(plan.shape[1] if invited else 0):
-            running += plan[group, amount]
-            so_far = min(math.floor(invited * (running / total) + offset), invited)
-            offers[group, amount], given = so_far - given, so_far
-    return offers
+def _rounded(problem: Problem, batch: Floats, offsets: Floats) -> Floats:
+    """Round systematically: over a uniform offset, each offer gets exactly its planned share."""
+    counts = np.zeros(batch.shape)
+    for group in range(len(batch)):
+        invited, planned_so_far, dealt = round(batch[group].sum()), 0.0, 0
+        for offer in problem.cheapest_first:
+            planned_so_far += batch[group, offer]
+            due = min(math.floor(planned_so_far + offsets[group]), invited)
+            counts[group, offer], dealt = due - dealt, due
+    return counts
 
 
 @kernel
-def _probabilities(setting: Setting, plan: Floats) -> Floats:
-    table = np.zeros(plan.shape)
-    for group in range(plan.shape[0]):
-        total, offered = plan[group].sum(), setting.menu[group].sum()
-        for amount in range(plan.shape[1]):
-            even = setting.menu[group, amount] / offered
-            table[group, amount] = plan[group, amount] / total if total > 0 else even
+def _probabilities(problem: Problem, batch: Floats) -> Floats:
+    """Each offer's share of a group's invitations; even shares where there are none."""
+    table = np.zeros(batch.shape)
+    for group in range(batch.shape[0]):
+        planned, on_menu = batch[group].sum(), problem.menu[group].sum()
+        for offer in range(batch.shape[1]):
+            even = problem.menu[group, offer] / on_menu
+            table[group, offer] = batch[group, offer] / planned if planned > 0 else even
     return table

@@ -1,62 +1,283 @@
-"""When do completes arrive? Learned from the study so far, to forecast those still to come."""
+"""How long do completes take? Learned from the days on which they have come so far.
+
+Of the completes that came by the end of some span of days, the share that came within that span
+does not depend on the response rate. So every batch that is old enough gives a binomial count
+for that share, and these counts weigh the prior's curves. (This is the reverse-time hazard, the
+usual way to learn delays that are cut off by the present.)
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesbandit.allocation.setting import History, Setting
-from bayesbandit.numerics.jit import Floats, kernel
+from bayesbandit.allocation.delay_prior import (
+    REMINDER_CHANCES,
+    REMINDER_SIZES,
+    DelayPrior,
+)
+from bayesbandit.allocation.problem import History
+from bayesbandit.numerics.jit import Floats, Ints, hot, kernel
+from bayesbandit.numerics.mixture import log_evidence, normalise
 
-# Before any data: completes spread evenly over the window, and a fifth of all come after it,
-# thinning out over a few weeks.
-_WINDOW_PRIOR_WORTH = 4.0
-_LATE_PRIOR_WORTH = 20.0
-_LATE_PER_TIMELY = 0.25
-_LATE_MEAN_DAYS = 14.0
+_ROUGHNESS = 0.4  # how far a single day usually strays from a smooth curve: weekends, the post
+_ODD_SPAN = 0.1  # the chance that a span ignores the curve, as when a reminder falls in it
+_ODD_ALPHA, _ODD_BETA = 0.5, 1.5  # the Beta that its share then has
+_FIRST_REMINDER_DAY = 3
+_REPEAT_DAYS = 14  # the longest usual gap between reminders
+_ALIKE_WORTH = 40.0  # completes' worth of belief that all offers are answered equally soon
+_SCENARIOS = 8
+_FINEST_SCENARIO = 0.02  # in the log of the share of completes that are in
+_NEGLIGIBLE = 1e-5
+
+
+class Delays(NamedTuple):
+    """What is believed about delays now, as a few scenarios from quick to slow."""
+
+    chances: Floats  # (scenario,): going by the completes' dates alone
+    curves: Floats  # (scenario, span + 1): as in `DelayPrior`
+    arrived: Floats  # (scenario, batch, offer): the share of completes that are in
+    blur: float  # the relative error of that share within a scenario
 
 
 @kernel
-def share_arrived(setting: Setting, history: History, age: int) -> tuple[float, float]:
-    """The share of timely completes that are in after so many days, and its standard deviation."""
-    early, every = _WINDOW_PRIOR_WORTH * age / setting.window, _WINDOW_PRIOR_WORTH
-    for batch in range(len(history.age)):
-        if history.age[batch] >= setting.window:
-            for lag in range(setting.window):
-                every += history.lags[batch, lag]
-                early += history.lags[batch, lag] * (lag < age)
-    share = early / every
-    return share, math.sqrt(share * (1 - share) / (every + 1))
+def delays_of(prior: DelayPrior, history: History) -> Delays:
+    """Sum up the possible curves by what matters: how many of the completes are in."""
+    batches, _, offers = history.offers.shape
+    if batches == 0 or history.age.min() >= prior.edges[-1]:
+        # No offer is open, so the delays decide nothing.
+        return Delays(np.ones(1), _mean_curve(prior), np.ones((1, batches, offers)), 0.0)
+
+    chances, curves = possible_curves(prior, history)
+    sizes = np.zeros(batches)
+    for batch in range(batches):
+        sizes[batch] = history.offers[batch].sum()
+    log_arrived = np.log(np.maximum(arrived_overall(prior.edges, curves, history.age, sizes), 1e-9))
+    log_arrived -= math.log(max(sizes.sum(), 1.0))
+    scenario, count = _scenario_of_each(chances, log_arrived)
+
+    totals, merged = np.zeros(count), np.zeros((count, len(prior.edges)))
+    means, squares = np.zeros(count), 0.0
+    for curve in range(len(chances)):
+        own = scenario[curve]
+        if own >= 0:
+            totals[own] += chances[curve]
+            means[own] += chances[curve] * log_arrived[curve]
+            squares += chances[curve] * log_arrived[curve] ** 2
+            for edge in range(len(prior.edges)):
+                merged[own, edge] += chances[curve] * curves[curve, edge]
+
+    power, arrived = _slowness(prior.edges, history), np.zeros((count, batches, offers))
+    for own in range(count):
+        squares -= means[own] ** 2 / totals[own]
+        for edge in range(len(prior.edges)):
+            merged[own, edge] /= totals[own]
+        for batch in range(batches):
+            share = share_by(prior.edges, merged[own], history.age[batch])
+            for offer in range(offers):
+                arrived[own, batch, offer] = share ** power[batch, offer]
+    variance = max(squares, 0.0) + _counting_variance(prior.edges, history, sizes)
+    return Delays(totals / totals.sum(), merged, arrived, math.sqrt(variance))
 
 
 @kernel
-def late_arrivals(setting: Setting, history: History) -> tuple[Floats, Floats]:
-    """Late completes per timely one that come on or after each lag: the mean and the variance.
+def possible_curves(prior: DelayPrior, history: History) -> tuple[Floats, Floats]:
+    """Each of the prior's curves, bent to the days seen, with each size of reminder still to come.
 
-    Each day has its own gamma-Poisson rate. A day that no batch has reached yet keeps the prior's
-    shape, scaled to the days that have been seen. What rests on the prior is taken to be as
-    uncertain as it is large, and to be wrong for all days alike.
+    Returns their chances (curve,) and the curves (curve, span + 1).
     """
-    days = history.lags.shape[1]
-    mean, variance = np.zeros(days + 1), np.zeros(days + 1)
-    if not setting.pay_late:
-        return mean, variance
-    shape, seen, exposed = np.zeros(days), np.zeros(days), np.zeros(days)
-    keep = math.exp(-1 / _LATE_MEAN_DAYS)
-    for lag in range(setting.window, days):
-        shape[lag] = (
-            shape[lag - 1] * keep if lag > setting.window else _LATE_PER_TIMELY * (1 - keep)
-        )
-    found = foreseen = _LATE_PRIOR_WORTH * _LATE_PER_TIMELY
+    within, before = _span_counts(prior.edges, history)
+    seen, variants = len(within), len(REMINDER_SIZES)
+    odd_evidence = np.zeros(seen)
+    for span in range(1, seen):
+        odd_evidence[span] = log_evidence(_ODD_ALPHA, _ODD_BETA, within[span], before[span])
+    days_ahead = np.maximum(prior.edges - prior.edges[seen], 0)
+    foreseen = np.maximum(prior.reminded - prior.reminded[seen], 0.0)
+
+    log_chances, reminded = np.zeros(len(prior.chances) * variants), np.zeros(len(prior.edges))
+    curves, bent = np.zeros((len(log_chances), len(prior.edges))), np.zeros(len(prior.edges))
+    for smooth in range(len(prior.chances)):
+        log_chance, recent_bump = math.log(prior.chances[smooth]), 0.0
+        for edge in range(len(prior.edges)):
+            bent[edge] = prior.curves[smooth, edge]
+        for span in range(seen - 1, 0, -1):
+            expected = 1 - prior.curves[smooth, span] / prior.curves[smooth, span + 1]
+            share, odd_chance, evidence = _span_share(
+                expected,
+                _firmness(prior.edges, span),
+                within[span],
+                before[span],
+                odd_evidence[span],
+            )
+            bent[span] = bent[span + 1] * (1 - share)
+            log_chance += evidence
+            if prior.edges[span] >= max(prior.edges[seen] - _REPEAT_DAYS, _FIRST_REMINDER_DAY):
+                recent_bump = max(recent_bump, odd_chance * (share - expected))
+        for edge in range(len(prior.edges)):
+            # A survey that has just had a bump may well have another like it.
+            repeated = recent_bump * min(days_ahead[edge] / _REPEAT_DAYS, 1.0) / REMINDER_SIZES[-1]
+            reminded[edge] = max(foreseen[edge], repeated)
+        for variant in range(variants):
+            curve, size = smooth * variants + variant, REMINDER_SIZES[variant] * bent[max(seen, 1)]
+            log_chances[curve] = log_chance + math.log(REMINDER_CHANCES[variant])
+            for edge in range(len(prior.edges)):
+                curves[curve, edge] = (bent[edge] + size * reminded[edge]) / (
+                    1 + size * reminded[-1]
+                )
+    chances = np.zeros(len(log_chances))
+    normalise(log_chances, chances)
+    return chances, curves
+
+
+@hot
+def share_by(edges: Ints, curve: Floats, age: float) -> float:
+    """The share of completes that come within `age` days."""
+    for span in range(len(edges) - 1):
+        if age < edges[span + 1]:
+            part = (age - edges[span]) / (edges[span + 1] - edges[span])
+            share: float = curve[span] + part * (curve[span + 1] - curve[span])
+            return min(share, 1.0)
+    return 1.0
+
+
+@kernel
+def arrived_overall(edges: Ints, curves: Floats, ages: Ints, sizes: Floats) -> Floats:
+    """Under each curve, the sum over batches of their size times the share that is in."""
+    # `share_by` is linear in the curve, so each edge's part in the sum is worked out only once.
+    parts, unit = np.zeros(len(edges)), np.zeros(len(edges))
+    for edge in range(len(edges)):
+        unit[edge] = 1.0
+        for batch in range(len(ages)):
+            if ages[batch] < edges[-1]:
+                parts[edge] += sizes[batch] * share_by(edges, unit, ages[batch])
+            elif edge == len(edges) - 1:
+                parts[edge] += sizes[batch]
+        unit[edge] = 0.0
+    totals = np.zeros(len(curves))
+    for curve in range(len(curves)):
+        for edge in range(len(edges)):
+            totals[curve] += parts[edge] * curves[curve, edge]
+    return totals
+
+
+@hot
+def _firmness(edges: Ints, span: int) -> float:
+    """One over a span's relative variance about a curve. Up to a week of days even out."""
+    days: float = min(edges[span + 1] - edges[span], 7)
+    return days / _ROUGHNESS**2
+
+
+@hot
+def _span_share(
+    expected: float, firmness: float, within: float, before: float, odd_evidence: float
+) -> tuple[float, float, float]:
+    """Weigh a span's counts against the share that a curve expects of it.
+
+    Returns the share now believed, the chance that the span is an odd one, and the log of how
+    well the curve foresaw the counts.
+    """
+    expected = min(max(expected, 1e-7), 1 - 1e-7)
+    alpha, beta = firmness / (1 - expected), firmness / expected
+    surprise = min(log_evidence(alpha, beta, within, before) - odd_evidence, 500.0)
+    usual = (1 - _ODD_SPAN) * math.exp(surprise)
+    share = usual * (alpha + within) / (alpha + beta + within + before)
+    share += _ODD_SPAN * (_ODD_ALPHA + within) / (_ODD_ALPHA + _ODD_BETA + within + before)
+    total = usual + _ODD_SPAN
+    return share / total, _ODD_SPAN / total, math.log(total)
+
+
+@kernel
+def _span_counts(edges: Ints, history: History) -> tuple[Floats, Floats]:
+    """For each span that some batch has lived through: its completes in it, and before it."""
+    oldest, seen = history.age.max() if len(history.age) else 0, 0
+    while seen + 1 < len(edges) and edges[seen + 1] <= oldest:
+        seen += 1
+    within, before = np.zeros(seen), np.zeros(seen)
     for batch in range(len(history.age)):
-        timely = history.timely[batch].sum()
-        for lag in range(setting.window, min(history.age[batch], days)):
-            seen[lag] += history.lags[batch, lag]
-            exposed[lag] += timely
-            found, foreseen = found + history.lags[batch, lag], foreseen + timely * shape[lag]
-    guessed = counted = 0.0
-    for lag in range(days - 1, -1, -1):
-        worth = _LATE_PRIOR_WORTH + exposed[lag]
-        guess = _LATE_PRIOR_WORTH * shape[lag] * found / foreseen / worth
-        guessed, counted = guessed + guess, counted + seen[lag] / worth**2
-        mean[lag], variance[lag] = mean[lag + 1] + guess + seen[lag] / worth, guessed**2 + counted
-    return mean, variance
+        for offer in range(history.lags.shape[1]):
+            so_far = 0.0
+            for span in range(seen):
+                if edges[span + 1] <= history.age[batch]:
+                    within[span] += history.lags[batch, offer, span]
+                    before[span] += so_far
+                    so_far += history.lags[batch, offer, span]
+    return within, before
+
+
+@kernel
+def _slowness(edges: Ints, history: History) -> Floats:
+    """An offer's share arrived is the common one to this power, (batch, offer).
+
+    It is under 1 for an offer that brings completes sooner. As in a log-rank test, it is the
+    offer's completes in the spans that the batch has yet to live through, over those that its
+    earlier completes would lead one to expect. An old batch looks back at its second half too.
+    """
+    within, before = _span_counts(edges, history)
+    batches, offers, _ = history.lags.shape
+    found, expected = np.zeros((len(within), offers)), np.zeros((len(within), offers))
+    for batch in range(batches):
+        for offer in range(offers):
+            so_far = history.lags[batch, offer, 0]
+            for span in range(1, len(within)):
+                own = history.lags[batch, offer, span]
+                if edges[span + 1] <= history.age[batch] and within[span] > 0:
+                    hazard = within[span] / (before[span] + within[span] / 2)
+                    found[span, offer] += own
+                    expected[span, offer] += (so_far + own / 2) * hazard
+                so_far += own
+    power = np.ones((batches, offers))
+    for batch in range(batches):
+        from_day = min(history.age[batch], edges[len(within)] / 2)
+        for offer in range(offers):
+            found_later = expected_later = _ALIKE_WORTH
+            for span in range(len(within)):
+                if edges[span + 1] > from_day:
+                    found_later += found[span, offer]
+                    expected_later += expected[span, offer]
+            power[batch, offer] = found_later / expected_later
+    return power
+
+
+@kernel
+def _counting_variance(edges: Ints, history: History, sizes: Floats) -> float:
+    """The error in the log share arrived that comes from judging young batches by few old ones."""
+    within, before = _span_counts(edges, history)
+    variance = 0.0
+    for span in range(1, len(within)):
+        younger = 0.0
+        for batch in range(len(sizes)):
+            younger += sizes[batch] * (0 < history.age[batch] <= edges[span])
+        completes = within[span] + before[span]
+        share = (within[span] + 0.5) / (completes + 1)
+        worth = completes + _firmness(edges, span) / (share * (1 - share))
+        variance += (younger / max(sizes.sum(), 1.0)) ** 2 * share / ((1 - share) * worth)
+    return variance
+
+
+@kernel
+def _scenario_of_each(chances: Floats, log_arrived: Floats) -> tuple[Ints, int]:
+    """Put curves into even bands of `log_arrived`, with −1 for a negligible one. Also the count."""
+    low, high = math.inf, -math.inf
+    for curve in range(len(chances)):
+        if chances[curve] > _NEGLIGIBLE:
+            low, high = min(low, log_arrived[curve]), max(high, log_arrived[curve])
+    width = max((high - low) / (_SCENARIOS - 1e-9), _FINEST_SCENARIO)
+    scenario, number_of_band = np.full(len(chances), -1), np.full(_SCENARIOS, -1)
+    count = 0
+    for curve in range(len(chances)):
+        if chances[curve] > _NEGLIGIBLE:
+            band = int((high - log_arrived[curve]) / width)
+            if number_of_band[band] < 0:
+                number_of_band[band] = count
+                count += 1
+            scenario[curve] = number_of_band[band]
+    return scenario, count
+
+
+@kernel
+def _mean_curve(prior: DelayPrior) -> Floats:
+    mean = np.zeros((1, len(prior.edges)))
+    for curve in range(len(prior.chances)):
+        for edge in range(len(prior.edges)):
+            mean[0, edge] += prior.chances[curve] * prior.curves[curve, edge]
+    return mean

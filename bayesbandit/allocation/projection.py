@@ -3,42 +3,51 @@
 import numpy as np
 
 from bayesbandit.allocation.decide import decide
-from bayesbandit.allocation.delays import share_arrived
-from bayesbandit.allocation.outlook import outlook_of
-from bayesbandit.allocation.setting import History, Setting
-from bayesbandit.numerics.jit import Floats
+from bayesbandit.allocation.outlook import Outlook
+from bayesbandit.allocation.problem import History, Problem
+from bayesbandit.numerics.jit import Floats, Ints
 from bayesbandit.numerics.streams import new_streams
 
-_BY_BATCH = ("offers", "ineligible", "timely", "late", "age", "lags")
+
+def offers_to_come(problem: Problem, history: History, outlook: Outlook) -> Floats:
+    """The invitations (group, offer) of all the batches left.
+
+    Deciding each batch in turn keeps the money held back for risk in view.
+    """
+    curve = outlook.beliefs.weights @ outlook.delays.curves[outlook.beliefs.scenario]
+    stream, total = new_streams(0), np.zeros(problem.menu.shape)
+    for done in range(len(history.age), problem.batches):
+        ages = np.maximum(history.age, problem.days_between_batches * np.arange(done, 0, -1))
+        history = _aged(history, ages, problem.delays.edges, curve, outlook.beliefs.mean)
+        batch = decide(problem, history, stream)
+        history = _with_batch(history, batch.offers, batch.risk, outlook.eligible)
+        total += batch.offers
+    return total
 
 
-def projection(setting: Setting, history: History, days_between_batches: int) -> Floats:
-    """Each group's final completes. Deciding each batch in turn keeps the reserves in view."""
-    rates, stream = outlook_of(setting, history).beliefs.mean, new_streams(0)
-    ineligible = history.ineligible.sum(axis=(0, 2)) / (history.offers.sum(axis=(0, 2)) + 1)
-    for done in range(len(history.age), setting.batches):
-        due = np.minimum(days_between_batches * np.arange(done, 0, -1), setting.window)
-        expected = (history.offers - history.ineligible) * rates
-        shares = np.zeros((done, 1, 1))
-        for batch_at in np.flatnonzero(due > history.age):
-            then, now = (
-                share_arrived(setting, history, age[batch_at])[0] for age in (due, history.age)
-            )
-            shares[batch_at] = then - now
-        arriving = expected * shares
-        timely = np.minimum(history.timely + arriving, history.offers - history.ineligible)
-        history = history._replace(timely=timely, age=np.maximum(history.age, due))
-        batch = decide(setting, history, stream)
-        grown = {name: _with_a_new_batch(getattr(history, name)) for name in _BY_BATCH}
-        grown["offers"][-1] = batch.offers
-        grown["ineligible"][-1] = batch.offers * ineligible[:, None]
-        history = History(
-            uninvited=history.uninvited - batch.offers.sum(axis=1),
-            risk_taken=history.risk_taken + batch.risk,
-            **grown,
-        )
-    return outlook_of(setting, history).completes
+def _aged(history: History, ages: Ints, edges: Ints, curve: Floats, rates: Floats) -> History:
+    """The history at later ages, with the completes that are expected by then."""
+    was_in, will_be_in = (np.interp(days, edges, curve)[:, None] for days in (history.age, ages))
+    by_span = np.diff(np.clip(curve, was_in, will_be_in), axis=1)  # (batch, span)
+    silent = history.offers - history.ineligible - history.completes
+    per_share = silent * rates / (1 - rates * was_in[..., None])  # (batch, group, offer)
+    completes = history.completes + per_share * by_span.sum(axis=1)[:, None, None]
+    heard = np.where((ages > history.age)[:, None, None], completes, history.heard)
+    lags = history.lags + per_share.sum(axis=1)[:, :, None] * by_span[:, None, :]
+    return history._replace(completes=completes, heard=heard, age=ages, lags=lags)
 
 
-def _with_a_new_batch(array: np.ndarray) -> np.ndarray:
-    return np.concatenate([array, np.zeros((1, *array.shape[1:]), array.dtype)])
+def _with_batch(history: History, offers: Floats, risk: float, eligible: Floats) -> History:
+    def extended(array: np.ndarray, row: object = 0) -> np.ndarray:
+        return np.concatenate([array, np.full((1, *array.shape[1:]), row, array.dtype)])
+
+    return History(
+        uninvited=history.uninvited - offers.sum(axis=1),
+        offers=extended(history.offers, offers),
+        ineligible=extended(history.ineligible, offers * (1 - eligible[:, None])),
+        completes=extended(history.completes),
+        heard=extended(history.heard),
+        age=extended(history.age),
+        lags=extended(history.lags),
+        risk_taken=history.risk_taken + risk,
+    )

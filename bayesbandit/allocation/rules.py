@@ -1,97 +1,189 @@
-"""How each rule turns beliefs into the rates that it acts on."""
+"""The rules: how beliefs become a batch, before it is checked for safety.
+
+A rule gives one or more tables of rates to act on, (table, group, offer), in completes per
+invitation. The rest of the study is planned at each table, and the plans are averaged. To add
+a rule, write such a function and name it in `_rates_to_act_on`. No other file asks which rule
+is in use.
+"""
 
 import math
 
 import numpy as np
 
-from bayesbandit.allocation.outlook import Outlook
-from bayesbandit.allocation.setting import History, Setting
-from bayesbandit.allocation.solver import invitation_cost
+from bayesbandit.allocation.exploration import floor_of
+from bayesbandit.allocation.outlook import Outlook, expected_rates
+from bayesbandit.allocation.pacing import share_due, usable_money
+from bayesbandit.allocation.problem import History, Problem
+from bayesbandit.allocation.solver import hulls_of, invitation_cost, plan_cost, solve
 from bayesbandit.numerics.beta import upper_quantile
 from bayesbandit.numerics.jit import Floats, kernel
 from bayesbandit.numerics.streams import Stream, beta_with, gamma_constant, pick
+from bayesbandit.policies.kernel import cost_adjustment
+from bayesbandit.policies.state import BAYES_UCB, BUDGETED_THOMPSON, GAMMA, THOMPSON
 
-DRAWS = 128
-GAMMA = 2.0
-
-
-@kernel
-def mean_rates(outlook: Outlook) -> Floats:
-    """Expected completes per invitation, as one table: (1, group, amount)."""
-    groups, amounts = outlook.beliefs.mean.shape
-    rates = np.zeros((1, groups, amounts))
-    for group in range(groups):
-        for amount in range(amounts):
-            rates[0, group, amount] = min(
-                outlook.beliefs.mean[group, amount] * outlook.reach[group], 1.0
-            )
-    return rates
+_DRAWS = 128
+# A batch needs less exploring than single draws give, because one batch is many offers.
+_BOLDNESS = 0.5
+_UCB_SLICES = 12
 
 
 @kernel
-def drawn_rates(outlook: Outlook, boldness: float, stream: Stream) -> Floats:
-    """Posterior draws, keeping a share `boldness` of their distance from the mean."""
+def proposal(problem: Problem, history: History, outlook: Outlook, stream: Stream) -> Floats:
+    """The invitations (group, offer) that the study's rule wants in this batch."""
+    batches_left = problem.batches - len(history.age)
+    if problem.rule == BUDGETED_THOMPSON:
+        return _by_rate_over_cost(problem, history, outlook, outlook.free / batches_left, stream)
+    rates = _rates_to_act_on(problem, history, outlook, stream)
+    plan = _plan(problem, history, outlook, rates, usable_money(problem, history, outlook))
+    return plan * share_due(problem, history, outlook, plan)
+
+
+@kernel
+def cheaper(
+    problem: Problem, history: History, outlook: Outlook, wanted: Floats, part: float
+) -> Floats:
+    """A version of the proposal `wanted` that costs only a part as much.
+
+    An early batch invites fewer, and leaves the others for later. The last has no later, so it
+    is planned afresh for less money.
+    """
+    if len(history.age) < problem.batches - 1 or problem.rule == BUDGETED_THOMPSON or part == 1:
+        return wanted * part
+    return _plan(problem, history, outlook, expected_rates(outlook), part * outlook.free)
+
+
+@kernel
+def _rates_to_act_on(
+    problem: Problem, history: History, outlook: Outlook, stream: Stream
+) -> Floats:
+    batches_after = problem.batches - len(history.age) - 1
+    if batches_after == 0:  # exploring pays only through the batches still to come
+        return expected_rates(outlook)
+    if problem.rule == THOMPSON:
+        boldness = _BOLDNESS * math.sqrt(batches_after / (problem.batches - 1))
+        return _drawn_rates(outlook, boldness, stream)
+    if problem.rule == BAYES_UCB:
+        return _optimistic_rates(problem, history, outlook)
+    return expected_rates(outlook)
+
+
+@kernel
+def _plan(
+    problem: Problem, history: History, outlook: Outlook, rates: Floats, money: float
+) -> Floats:
+    """The best use of the remaining cases at some rates, sized to cost `money` as expected."""
+    hulls, asked = hulls_of(problem, floor_of(problem, history, outlook, money), rates), money
+    for _ in range(4):
+        plan = solve(hulls, history.uninvited, outlook.liability.completes, asked)[0]
+        cost = plan_cost(problem, plan, outlook.yields)
+        if cost <= 0 or abs(cost - money) < 0.005 * money:
+            break
+        asked *= money / cost
+    return plan * (max(money, 0.0) / cost) if cost > max(money, 1.0) else plan
+
+
+@kernel
+def _drawn_rates(outlook: Outlook, boldness: float, stream: Stream) -> Floats:
+    """Thompson: posterior draws, keeping a share `boldness` of their distance from the mean."""
     beliefs = outlook.beliefs
-    groups, amounts = beliefs.mean.shape
-    rates = np.zeros((DRAWS, groups, amounts))
-    for draw in range(DRAWS):
-        part = pick(stream, beliefs.weights)
+    groups, offers = beliefs.mean.shape
+    rates = np.zeros((_DRAWS, groups, offers))
+    for draw in range(_DRAWS):
+        component = pick(stream, beliefs.weights)
         for group in range(groups):
-            for amount in range(amounts):
-                a, b = beliefs.alpha[part, group, amount], beliefs.beta[part, group, amount]
-                rate = boldness * beta_with(stream, a, b, gamma_constant(a), gamma_constant(b))
-                rate += (1 - boldness) * beliefs.mean[group, amount]
-                rates[draw, group, amount] = min(rate * outlook.reach[group], 1.0)
+            for offer in range(offers):
+                a, b = beliefs.alpha[component, group, offer], beliefs.beta[component, group, offer]
+                drawn = beta_with(stream, a, b, gamma_constant(a), gamma_constant(b))
+                rate = boldness * drawn + (1 - boldness) * beliefs.mean[group, offer]
+                rates[draw, group, offer] = rate * outlook.eligible[group]
     return rates
 
 
 @kernel
-def upper_rates(setting: Setting, history: History, outlook: Outlook) -> Floats:
-    """The 1 − 1/t quantiles. t counts a group's prior, its offers, and its part of this batch."""
-    beliefs, rates = outlook.beliefs, mean_rates(outlook)
-    parts, groups, amounts = beliefs.alpha.shape
-    a, b = np.zeros(parts), np.zeros(parts)
+def _optimistic_rates(problem: Problem, history: History, outlook: Outlook) -> Floats:
+    """Bayes-UCB: upper quantiles, for one slice of the batch after another.
+
+    An offer that is out will be learned about in any event. So a cell's optimism shrinks with its
+    open offers and with those of the earlier slices, as if they had turned out as expected.
+    """
+    groups, offers = outlook.yields.shape
+    optimism, worth, pending = _uncertainty(problem, history, outlook)
+    rates, money = np.zeros((_UCB_SLICES, groups, offers)), usable_money(problem, history, outlook)
+    for table in range(_UCB_SLICES):
+        for group in range(groups):
+            for offer in range(offers):
+                cell = (group, offer)
+                left = math.sqrt(worth[cell] / (worth[cell] + pending[cell]))
+                rate = outlook.beliefs.mean[cell] + left * optimism[cell]
+                rates[table, group, offer] = rate * outlook.eligible[group]
+        plan = _plan(problem, history, outlook, rates[table : table + 1], money)
+        pending = pending + plan * (share_due(problem, history, outlook, plan) / _UCB_SLICES)
+    return rates
+
+
+@kernel
+def _uncertainty(
+    problem: Problem, history: History, outlook: Outlook
+) -> tuple[Floats, Floats, Floats]:
+    """By cell: the 1 − 1/t quantile less the mean, the belief's worth, and the open trials.
+
+    t counts a group's prior, its offers, and its part of this batch.
+    """
+    beliefs, batches_left = outlook.beliefs, problem.batches - len(history.age)
+    components, groups, offers = beliefs.alpha.shape
+    optimism, worth = np.zeros((groups, offers)), np.zeros((groups, offers))
+    pending, alpha, beta = np.zeros((groups, offers)), np.zeros(components), np.zeros(components)
     for group in range(groups):
-        t = setting.worth[group] + history.uninvited[group] / (setting.batches - len(history.age))
+        t = problem.prior_worth[group] + history.uninvited[group] / batches_left
         for batch in range(len(history.age)):
             t += history.offers[batch, group].sum()
-        for amount in range(amounts):
-            for part in range(parts):
-                a[part], b[part] = (
-                    beliefs.alpha[part, group, amount],
-                    beliefs.beta[part, group, amount],
-                )
-            rate = upper_quantile(beliefs.weights, a, b, math.log(max(t, 2.0)))
-            rates[0, group, amount] = min(rate * outlook.reach[group], 1.0)
-    return rates
+        # Components too light to move the quantile are left out of the search for it.
+        weights = beliefs.weights * (beliefs.weights > 0.01 / max(t, components))
+        weights /= weights.sum()
+        for offer in range(offers):
+            mean, variance = beliefs.mean[group, offer], 0.0
+            for component, weight in enumerate(beliefs.weights):
+                cell = (component, group, offer)
+                alpha[component], beta[component] = beliefs.alpha[cell], beliefs.beta[cell]
+                total = alpha[component] + beta[component]
+                own = alpha[component] / total
+                variance += weight * (own * (1 - own) / (total + 1) + (own - mean) ** 2)
+                pending[group, offer] += weight * outlook.liability.waiting[cell]
+            quantile = upper_quantile(weights, alpha, beta, math.log(max(t, 2.0)))
+            optimism[group, offer] = quantile - mean
+            worth[group, offer] = mean * (1 - mean) / variance
+    return optimism, worth, pending
 
 
 @kernel
-def ratio_offers(
-    setting: Setting, history: History, outlook: Outlook, money: float, stream: Stream
+def _by_rate_over_cost(
+    problem: Problem, history: History, outlook: Outlook, money: float, stream: Stream
 ) -> Floats:
-    """Budgeted Thompson with Lal's cost adjustment, a batch at a time, for plans to compare with.
+    """The stepwise "budgeted-thompson", a batch at a time, for plans to compare with.
 
-    Each draw spends an equal part of the money on the pair with the best rate over adjusted cost.
+    It plans nothing: each draw spends an equal part of the money on the group and offer with the
+    best rate over adjusted cost.
     """
-    rates, mean = drawn_rates(outlook, 1.0, stream), mean_rates(outlook)[0]
-    cases, completes = history.uninvited.copy(), outlook.completes.copy()
-    offers, committed = np.zeros(mean.shape), outlook.spent + outlook.expected
-    for draw in range(DRAWS):
-        best, group, amount, total = 0.0, -1, 0, completes.sum()
-        for row in range(len(cases)):
-            excess = completes[row] / total - setting.shares[row] if total > 0 else 0.0
-            adjustment = (1 + committed / setting.budget * excess) ** GAMMA
-            for column in range(mean.shape[1]):
-                score = rates[draw, row, column] / max(invitation_cost(setting, column, 1.0), 1.0)
-                if cases[row] > 0 and setting.menu[row, column] and score > best * adjustment:
-                    best, group, amount = score / adjustment, row, column
+    rates, plan = _drawn_rates(outlook, 1.0, stream), np.zeros(outlook.yields.shape)
+    cases, completes = history.uninvited.copy(), outlook.liability.completes.copy()
+    committed = problem.budget - outlook.free
+    for draw in range(_DRAWS):
+        best_score, best, total = 0.0, (-1, -1), completes.sum()
+        for group in range(len(cases)):
+            excess = completes[group] / total - problem.shares[group] if total > 0 else 0.0
+            adjustment = cost_adjustment(committed / problem.budget, excess, GAMMA)
+            for offer in range(plan.shape[1]):
+                cost = max(invitation_cost(problem, offer, 1.0), 1.0) * adjustment
+                score = rates[draw, group, offer] / cost
+                if cases[group] > 0 and problem.menu[group, offer] and score > best_score:
+                    best_score, best = score, (group, offer)
+        group, offer = best
         if group < 0:
             break
-        cost = max(invitation_cost(setting, amount, mean[group, amount]), 1.0)
-        invited = min(max(money, 0.0) / DRAWS / cost, cases[group])
-        offers[group, amount] += invited
+        cost = max(invitation_cost(problem, offer, outlook.yields[best]), 1.0)
+        invited = min(max(money, 0.0) / _DRAWS / cost, cases[group])
+        plan[best] += invited
         cases[group] -= invited
-        completes[group] += invited * mean[group, amount]
+        completes[group] += invited * outlook.yields[best]
         committed += invited * cost
-    return offers
+    return plan

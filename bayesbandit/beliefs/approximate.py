@@ -1,6 +1,6 @@
 """Stand a mixture of Beta tables in for draws from a forecast."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,11 @@ _KEPT_RATES = 200_000  # of the draws themselves, which bounds the size of a pri
 _BORROWED_DRAWS = 2  # so that a cluster of one draw still has a variance
 
 
-def mixture_from_draws(
-    draws: NDArray[np.float64], groups: Sequence[str], amounts: Sequence[float], components: int
-) -> Prior:
-    """Cluster draws (draw, group, amount), and match each cluster's means and variances."""
+def mixture_from_draws(draws: NDArray[np.float64], components: int, **about: Any) -> Prior:
+    """Cluster draws (draw, group, amount), and match each cluster's means and variances.
+
+    `about` holds the prior's other attributes, such as its groups and amounts.
+    """
     draws = np.clip(draws, 1e-9, 1 - 1e-9)
     # On this scale sampling noise is the same at any rate, so clusters differ as data can tell.
     cluster = _k_means(np.arcsin(np.sqrt(draws)).reshape(len(draws), -1), components)
@@ -36,7 +37,7 @@ def mixture_from_draws(
     alpha, beta = mean * concentration, (1 - mean) * concentration
     kept = int(np.clip(_KEPT_RATES // overall.size, 200, 1000))
     sample = draws[:: max(len(draws) // kept, 1)].round(5)
-    return Prior(list(groups), list(amounts), weights, alpha, beta, has_vague=True, forecast=sample)
+    return Prior(weights=weights, alpha=alpha, beta=beta, has_vague=True, forecast=sample, **about)
 
 
 def _k_means(points: NDArray[np.float64], clusters: int) -> NDArray[np.intp]:

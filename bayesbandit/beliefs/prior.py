@@ -2,19 +2,27 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from bayesbandit.checks import menu_of
 from bayesbandit.display import amount_text, notebook_html
-from bayesbandit.errors import InputError, check_format, fold, listing, menu_of, position
-from bayesbandit.files import PathLike, kind_of, read_text, write_text
+from bayesbandit.errors import InputError, command
+from bayesbandit.files import PathLike, check_format, read_text, stored_kind, write_text
+from bayesbandit.names import fold, listing, position
+from bayesbandit.offers import Offer
 
 FORMAT = "bayesbandit prior"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+TIMING_UNKNOWN = (
+    "The past waves did not record whether their amounts were prepaid or promised. Money is taken "
+    "to work alike either way, so an offer is forecast by its total."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +36,7 @@ class Prior:
     ----------
     groups : list of str
     amounts : list of float
+        What each column offers in all.
     weights : ndarray (component,)
     alpha, beta : ndarray (component, group, amount)
     has_vague : bool
@@ -41,6 +50,10 @@ class Prior:
     forecast : ndarray (draw, group, amount) or None
         Some of the forecast's own draws, for plans. The mixture's draws are more ragged from
         one amount to the next, which would flatter designs that hunt for the best amount.
+    offers : list of Offer, or None
+        The columns, if they are a study's named offers rather than plain amounts.
+    assumptions : list of str
+        What had to be assumed because the past waves could not show it. Plans and reports say so.
     """
 
     groups: list[str]
@@ -54,9 +67,13 @@ class Prior:
     tested: tuple[float, float] | None = None
     fit_hash: str | None = None
     forecast: NDArray[np.float64] | None = None
+    offers: list[Offer] | None = None
+    assumptions: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "amounts", menu_of(self.amounts))
+        # Named offers may come to the same amount, and plain amounts may not.
+        totals = [float(offer.amount) for offer in self.offers or []]
+        object.__setattr__(self, "amounts", totals or menu_of(self.amounts))
         object.__setattr__(self, "groups", [str(group) for group in self.groups])
         for name in ("weights", "alpha", "beta"):
             object.__setattr__(self, name, np.array(getattr(self, name), dtype=float, order="C"))
@@ -81,6 +98,11 @@ class Prior:
         """Beta(1, 1) in every cell."""
         ones = np.ones((1, len(groups), len(amounts)))
         return cls(list(groups), list(amounts), np.ones(1), ones, ones)
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the columns' offers. A plain amount is its own name."""
+        return [offer.name for offer in self.offers or []] or list(map(amount_text, self.amounts))
 
     @property
     def mean(self) -> NDArray[np.float64]:
@@ -115,7 +137,7 @@ class Prior:
 
     def update(self, completes: ArrayLike, trials: ArrayLike) -> Self:
         """The posterior after counts, each a (group, amount) table. This prior is unchanged."""
-        from scipy.special import betaln
+        from bayesbandit.numerics import mixture  # slow to import
 
         wins, offers = np.asarray(completes, dtype=float), np.asarray(trials, dtype=float)
         shape = self.alpha.shape[1:]
@@ -123,23 +145,27 @@ class Prior:
             raise InputError(f"Counts must be tables of shape {shape}: group by amount.")
         if not ((wins >= 0) & (wins <= offers)).all():
             raise InputError("Completes must lie between 0 and the number of trials.")
-        alpha, beta = self.alpha + wins, self.beta + (offers - wins)
-        evidence = (betaln(alpha, beta) - betaln(self.alpha, self.beta)).sum(axis=(1, 2))
-        evidence[self.weights == 0] = -np.inf
-        weights = self.weights * np.exp(evidence - evidence.max())
-        weights /= weights.sum()
-        return replace(self, weights=weights, alpha=alpha, beta=beta, forecast=None)
+        losses = np.broadcast_to(offers - wins, self.alpha.shape).copy()
+        belief = mixture.Mixture(self.weights, self.alpha, self.beta)
+        no_other_evidence = np.zeros(len(self.weights))
+        belief = mixture.update(belief, wins.reshape(shape).copy(), losses, no_other_evidence)
+        return replace(self, **belief._asdict(), forecast=None)
 
     def select(self, groups: Sequence[str], amounts: Sequence[float]) -> Self:
         """The same belief about some of the groups and amounts, in the order given."""
-        rows = [position(group, self.groups, "group for this prior") for group in groups]
         columns = [self.amount_index(amount) for amount in amounts]
-        tables: dict[str, Any] = {
+        offers = self.offers and [self.offers[column] for column in columns]
+        tables = self.tables(groups, columns)
+        return replace(self, groups=list(groups), amounts=list(amounts), offers=offers, **tables)
+
+    def tables(self, groups: Sequence[str], columns: Sequence[int]) -> dict[str, Any]:
+        """`alpha`, `beta` and any `forecast`, cut down to some groups and columns."""
+        rows = [position(group, self.groups, "group for this prior") for group in groups]
+        return {
             name: table[:, rows][:, :, columns]
             for name in ("alpha", "beta", "forecast")
             if (table := getattr(self, name)) is not None
         }
-        return replace(self, groups=list(groups), amounts=list(amounts), **tables)
 
     def amount_index(self, amount: float) -> int:
         """Where an amount stands on the menu."""
@@ -186,13 +212,18 @@ class Prior:
             "alpha": mean * concentration,
             "beta": (1 - mean) * concentration,
         }
-        cells = pd.MultiIndex.from_product([self.groups, self.amounts], names=["group", "amount"])
-        return pd.DataFrame({k: v.ravel() for k, v in columns.items()}, index=cells).reset_index()
+        menu = pd.DataFrame({"amount": self.amounts})
+        if self.offers:
+            menu.insert(0, "offer", self.names)
+        cells = pd.DataFrame({"group": self.groups}).merge(menu, how="cross")
+        return cells.assign(**{name: table.ravel() for name, table in columns.items()})
 
     def to_json(self) -> str:
         """The text of a prior file."""
         content = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
-        return json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **content})
+        content["offers"] = self.offers and [vars(offer) for offer in self.offers]
+        header = {"format": FORMAT, "format_version": FORMAT_VERSION}
+        return json.dumps(header | content, default=str)  # money is written as exact text
 
     @classmethod
     def from_json(cls, text: str, source: object = "The text") -> Self:
@@ -206,11 +237,16 @@ class Prior:
                 ) from None
             content = None
         if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
-            raise InputError(f"{source} is not a bayesbandit prior. `bayesbandit prior` makes one.")
-        check_format(source, "prior", content.pop("format_version", None), FORMAT_VERSION)
+            raise InputError(f"{source} is not a bayesbandit prior. {_maker()} makes one.")
+        version = content.pop("format_version", None)
+        check_format(source, "prior", version, FORMAT_VERSION)
         try:
-            tested = content.pop("tested")
-            return cls(**content, tested=tested and tuple(tested))
+            if version == 1:
+                untimed = content["fit_hash"] and not content["timing"]
+                content |= {"offers": None, "assumptions": [TIMING_UNKNOWN] if untimed else []}
+            tested, offers = content.pop("tested"), content.pop("offers")
+            offers = offers and [Offer(**keys) for keys in offers]
+            return cls(**content, tested=tested and tuple(tested), offers=offers)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{source} is a damaged prior: {error}") from None
 
@@ -221,16 +257,20 @@ class Prior:
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a prior that `save` wrote."""
-        if kind := kind_of(path):
-            raise InputError(f"{path} is a {kind}, not a prior. `bayesbandit prior` makes one.")
+        if kind := stored_kind(path):
+            raise InputError(f"{path} is a {kind}, not a prior. {_maker()} makes one.")
         return cls.from_json(read_text(path), path)
 
     def __repr__(self) -> str:
         return (
-            f"<Prior: groups {listing(self.groups, 4)}; amounts "
-            f"{listing(map(amount_text, self.amounts))}; {len(self.weights)} component(s), "
-            f"worth about {np.median(self.worth):.0f} observations a cell>"
+            f"<Prior: groups {listing(self.groups, 4)}; "
+            f"{'offers' if self.offers else 'amounts'} {listing(self.names)}; {len(self.weights)} "
+            f"component(s), worth about {np.median(self.worth):.0f} observations a cell>"
         )
 
     def _repr_html_(self) -> str:
         return notebook_html(repr(self)[1:-1], self.summary())
+
+
+def _maker() -> str:
+    return command("Fit.warm_start", "prior")

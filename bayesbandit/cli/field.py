@@ -109,6 +109,9 @@ def record(
     skip_invalid: Annotated[
         bool, Option("--skip-invalid", help="Leave out rows that cannot be recorded.")
     ] = False,
+    up_to_date: Annotated[
+        bool, Option("--up-to-date", help="The export is fresh, though its last days are silent.")
+    ] = False,
     dry_run: DryRun = False,
     form: shared.Form = Format.table,
 ) -> None:
@@ -121,6 +124,7 @@ def record(
         date=date,
         success=success,
         skip_invalid=skip_invalid,
+        up_to_date=up_to_date,
         dry_run=dry_run,
         read=read,
     )
@@ -153,12 +157,16 @@ def amend(
     budget: Annotated[str | None, Option(help="The new total.")] = None,
     batches: Annotated[int | None, Option(help="The new total.")] = None,
     frame: Annotated[Path | None, Option(help="A frame with more cases.")] = None,
-    withdraw: Annotated[str | None, Option(help="Amounts to offer no more.")] = None,
+    withdraw: Annotated[
+        list[str] | None,
+        Option(help="An amount, or an offer's name, to offer no more. Repeatable."),
+    ] = None,
     case_id: shared.CaseId = "case_id",
 ) -> None:
     """Change the budget, the batches, the cases or the menu."""
-    gone = numbers_of(withdraw, "--withdraw") if withdraw else []
-    campaign = bb.Campaign.open(ledger)
+    campaign, gone = bb.Campaign.open(ledger), withdraw or []
+    if gone and campaign.study.amounts:
+        gone = [str(amount) for text in gone for amount in numbers_of(text, "--withdraw")]
     say(
         campaign.amend(
             budget=budget, batches=batches, frame=frame, withdraw=gone, case_id=case_id, read=read
@@ -217,6 +225,8 @@ def status(ledger: Ledger, form: shared.Form = Format.table) -> None:
         show(state.money)
         say("")
         show(state.groups)
+        for note in state.notes:
+            say(f"\n{note}")
     else:
         show(state.table, form)
     for warning in state.warnings:

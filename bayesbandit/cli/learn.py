@@ -11,7 +11,7 @@ from bayesbandit.cli.options import amounts_of, pairs_of, read_options, wave_col
 from bayesbandit.cli.output import Format, say, show
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
-from bayesbandit.files import check_output, kind_of
+from bayesbandit.files import check_output, stored_kind
 
 Waves = Annotated[Path, Argument(metavar="FILE", help="Past waves: a row per person, or counts.")]
 Priors = Annotated[
@@ -69,9 +69,11 @@ def fit(
     check_output(out, data)
     result = bb.fit_wta(data, draws=draws, allow_weak=allow_weak, **settings)
     result.save(out)
-    show(result.summary()[["group", "amount", "rate", "rate_low", "rate_high"]], form)
+    table = result.packages() if result.cells.has_two_parts else result.summary()
+    show(table.filter(regex="^(group|amount|prepaid|promised|rate)"), form)
     helps = min(max(result.probability_money_helps(), 0.001), 0.999)  # draws prove no certainty
-    say(f"The probability that money helps is {helps:.1%}.", form)
+    what = "a promise" if result.cells.has_two_parts else "money"
+    say(f"The probability that {what} helps is {helps:.1%}.", form)
     for check in result.diagnostics().checks:
         if check.verdict == "note":
             log.info("Note: %s", check.sentence)
@@ -97,8 +99,11 @@ def curve(
 ) -> None:
     """Show response, lift and cost per extra complete, with 90% intervals."""
     result, settings = bb.load_fit(path), pairs_of(at, "--at")
-    chosen: dict[str, Any] = {"groups": groups or None, "forecast": forecast or bool(new_groups)}
-    chosen |= {"new_groups": new_groups} if new_groups else {}
+    chosen: dict[str, Any] = {
+        "groups": groups or None,
+        "new_groups": new_groups,
+        "forecast": forecast,
+    }
     if reach:
         show(result.amount_needed(shared.numbers_of(reach, "--reach"), settings, **chosen), form)
     else:
@@ -110,24 +115,35 @@ def curve(
 def prior(
     path: shared.FitFile,
     amounts: shared.Amounts = None,
+    study: Annotated[
+        Path | None, Option(help="Instead of --amounts: for this study file's groups and offers.")
+    ] = None,
     at: shared.At = None,
-    out: Annotated[Path, Option(help="Where to save the prior.")] = Path("prior.json"),
+    out: Annotated[
+        Path | None,
+        Option(help="Where to save it; by default where the study expects it, or prior.json."),
+    ] = None,
     new_groups: shared.NewGroups = None,
     extrapolate: shared.Extrapolate = False,
     force: Annotated[bool, Option("--force", help="Even if the fit failed a check.")] = False,
     form: shared.Form = Format.table,
 ) -> None:
     """Turn a fit into the prior for the next study's menu."""
-    check_output(out, path)
+    design = bb.Study.load(study) if study else None
+    out = out or (design and design.prior) or Path("prior.json")
+    check_output(out, path, study)
     result = bb.load_fit(path).warm_start(
         amounts_of(amounts),
         pairs_of(at, "--at"),
+        study=design,
         new_groups=new_groups or (),
         extrapolate=extrapolate,
         force=force,
     )
     result.save(out)
     show(result.summary(), form)
+    for assumption in result.assumptions:
+        log.info("Note: %s", assumption)
     log.info("Saved %s.", out)
 
 
@@ -143,7 +159,7 @@ def backtest(
 ) -> None:
     """Forecast each past wave from the others, to see whether a warm start would have helped."""
     settings = {"folds": folds, "seed": seed, "priors": shared.model_priors(priors)}
-    if kind_of(data) != "fit":
+    if stored_kind(data) != "fit":
         result = bb.backtest(data, read=read, **settings, **_required(columns))
     elif any(columns.values()):
         raise InputError(f"{data} is a fit, which knows its own columns. Leave those options out.")

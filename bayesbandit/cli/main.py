@@ -10,10 +10,10 @@ from typing import Annotated, Any
 
 import typer
 
-from bayesbandit.cli import design, field, learn
+from bayesbandit.cli import field, learn, planning
 from bayesbandit.cli.output import printable, say, show
 from bayesbandit.display import log
-from bayesbandit.errors import InputError
+from bayesbandit.errors import InputError, command_line
 from bayesbandit.version import __version__
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -57,9 +57,9 @@ for _command in (
     learn.prior,
     learn.report,
     learn.backtest,
-    design.simulate,
-    design.init,
-    design.plan,
+    planning.simulate,
+    planning.init,
+    planning.plan,
 ):
     app.command()(_command)
 app.add_typer(field.app, name="field")
@@ -79,7 +79,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.addHandler(notes)
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="bayesbandit")
+        with command_line():
+            app(arguments, prog_name="bayesbandit")
     except (InputError, OSError) as error:
         log.error("%s", " ".join([str(error), *getattr(error, "__notes__", [])]))
         sys.exit(2)

@@ -9,15 +9,18 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import bayesbandit as bb
+from bayesbandit.checks import number
 from bayesbandit.cli.output import Format
-from bayesbandit.errors import InputError, fold, number, position
+from bayesbandit.errors import InputError
+from bayesbandit.names import fold, position
 
 Form = Annotated[Format, Option("--format", help="How to print the result.")]
 Seed = Annotated[int | None, Option(help="Makes the result repeatable.")]
 Workers = Annotated[int | None, Option(help="Cores to use; by default, all.")]
 Amounts = Annotated[str | None, Option(help="Such as 0,5,10.")]
 At = Annotated[
-    list[str] | None, Option(help="A covariate or the timing, as name=value. Repeatable.")
+    list[str] | None,
+    Option(help="A covariate, the timing or the prepaid part, as name=value. Repeatable."),
 ]
 NewGroups = Annotated[
     list[str] | None, Option("--new-group", help="Forecast a group not in the data.")
@@ -86,6 +89,9 @@ def wave_columns(
     groups: Groups = None,
     wave: Annotated[str | None, Option(help="The column that names each past survey.")] = None,
     timing: Annotated[str | None, Option(help="A column of prepaid or promised.")] = None,
+    prepaid: Annotated[
+        str | None, Option(help="The column of prepaid parts; --amount is then the promised part.")
+    ] = None,
     covariates: Annotated[list[str] | None, Option("--covariate", help="Repeatable.")] = None,
     batch: Annotated[str | None, Option(help="The column of releases within a wave.")] = None,
     success: Success = None,

@@ -16,6 +16,11 @@ class Format(StrEnum):
     json = "json"
 
 
+def at_terminal() -> bool:
+    """Whether someone is there to answer a question."""
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def printable(text: str) -> str:
     """Keep a label in a user's file from sending commands to the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
@@ -82,7 +87,9 @@ def _texts(name: str, values: list[Any]) -> list[str]:
             return "" if value is None else str(value).replace("\n", " ")
         if not math.isfinite(value):
             return "" if math.isnan(value) else "unbounded"
-        if name.startswith("amount") or (name == "budget" and isinstance(value, float)):
+        if name.startswith(("amount", "prepaid", "promised")) or (
+            name == "budget" and isinstance(value, float)
+        ):
             return amount_text(value)
         return f"{value:,.2f}" if isinstance(value, Decimal) else f"{value:z,.{places}f}"
 

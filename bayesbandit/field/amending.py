@@ -1,88 +1,106 @@
 """Write a design into the ledger, at the start or as an amendment."""
 
+import math
 import sqlite3
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 
 import pandas as pd
 
-from bayesbandit.errors import InputError, listing
-from bayesbandit.field.books import Books
-from bayesbandit.field.frame import append_cases
-from bayesbandit.field.ledger import append
-from bayesbandit.study import Study, money
+from bayesbandit.errors import InputError
+from bayesbandit.field.frame import add_cases
+from bayesbandit.field.schema import Entry
+from bayesbandit.field.state import StudyState
+from bayesbandit.money import in_units, money
+from bayesbandit.names import listing
+from bayesbandit.study.study import Study
 
 
-def append_design(
-    database: sqlite3.Connection, study: Study, after_batch: int, change: str
-) -> None:
+def add_design(entry: Entry, study: Study, after_batch: int, change: str) -> None:
     text = replace(study, prior=None).to_toml()  # the ledger holds the prior itself
-    append(database, "designs", after_batch=[after_batch], change=[change], study_file=[text])
+    entry.add_row("designs", after_batch=after_batch, change=change, study_file=text)
 
 
 def amend(
     database: sqlite3.Connection,
-    books: Books,
+    state: StudyState,
     budget: object,
     batches: int | None,
     cases: pd.Series | None,
     withdraw: Sequence[object],
 ) -> str:
     """Append the changed design, and say what changed."""
-    study, changes = books.study, []
+    study, changes, new_cases = state.study, [], None
     if budget is not None:
         study = replace(study, budget=money(budget, "budget"))
-        if study.budget < (spent := books.paid() + books.incentives(books.owed)):
-            raise InputError(
-                f"A budget of {study.budget:,} is less than the {spent:,} already spent."
-            )
-        changes.append(f"Budget from {books.study.budget:,} to {study.budget:,} {study.currency}.")
+        if study.budget < state.study.budget:
+            _check_promises_are_covered(state, study.budget)
+        changes.append(f"Budget from {state.study.budget:,} to {study.budget:,} {study.currency}.")
     if batches is not None:
         study = replace(study, batches=batches)
-        if batches < len(books.batches):
+        if batches < len(state.batches):
             raise InputError(
-                f"{len(books.batches)} batches are assigned already; give the new total."
+                f"{len(state.batches)} batches are assigned already; give the new total."
             )
-        changes.append(f"Batches from {books.study.batches} to {batches}.")
+        changes.append(f"Batches from {state.study.batches} to {batches}.")
     if withdraw:
-        gone = [money(amount, "An amount") for amount in withdraw]
-        study = _without(study, gone)
-        changes.append(f"Withdrew the amount {listing(gone)}; offers already made stand.")
+        study = study.without(withdraw)
+        gone = listing(state.offer_names[study.offer_index(name)] for name in withdraw)
+        changes.append(f"Withdrew the offer {gone}; offers already made stand.")
     if cases is not None:
-        new = _new_cases(books, cases)
-        append_cases(database, new, len(books.case_ids))
-        added = new.value_counts()
+        new_cases = _new_cases(state, cases)
+        added = new_cases.value_counts()
         groups = {
-            n: replace(g, cases=(g.cases or 0) + int(added.get(n, 0)))
-            for n, g in study.groups.items()
+            name: replace(group, cases=(group.cases or 0) + int(added.get(name, 0)))
+            for name, group in study.groups.items()
         }
         study = replace(study, groups=groups)
-        changes.append(f"Added {len(new):,} cases.")
+        changes.append(f"Added {len(new_cases):,} cases.")
     if not changes:
         raise InputError(
-            "Say what to amend: the budget, the batches, more cases, or an amount to withdraw."
+            "Say what to amend: the budget, the batches, more cases, or an offer to withdraw."
         )
-    if study != books.study:
-        append_design(database, study, len(books.batches), " ".join(changes))
-    return " ".join(changes)
+    change = " ".join(changes)
+    if study != state.study:
+        entry = Entry(database, "amendment", change)
+        add_design(entry, study, len(state.batches), change)
+        if new_cases is not None:
+            add_cases(entry, new_cases, list(study.groups))
+    return change
 
 
-def _without(study: Study, gone: Sequence[object]) -> Study:
-    if unknown := [amount for amount in gone if amount not in study.amounts]:
-        raise InputError(f"{listing(unknown)} is not on the menu: {listing(study.amounts)}.")
-    groups = {}
-    for name, group in study.groups.items():
-        menu = tuple(amount for amount in group.amounts or study.amounts if amount not in gone)
-        if not menu:
-            raise InputError(f"That would leave group {name!r} with no amount to offer.")
-        groups[name] = replace(group, amounts=menu)
-    return replace(study, groups=groups)
+def _check_promises_are_covered(state: StudyState, budget: Decimal) -> None:
+    """A lower budget must hold, at the study's own risk, against the offers that are out."""
+    from bayesbandit.allocation.outlook import outlook_of
+    from bayesbandit.field.forecasting import inputs_of, risk_now
+
+    study, spent, worst_case = state.study, state.paid() + state.owed(), state.worst_case()
+    if budget < spent:
+        raise InputError(f"A budget of {budget:,} is less than the {spent:,} already spent.")
+    problem, history = inputs_of(state)
+    outlook = outlook_of(problem, history)
+
+    def holds(amount: Decimal | int) -> bool:
+        lowered = problem._replace(budget=problem.budget - in_units(study.budget - amount))
+        return amount >= worst_case or (
+            problem.risk > 0 and risk_now(lowered, outlook) <= problem.risk
+        )
+
+    if not holds(budget):
+        least = bisect_left(range(math.ceil(worst_case) + 1), True, key=holds)
+        raise InputError(
+            f"A budget of {budget:,} does not cover what is already promised: the offers that are "
+            f"out could bring the bill to {worst_case:,}. For now it cannot go below "
+            f"{min(least, worst_case, study.budget):,}."
+        )
 
 
-def _new_cases(books: Books, cases: pd.Series) -> pd.Series:
+def _new_cases(state: StudyState, cases: pd.Series) -> pd.Series:
     """The cases not yet in the ledger, so that a grown frame can be given whole."""
-    position = books.case_ids.get_indexer(cases.index)
-    moved = (position >= 0) & (books.groups[books.case_groups[position]] != cases.to_numpy())
+    position = state.case_ids.get_indexer(cases.index)
+    moved = (position >= 0) & (state.groups[state.case_groups[position]] != cases.to_numpy())
     if moved.any():
         raise InputError(
             f"These cases are in the ledger under another group: {listing(cases.index[moved])}."
@@ -90,7 +108,7 @@ def _new_cases(books: Books, cases: pd.Series) -> pd.Series:
     new = cases[position < 0]
     known, given = (
         ids.str.replace(r"^0+|[.,]0+$", "", regex=True).str.casefold()
-        for ids in (books.case_ids, new.index)
+        for ids in (state.case_ids, new.index)
     )
     if (respelled := given.isin(known)).any():
         raise InputError(

@@ -2,65 +2,73 @@
 
 import sqlite3
 from datetime import date, timedelta
-from itertools import product, repeat
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
 
 from bayesbandit.display import log
-from bayesbandit.errors import InputError
-from bayesbandit.field.books import Books
-from bayesbandit.field.ledger import append
+from bayesbandit.errors import InputError, command
+from bayesbandit.field.exports import offer_table
+from bayesbandit.field.schema import Entry
+from bayesbandit.field.state import Places, StudyState
 
 
-def assign(database: sqlite3.Connection, books: Books, on: date) -> pd.DataFrame:
+def assign(database: sqlite3.Connection, state: StudyState, on: date) -> pd.DataFrame:
     """The offers of a day: those in the ledger if it has that batch, and otherwise new ones."""
-    if same := np.flatnonzero(books.batch_days == np.datetime64(on)).tolist():
+    if same := np.flatnonzero(state.batch_days == np.datetime64(on)).tolist():
         log.info("Batch %d was assigned on %s; these are the same offers.", same[0] + 1, on)
-        own = books.offers.batch == same[0]
-        position, amount = books.offers.position[own], books.offers.amount[own]
-        return _table(books, same[0] + 1, position, amount, books.probabilities[same[0]])
-    _check_timing(books, on)
+        own = state.invitations.batch == same[0]
+        case, offer = state.invitations.case[own], state.invitations.offer[own]
+        return offer_table(state, same[0] + 1, case, offer, state.probabilities[same[0]])
+    _check_timing(state, on)
 
     from bayesbandit.allocation.decide import decide
+    from bayesbandit.field.forecasting import inputs_of
     from bayesbandit.numerics.streams import new_streams
 
-    number, seed = len(books.batches) + 1, books.study.seed or 0
-    batch = decide(books.setting(), books.history(on), new_streams([seed, number, 0]))
-    position, amount = _draw_cases(books, batch.offers.astype(np.int64), [seed, number, 1])
-    if not len(position) and _unheard(books, on):
+    number, seed = len(state.batches) + 1, state.study.seed or 0
+    # Outcomes dated after the day of the decision have no say in it.
+    ages = np.minimum(state.ages, state.ages_on(on))
+    batch = decide(*inputs_of(state, ages), new_streams([seed, number, 0]))
+    case, offer = _draw_cases(state, batch.offers.astype(np.int64), [seed, number, 1])
+    table = offer_table(state, number, case, offer, batch.probabilities)
+    if not len(case) and _unheard(state, on):
         log.warning("No money is free until those outcomes are in. No batch was used up.")
-        return _table(books, number, position, amount, batch.probabilities)
-    if not len(position):
+        return table
+    if not len(case):
         log.warning("Batch %d is empty: no cases are left, or no money is free.", number)
-    budget = str(books.study.budget)
-    append(database, "batches", batch=[number], day=[str(on)], risk=[batch.risk], budget=[budget])
-    groups, amounts = zip(*product(books.groups, map(str, books.amounts)), strict=True)
-    chances = batch.probabilities.ravel().tolist()
-    append(
-        database,
+
+    entry = Entry(database, "assignment", f"Batch {number}: {len(case):,} offers.", on)
+    decision = entry.add_row("decisions", batch=number, day=str(on), risk=batch.risk)
+    groups, offers = np.indices(batch.offers.shape).reshape(2, -1)
+    entry.add_rows(
         "probabilities",
-        batch=repeat(number),
-        group_name=groups,
-        amount=amounts,
-        probability=chances,
+        decision=repeat(decision),
+        group_id=groups.tolist(),
+        name=state.offer_names[offers],
+        probability=batch.probabilities.ravel().tolist(),
     )
-    offered = map(str, books.amounts[amount])
-    append(database, "offers", position=position.tolist(), batch=repeat(number), amount=offered)
-    return _table(books, number, position, amount, batch.probabilities)
+    entry.add_rows(
+        "offers",
+        decision=repeat(decision),
+        position=state.case_positions[case].tolist(),
+        name=state.offer_names[offer],
+    )
+    return table
 
 
-def _check_timing(books: Books, on: date) -> None:
-    study, done = books.study, len(books.batches)
+def _check_timing(state: StudyState, on: date) -> None:
+    study, done = state.study, len(state.batches)
     if not done:
         return
-    last = books.batch_days[-1].item()
+    last = state.batch_days[-1].item()
     if on < last:
         raise InputError(f"No batch was assigned on {on}, and a new one cannot come before {last}.")
     if done >= study.batches:
         raise InputError(
             f"All {done} batches are assigned, the last on {last}. To add more, use "
-            "`bayesbandit field amend --batches`."
+            f"{command('Campaign.amend(batches=...)', 'field amend --batches')}."
         )
     due = last + timedelta(study.days_between_batches)
     if (on - due).days > 365:
@@ -69,44 +77,31 @@ def _check_timing(books: Books, on: date) -> None:
         )
     if on < due:
         log.warning("This is a new batch, ahead of its date (%s). The last was on %s.", due, last)
-    if unheard := _unheard(books, on):
+    if unheard := _unheard(state, on):
         log.warning(
-            "The window of batch %d has ended, but no import has reached its end, so it teaches "
-            "nothing yet. Record outcomes before assigning.",
+            "The window of batch %d has ended, but no import has reached its end, so money is "
+            "still held for it. Record fresh outcomes before assigning.",
             unheard[0],
         )
 
 
-def _unheard(books: Books, on: date) -> list[int]:
+def _unheard(state: StudyState, on: date) -> list[int]:
     """The batches whose window has ended by a day, though no import says so."""
-    ended = books.batch_days <= np.datetime64(on - timedelta(books.study.response_window_days))
-    return [int(place) + 1 for place in np.flatnonzero(ended & ~books.settled)]
+    ended = state.ages_on(on) >= state.study.response_window_days
+    return [int(place) + 1 for place in np.flatnonzero(ended & ~state.window_closed)]
 
 
-def _draw_cases(books: Books, offers: np.ndarray, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Shuffle each group's uninvited cases, and deal the group's offers to the first of them."""
-    uninvited = np.ones(len(books.case_ids), dtype=bool)
-    uninvited[books.offers.position] = False
-    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(uninvited))
-    queue = shuffled[np.argsort(books.case_groups[shuffled], kind="stable")]
-    starts = np.searchsorted(books.case_groups[queue], range(len(offers)))
-    position = np.concatenate(
-        [queue[at : at + n] for at, n in zip(starts, offers.sum(axis=1), strict=True)]
+def _draw_cases(state: StudyState, counts: Places, seed: list[int]) -> tuple[Places, Places]:
+    """Shuffle each group's uninvited cases, and deal the group's offers to the first of them.
+
+    `counts` is (group, offer). Returns the cases in order, and the offer of each.
+    """
+    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(state.uninvited))
+    queue = shuffled[np.argsort(state.case_groups[shuffled], kind="stable")]
+    starts = np.searchsorted(state.case_groups[queue], range(len(counts)))
+    case = np.concatenate(
+        [queue[start : start + n] for start, n in zip(starts, counts.sum(axis=1), strict=True)]
     )
-    amount = np.repeat(np.indices(offers.shape)[1].ravel(), offers.ravel())
-    order = position.argsort()
-    return position[order], amount[order]
-
-
-def _table(
-    books: Books, batch: int, position: np.ndarray, amount: np.ndarray, chances: np.ndarray
-) -> pd.DataFrame:
-    group = books.case_groups[position]
-    columns = {
-        "case_id": books.case_ids[position],
-        "group": books.groups[group],
-        "amount": books.amounts.astype(float)[amount],
-        "batch": batch,
-        "probability": chances[group, amount],
-    }
-    return pd.DataFrame(columns).astype({"case_id": str, "group": str})
+    offer = np.repeat(np.indices(counts.shape)[1].ravel(), counts.ravel())
+    order = case.argsort()
+    return case[order], offer[order]

@@ -14,15 +14,18 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
-from bayesbandit.allocation.setting import prior_for
+from bayesbandit.beliefs.matching import prior_for
+from bayesbandit.checks import settled_seed, whole_number
 from bayesbandit.display import log
-from bayesbandit.errors import InputError, listing, names_of, settled_seed, whole_number
+from bayesbandit.errors import InputError
 from bayesbandit.field import amending, assigning, exports, ledger, recording
-from bayesbandit.field.books import Books
-from bayesbandit.field.frame import append_cases, read_cases
-from bayesbandit.field.outcomes import read_outcomes
+from bayesbandit.field.frame import add_cases, read_cases
+from bayesbandit.field.outcome_files import read_outcomes
+from bayesbandit.field.schema import Entry
+from bayesbandit.field.state import StudyState
 from bayesbandit.files import PathLike
-from bayesbandit.study import Study
+from bayesbandit.names import listing, names_of
+from bayesbandit.study.study import Study, as_study
 from bayesbandit.tables.dates import as_date
 from bayesbandit.tables.read import Source
 from bayesbandit.tables.table import ReadOptions
@@ -70,10 +73,10 @@ class Campaign:
             Its group columns; by default the one called "group".
         read : ReadOptions, optional
         """
-        design = study if isinstance(study, Study) else Study.load(study)
+        design = as_study(study)
         prior, columns = prior_for(design), names_of(groups) or ["group"]
         cases = read_cases(frame, list(design.groups), case_id, columns, read)
-        counts = cases.value_counts()
+        counts = cases.groups.value_counts()
         if absent := [name for name in design.groups if name not in counts]:
             raise InputError(f"The frame has no case in group {listing(map(repr, absent))}.")
         for name, group in design.groups.items():
@@ -91,14 +94,18 @@ class Campaign:
         )
         campaign = cls(path)
         with ledger.created(campaign.path) as database:
-            about = {
-                "prior": prior.to_json(),
-                "group_columns": json.dumps(columns),
-                "created_by": __version__,
-            }
-            ledger.append(database, "study", **{name: [value] for name, value in about.items()})
-            amending.append_design(database, design, 0, "Created.")
-            append_cases(database, cases, 0)
+            entry = Entry(database, "creation", f"Created with {len(cases.groups):,} cases.")
+            entry.add_row(
+                "study",
+                prior=prior.to_json(),
+                group_columns=json.dumps(columns),
+                created_by=__version__,
+            )
+            names = list(design.groups)
+            levels = [json.dumps(cases.levels[name]) for name in names]
+            entry.add_rows("groups", group_id=range(len(names)), name=names, levels=levels)
+            amending.add_design(entry, design, 0, "Created.")
+            add_cases(entry, cases.groups, names)
         return campaign
 
     @classmethod
@@ -107,6 +114,11 @@ class Campaign:
         campaign = cls(path)
         with ledger.opened(campaign.path):
             return campaign
+
+    @property
+    def study(self) -> Study:
+        """The design as it stands, amendments included."""
+        return self._state().study
 
     def assign(self, on: Day, *, dry_run: bool = False) -> pd.DataFrame:
         """Release the next batch. Asked again for the same date, it gives the same offers.
@@ -121,13 +133,14 @@ class Campaign:
         Returns
         -------
         pandas.DataFrame
-            case_id, group, amount, batch, and the probability that the case had of that amount.
+            case_id, group, amount (all parts together), batch, the probability that the case had
+            of its offer, and that offer's name, prepaid and promised parts, attempt and conditions.
         """
         day = as_date(on, "on")
-        with self._writing(dry_run) as (database, books):
-            if np.datetime64(day) not in books.batch_days:
-                _check_running(books)
-            return assigning.assign(database, books, day)
+        with self._writing(dry_run) as (database, state):
+            if np.datetime64(day) not in state.batch_days:
+                _check_running(state)
+            return assigning.assign(database, state, day)
 
     def record(
         self,
@@ -139,6 +152,7 @@ class Campaign:
         date: str | None = None,
         success: object = None,
         skip_invalid: bool = False,
+        up_to_date: bool = False,
         dry_run: bool = False,
         read: ReadOptions | None = None,
     ) -> recording.Recorded:
@@ -156,6 +170,9 @@ class Campaign:
             The value in the `outcome` column that means a complete.
         skip_invalid : bool
             Leave out rows that cannot be recorded, instead of rejecting the import.
+        up_to_date : bool
+            Believe `as_of` even if the file has been implausibly silent since its newest row.
+            Otherwise those days count as unknown.
         dry_run : bool
             Say what would change, but store nothing.
         read : ReadOptions, optional
@@ -168,8 +185,8 @@ class Campaign:
         rows, source = read_outcomes(
             outcomes, case_id=case_id, outcome=outcome, date=date, success=success, read=read
         )
-        with self._writing(dry_run) as (database, books):
-            return recording.record(database, books, rows, source, day, skip_invalid)
+        with self._writing(dry_run) as (database, state):
+            return recording.record(database, state, rows, source, day, skip_invalid, up_to_date)
 
     def correct(
         self, case_id: str, outcome: str, *, date: Day | None = None, reason: str = ""
@@ -185,8 +202,8 @@ class Campaign:
             Kept in the ledger, and left out of reports.
         """
         day = None if date is None else as_date(date, "date")
-        with self._writing() as (database, books):
-            recording.correct(database, books, str(case_id).strip(), str(outcome), day, reason)
+        with self._writing() as (database, state):
+            recording.correct(database, state, str(case_id).strip(), str(outcome), day, reason)
 
     def amend(
         self,
@@ -194,7 +211,7 @@ class Campaign:
         budget: Decimal | float | str | None = None,
         batches: int | None = None,
         frame: Source | None = None,
-        withdraw: Sequence[float] = (),
+        withdraw: Sequence[float | str] = (),
         case_id: str = "case_id",
         read: ReadOptions | None = None,
     ) -> str:
@@ -206,8 +223,8 @@ class Campaign:
             The new totals.
         frame : path or pandas.DataFrame, optional
             More cases. Those already in the ledger are passed over.
-        withdraw : list of float
-            Amounts to offer no more.
+        withdraw : list of float or str
+            Amounts, or the names of offers, to offer no more.
         case_id, read
             As for `create`.
 
@@ -216,16 +233,16 @@ class Campaign:
         str
             What changed.
         """
-        with self._writing() as (database, books):
-            _check_running(books)
+        with self._writing() as (database, state):
+            _check_running(state)
             cases = (
                 None
                 if frame is None
-                else read_cases(frame, list(books.groups), case_id, books.group_columns, read)
+                else read_cases(
+                    frame, list(state.groups), case_id, state.group_columns, read
+                ).groups
             )
-            return amending.amend(
-                database, books, budget, batches, cases, np.atleast_1d(withdraw).tolist()
-            )
+            return amending.amend(database, state, budget, batches, cases, names_of(withdraw))
 
     def pay(self, on: Day | None = None) -> pd.DataFrame:
         """Put all that is owed into a new, numbered payout. No case is ever in two.
@@ -241,62 +258,66 @@ class Campaign:
             payout, case_id, amount (a Decimal) and currency; empty if nothing is owed.
         """
         day = as_date(on or dt.date.today(), "on")
-        with self._writing() as (database, books):
-            number, owed = int(books.offers.payout.max(initial=0)) + 1, books.owed
-            position = books.offers.position[owed].tolist()
-            ledger.append(
-                database, "payments", position=position, payout=repeat(number), day=repeat(str(day))
-            )
-            return exports.payout_table(books, number, owed)
+        with self._writing() as (database, state):
+            number, owed = int(state.invitations.payout.max(initial=0)) + 1, state.to_pay
+            if owed.any():
+                summary = f"Payout {number}: {state.owed():,} to {owed.sum():,} cases."
+                Entry(database, "payout", summary, day).add_rows(
+                    "payments",
+                    position=state.invitations.position[owed].tolist(),
+                    payout=repeat(number),
+                    day=repeat(str(day)),
+                )
+            return exports.payout_table(state, number, owed)
 
     def payout(self, number: int) -> pd.DataFrame:
         """An earlier payout again, as `pay` gave it."""
-        books = self._books()
-        made = int(books.offers.payout.max(initial=0))
+        state = self._state()
+        made = int(state.invitations.payout.max(initial=0))
         if whole_number(number, "A payout's number", 1) > made:
             raise InputError(f"There is no payout {number}; {made} have been made.")
-        return exports.payout_table(books, number, books.offers.payout == number)
+        return exports.payout_table(state, number, state.invitations.payout == number)
 
     def close(self, on: Day) -> None:
         """End the study. No late complete after that day is owed; open windows still run."""
         day = as_date(on, "on")
-        with self._writing() as (database, books):
-            _check_running(books)
-            known = np.concatenate([books.batch_days, books.offers.day[books.counted]])
+        with self._writing() as (database, state):
+            _check_running(state)
+            known = np.concatenate([state.batch_days, state.invitations.day[state.counted]])
             if (known > np.datetime64(day)).any():
                 raise InputError(
                     f"Cannot close before the last offer or complete, on {known.max()}."
                 )
-            ledger.append(database, "closure", day=[str(day)])
+            Entry(database, "closing", "Closed.", day).add_row("closures", day=str(day))
 
     def status(self) -> "Status":
         """Money, progress against targets, the projected end, and warnings."""
         from bayesbandit.field.status import status_of
 
-        return status_of(self._books())
+        return status_of(self._state())
 
     def results(self) -> "Results":
-        """Response rates, representativeness and what each amount did: the report's numbers."""
+        """Response rates, representativeness and what each offer did: the report's numbers."""
         from bayesbandit.field.results import results_of
 
-        return results_of(self._books())
+        return results_of(self._state())
 
     def export_cases(self) -> pd.DataFrame:
         """A row per invited case, with all probabilities and a post-stratification weight."""
-        return exports.case_table(self._books())
+        return exports.case_table(self._state())
 
     def export_wave(self, name: str | None = None) -> pd.DataFrame:
         """The closed batches as a past wave for `fit_wta`, named by default for its first day."""
-        return exports.wave_table(self._books(), name)
+        return exports.wave_table(self._state(), name)
 
-    def _books(self) -> Books:
+    def _state(self) -> StudyState:
         with ledger.opened(self.path) as database:
-            return Books(database)
+            return StudyState(database)
 
     @contextmanager
-    def _writing(self, dry_run: bool = False) -> Iterator[tuple[sqlite3.Connection, Books]]:
+    def _writing(self, dry_run: bool = False) -> Iterator[tuple[sqlite3.Connection, StudyState]]:
         with ledger.opened(self.path, write=True) as database:
-            yield database, Books(database)
+            yield database, StudyState(database)
             if dry_run:
                 database.execute("ROLLBACK")
 
@@ -304,6 +325,6 @@ class Campaign:
         return f"<Campaign in {self.path}>"
 
 
-def _check_running(books: Books) -> None:
-    if books.closed_on:
-        raise InputError(f"The study was closed on {books.closed_on}.")
+def _check_running(state: StudyState) -> None:
+    if state.closed_on:
+        raise InputError(f"The study was closed on {state.closed_on}.")

@@ -2,7 +2,7 @@
 
 import re
 
-from bayesbandit.errors import fold
+from bayesbandit.names import fold
 from bayesbandit.tables.values import MISSING, YES_NO, answer_key
 
 # In rising order of what they tell. A case keeps the highest it has had, so imports can come in

@@ -1,13 +1,16 @@
 """The user's frame. Ids and groups go into the ledger; all else is joined only on the way out."""
 
-import sqlite3
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesbandit.errors import InputError, fold, listing, suggestion
-from bayesbandit.field.ledger import append
+from bayesbandit.display import amount_text
+from bayesbandit.errors import InputError
+from bayesbandit.field.schema import Entry
+from bayesbandit.groups import Group, labelled
+from bayesbandit.names import fold, listing, suggestion
 from bayesbandit.tables import values
 from bayesbandit.tables.read import Source, read_table, without_totals
 from bayesbandit.tables.table import ReadOptions, Table, header_key
@@ -29,42 +32,46 @@ def _read(
     return table, ids
 
 
+class Cases(NamedTuple):
+    """A frame's cases."""
+
+    groups: pd.Series  # each case's group, by its name in the study; indexed and sorted by id
+    levels: dict[str, Group]  # of each of those groups
+
+
 def read_cases(
     source: Source,
     names: list[str] | None,
     case_id: str,
     columns: Sequence[str],
     read: ReadOptions | None,
-) -> pd.Series:
-    """Each case's group, by id, among the `names` if any. The order of rows makes no difference."""
+) -> Cases:
+    """Each case's group, among the `names` if any. The order of rows makes no difference."""
     table, ids = _read(source, case_id, columns, read)
     if not len(table):
         raise InputError(f"{table.source} has no cases.")
     if len(names or []) <= 1 and list(columns) == ["group"] and not table.has("group"):
-        return pd.Series(names[0] if names else "all", ids, dtype=object).sort_index()
-    labels = values.labels(table.column(columns[0]))
-    for column in columns[1:]:
-        labels = labels + values.JOIN + values.labels(table.column(column))
-    codes, found = pd.factorize(labels)
-    names = names or list(filter(None, found))
+        only = names[0] if names else "all"
+        return Cases(pd.Series(only, ids, dtype=object).sort_index(), {only: (only,)})
+    by_column = pd.DataFrame({name: values.labels(table.column(name)) for name in columns})
+    codes = by_column.groupby(list(by_column), sort=False).ngroup().to_numpy()
+    found = labelled(by_column.drop_duplicates().itertuples(index=False, name=None))
+    names = names or [name for name, levels in found.items() if any(levels)]
     known = {fold(name): name for name in names}
-    if unknown := [label for label in found if fold(label) not in known]:
-        which = f" With the other group columns it makes {unknown[0]!r}." * (len(columns) > 1)
-        problem = f"is not a group of the study.{which} {suggestion(unknown[0], names)}"
-        table.fail(columns[0], labels == unknown[0], problem)
-    groups = np.array([known[fold(label)] for label in found], dtype=object)[codes]
-    return pd.Series(groups, ids, dtype=object).sort_index()
+    for code, (name, levels) in enumerate(found.items()):
+        if fold(name) not in known or not any(levels):
+            which = f" With the other group columns it makes {name!r}." * (len(columns) > 1)
+            problem = f"is not a group of the study.{which} {suggestion(name, names)}"
+            table.fail(columns[0], codes == code, problem)
+    named = {known[fold(name)]: levels for name, levels in found.items()}
+    groups = np.array(list(named), dtype=object)[codes]
+    return Cases(pd.Series(groups, ids, dtype=object).sort_index(), named)
 
 
-def append_cases(database: sqlite3.Connection, cases: pd.Series, start: int) -> None:
-    positions = range(start, start + len(cases))
-    append(
-        database,
-        "cases",
-        position=positions,
-        case_id=cases.index.tolist(),
-        group_name=cases.tolist(),
-    )
+def add_cases(entry: Entry, groups: pd.Series, names: list[str]) -> None:
+    """Put cases into the ledger. `names` are the study's groups, in order."""
+    group_ids = pd.Index(names, dtype=object).get_indexer(groups)
+    entry.add_rows("cases", case_id=groups.index.tolist(), group_id=group_ids.tolist())
 
 
 def with_contacts(
@@ -86,7 +93,7 @@ def with_contacts(
         The frame's column of ids.
     qualtrics : bool
         Give a Qualtrics contact list: FirstName, LastName, Email, ExternalDataReference, and
-        the amount as embedded data.
+        as embedded data the amount and, for named offers, their parts and conditions.
     read : ReadOptions, optional
 
     Returns
@@ -123,4 +130,10 @@ def _contact_list(rows: pd.DataFrame, details: dict[str, np.ndarray], source: st
         raise InputError(f"A Qualtrics contact list needs a column Email in {source}.")
     # Qualtrics rejects a header with nothing under it.
     present = {field: column for field, column in fields.items() if column is not None}
-    return pd.DataFrame({**present, "ExternalDataReference": rows.case_id, "amount": rows.amount})
+    contacts = pd.DataFrame(
+        {**present, "ExternalDataReference": rows.case_id, "amount": rows.amount}
+    )
+    if "offer" in rows and (rows.offer != rows.amount.map(amount_text)).any():
+        # The amount alone does not say what a named offer is.
+        return contacts.join(rows.loc[:, "offer":].drop(columns="attempt"))
+    return contacts

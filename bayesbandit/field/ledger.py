@@ -1,34 +1,27 @@
 """The ledger's file: one SQLite database, changed only by whole, appending transactions."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
-from bayesbandit.errors import InputError, check_format
-from bayesbandit.files import check_output, existing, kind_of
+from bayesbandit.errors import InputError, command
+from bayesbandit.field.migration import from_format_1
+from bayesbandit.field.schema import FORMAT_VERSION, create_tables, table_names
+from bayesbandit.files import check_format, check_output, existing, stored_kind
 
 APPLICATION_ID = 0x42426C67  # "BBlg", which tells a ledger from other SQLite files
-FORMAT_VERSION = 1
 WAIT_SECONDS = 120
-
-
-def append(database: sqlite3.Connection, table: str, **columns: Iterable[Any]) -> None:
-    """Add rows, given column by column."""
-    marks = ", ".join("?" * len(columns))
-    statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})"
-    database.executemany(statement, zip(*columns.values(), strict=False))
 
 
 @contextmanager
 def opened(path: Path, write: bool = False) -> Iterator[sqlite3.Connection]:
     """One transaction. A writer locks first, so that what it has read cannot go stale."""
     foreign = InputError(
-        f"{path} is not a bayesbandit ledger. `bayesbandit field create` makes one."
+        f"{path} is not a bayesbandit ledger. "
+        f"{command('Campaign.create', 'field create')} makes one."
     )
-    if kind_of(path) != "ledger":
+    if stored_kind(path) != "ledger":
         raise foreign
     with _transaction(existing(path), "rw", write) as database:
         application, version, pages, page_size = (
@@ -40,7 +33,17 @@ def opened(path: Path, write: bool = False) -> Iterator[sqlite3.Connection]:
         check_format(path, "ledger", version, FORMAT_VERSION)
         if path.stat().st_size < pages * page_size:
             raise InputError(f"{path} is a truncated ledger. Restore it from a backup.")
-        yield database
+        if version == FORMAT_VERSION:
+            yield database
+        elif write:
+            from_format_1(database)
+            yield database
+        else:
+            # Reading changes no file: an archived ledger may be read-only.
+            with closing(sqlite3.connect(":memory:", autocommit=True)) as copy:
+                database.backup(copy)
+                from_format_1(copy)
+                yield copy
 
 
 @contextmanager
@@ -53,18 +56,10 @@ def created(path: Path) -> Iterator[sqlite3.Connection]:
     elif not path.is_file() or (path.stat().st_size and not interrupted):
         raise taken
     with _transaction(path, "rwc", write=True) as database:
-        tables = "SELECT name FROM sqlite_schema WHERE type = 'table'"
-        if database.execute(tables).fetchone():
+        if table_names(database):
             raise taken
         database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        database.executescript((files(__package__) / "schema.sql").read_text(encoding="utf-8"))
-        for (table,) in database.execute(tables).fetchall():
-            for change in ("UPDATE", "DELETE"):
-                database.execute(
-                    f"CREATE TRIGGER {table}_no_{change} BEFORE {change} ON {table} "
-                    "BEGIN SELECT RAISE(ABORT, 'a ledger is only appended to'); END"
-                )
+        create_tables(database)
         yield database
 
 

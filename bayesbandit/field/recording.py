@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit.display import log
-from bayesbandit.errors import InputError, listing, suggestion
-from bayesbandit.field.books import NO_DAY, Books
+from bayesbandit.errors import InputError, argument, command
+from bayesbandit.field import staleness
 from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES, disposition
-from bayesbandit.field.ledger import append
-from bayesbandit.field.outcomes import REJECTED
+from bayesbandit.field.outcome_files import REJECTED
+from bayesbandit.field.schema import Entry
+from bayesbandit.field.state import NO_DAY, StudyState
+from bayesbandit.names import listing, suggestion
 
 _ROWS_NAMED = 10
 _LONG_PAUSE_DAYS = 60
@@ -34,21 +36,27 @@ class Recorded:
     changes: pd.DataFrame
     skipped: pd.DataFrame
 
-    def __repr__(self) -> str:
+    @property
+    def summary(self) -> str:
+        """The same in a few words."""
         moved = listing(f"{n:,} {outcome}" for outcome, n in self.changes.itertuples(index=False))
-        return f"<Recorded: {moved or 'nothing new'}; {len(self.skipped)} row(s) skipped>"
+        return f"{moved or 'nothing new'}; {len(self.skipped)} row(s) skipped"
+
+    def __repr__(self) -> str:
+        return f"<Recorded: {self.summary}>"
 
 
 def record(
     database: sqlite3.Connection,
-    books: Books,
+    state: StudyState,
     rows: pd.DataFrame,
     source: str,
     as_of: date,
     skip: bool,
+    up_to_date: bool,
 ) -> Recorded:
-    rows = _located(books, rows, as_of)
-    rows = _without_reversals(books, rows[(rows.problem == "") | (rows.code != REJECTED)])
+    rows = _located(state, rows, as_of)
+    rows = _without_reversals(state, rows[(rows.problem == "") | (rows.code != REJECTED)])
     bad = rows[rows.problem != ""]
     if len(bad):
         lines = [
@@ -60,31 +68,41 @@ def record(
         if not skip:
             raise InputError(
                 f"{source} has {named}\nNothing was recorded. Mend them, or leave them out with "
-                "--skip-invalid (skip_invalid=True)."
+                f"{argument('skip_invalid', True)}."
             )
         log.warning("Skipped %s", named)
-        # A skipped complete may yet be mended and owed, so its money must not be offered again.
-        claimed = np.unique(bad.place[(bad.place >= 0) & (bad.outcome == COMPLETE)])
-        append(
-            database,
-            "claims",
-            position=books.offers.position[claimed[~books.offers.claimed[claimed]]].tolist(),
-        )
-    _check_date(books, as_of)
-    news = _news(books, rows[rows.problem == ""])
-    _append_outcomes(database, books, news)
-    if len(news) or (books.heard_through < np.datetime64(as_of)).any():
-        append(database, "imports", after_batch=[len(books.batches)], as_of=[as_of.isoformat()])
+    _check_date(state, as_of)
+    sound = rows[rows.problem == ""]
+    news = _news(state, sound)
     counts = news.outcome.value_counts().sort_index(ascending=False)
     changes = pd.DataFrame(
         {"outcome": [OUTCOMES[k] for k in counts.index], "cases": counts.to_numpy()}
     )
-    return Recorded(changes, bad[["case_id", "problem"]].rename_axis("row").reset_index())
+    recorded = Recorded(changes, bad[["case_id", "problem"]].rename_axis("row").reset_index())
+
+    # A skipped complete may yet be mended and owed, so its money must not be offered again.
+    claimed = np.unique(bad.place[(bad.place >= 0) & (bad.outcome == COMPLETE)])
+    claimed = claimed[~state.invitations.claimed[claimed]]
+    if not (len(news) or len(claimed) or (state.heard_through < np.datetime64(as_of)).any()):
+        return recorded
+    entry = Entry(database, "import", f"{recorded.summary.capitalize()}.", as_of)
+    entry.add_rows("claims", position=state.invitations.position[claimed].tolist())
+    _add_outcomes(entry, state, news)
+    heard_through, newest_row = as_of, sound.day.max().date() if len(sound) else None
+    if not up_to_date and staleness.may_be_stale(state, newest_row, as_of):
+        heard_through = staleness.believable_through(StudyState(database), newest_row, as_of)
+    entry.add_row(
+        "imports",
+        after_batch=len(state.batches),
+        as_of=str(as_of),
+        heard_through=str(heard_through),
+    )
+    return recorded
 
 
 def correct(
     database: sqlite3.Connection,
-    books: Books,
+    state: StudyState,
     case_id: str,
     outcome: str,
     day: date | None,
@@ -94,25 +112,26 @@ def correct(
     if told is None or not outcome.strip():
         raise InputError(f"{outcome!r} is not an outcome. {suggestion(outcome, OUTCOMES)}")
     row = {"case_id": [case_id], "outcome": told[0], "code": told[1]}
-    rows = _located(books, pd.DataFrame(row).assign(day=pd.Timestamp(day)), date.max)
+    rows = _located(state, pd.DataFrame(row).assign(day=pd.Timestamp(day)), date.max)
     if problem := rows.problem.iloc[0]:
         raise InputError(f"Case {case_id!r} {problem}.")
-    if books.offers.payout[rows.place.iloc[0]] and told[0] != COMPLETE:
+    if state.invitations.payout[rows.place.iloc[0]] and told[0] != COMPLETE:
         log.warning("Case %r has been paid already. That money stays spent.", case_id)
-    through = max(filter(None, [books.last_import, day]), default=date.min)
-    _append_outcomes(database, books, rows, through.isoformat(), reason)
+    through = max(filter(None, [state.last_import, day]), default=date.min)
+    entry = Entry(database, "correction", f"A case became {OUTCOMES[told[0]]}.", day)
+    _add_outcomes(entry, state, rows, through.isoformat(), reason)
 
 
-def _located(books: Books, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
+def _located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
     """Add each row's `place` among the offers, and its `problem`, if any."""
-    position = books.case_ids.get_indexer(rows.case_id)
-    place = pd.Index(books.offers.position).get_indexer(position)
-    offered = np.append(books.batch_days[books.offers.batch], NO_DAY)[place]
+    case = state.case_ids.get_indexer(rows.case_id)
+    place = pd.Index(state.invitations.case).get_indexer(case)
+    offered = np.append(state.batch_days[state.invitations.batch], NO_DAY)[place]
     day = rows.day.to_numpy("datetime64[D]")
-    unknown = position < 0
+    unknown = case < 0
     stripped = np.zeros(len(rows), dtype=bool)
     if unknown.any():
-        stripped = unknown & rows.case_id.isin(books.case_ids.str.lstrip("0")).to_numpy()
+        stripped = unknown & rows.case_id.isin(state.case_ids.str.lstrip("0")).to_numpy()
     problems = {
         "has no case id": (rows.case_id == "").to_numpy(bool),
         "is not a case in this study; it seems to have lost its leading zeros": stripped,
@@ -127,9 +146,9 @@ def _located(books: Books, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
     return rows.assign(place=place, problem=problem, day=np.where(np.isnat(day), offered, day))
 
 
-def _without_reversals(books: Books, rows: pd.DataFrame) -> pd.DataFrame:
-    """Flag a screen-out that comes back as a complete, as when --success is forgotten one week."""
-    sound, offers = rows[rows.problem == ""], books.offers
+def _without_reversals(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
+    """Flag a screen-out that comes back as a complete, as when `success` is forgotten one week."""
+    sound, offers = rows[rows.problem == ""], state.invitations
     screened = (offers.outcome[sound.place] == INELIGIBLE) & np.isnat(
         offers.overruled_through[sound.place]
     )
@@ -138,21 +157,22 @@ def _without_reversals(books: Books, rows: pd.DataFrame) -> pd.DataFrame:
     )
     flagged = rows.index.isin(sound.index[screened & same_row & (sound.outcome == COMPLETE)])
     problem = (
-        "was ineligible on this day in an earlier import; give --outcome and --success as then"
+        "was ineligible on this day in an earlier import; "
+        f"give {argument('outcome')} and {argument('success')} as then"
     )
     return rows.assign(problem=rows.problem.mask(flagged, problem))
 
 
-def _check_date(books: Books, as_of: date) -> None:
-    study, done = books.study, len(books.batches)
+def _check_date(state: StudyState, as_of: date) -> None:
+    study, done = state.study, len(state.batches)
     usual = study.days_between_batches + study.response_window_days + _LONG_PAUSE_DAYS
-    if 0 < done < study.batches and (days := (as_of - books.batch_days[-1].item()).days) > usual:
+    if 0 < done < study.batches and (days := (as_of - state.batch_days[-1].item()).days) > usual:
         log.warning("%s is %d days after the last batch. Is that the export's date?", as_of, days)
 
 
-def _news(books: Books, rows: pd.DataFrame) -> pd.DataFrame:
+def _news(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
     """For each case, its most telling row, if that tells more than the ledger knows."""
-    offers = books.offers
+    offers = state.invitations
     through = offers.overruled_through[rows.place]
     # A cumulative export keeps repeating what a correction has undone.
     void = (rows.day.to_numpy() <= through) | (
@@ -166,26 +186,25 @@ def _news(books: Books, rows: pd.DataFrame) -> pd.DataFrame:
     doubted = (outcome == COMPLETE) & (best.outcome != COMPLETE) & (best.day.to_numpy() >= day)
     if doubted.any():
         log.warning(
-            "Kept as complete, though this file says otherwise: %s. To undo a complete, use "
-            "`bayesbandit field correct`.",
+            "Kept as complete, though this file says otherwise: %s. To undo a complete, use %s.",
             listing(best.case_id[doubted]),
+            command("Campaign.correct", "field correct"),
         )
     return best[
         (best.outcome > outcome) | ((best.outcome == outcome) & (best.day.to_numpy() < day))
     ]
 
 
-def _append_outcomes(
-    database: sqlite3.Connection,
-    books: Books,
+def _add_outcomes(
+    entry: Entry,
+    state: StudyState,
     rows: pd.DataFrame,
     overrules: str | None = None,
     reason: str | None = None,
 ) -> None:
-    append(
-        database,
+    entry.add_rows(
         "outcomes",
-        position=books.offers.position[rows.place].tolist(),
+        position=state.invitations.position[rows.place].tolist(),
         outcome=[OUTCOMES[outcome] for outcome in rows.outcome],
         code=rows.code.tolist(),
         day=rows.day.to_numpy("datetime64[D]").astype(str).tolist(),

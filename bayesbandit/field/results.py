@@ -1,17 +1,19 @@
 """What a study found, in aggregate: nothing here names a case."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from bayesbandit.field.books import Books
+from bayesbandit.allocation.outlook import outlook_of
 from bayesbandit.field.dispositions import OTHER, OUTCOMES
+from bayesbandit.field.forecasting import finished_batches, inputs_of
+from bayesbandit.field.state import StudyState
 from bayesbandit.field.status import Status, status_of
-from bayesbandit.inference.effects import Trial, contrast_table, rate_table
+from bayesbandit.inference.effects import Experiment, contrast_table, rate_table
 from bayesbandit.inference.representativeness import Representativeness, representativeness
 from bayesbandit.inference.response_rates import ResponseRates, response_rates
-from bayesbandit.study import Study
+from bayesbandit.study.study import Study
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,16 +25,19 @@ class Results:
     study : Study
     status : Status
     offers : pandas.DataFrame
-        A row per batch, group and amount: the logged probability, offers and completes.
+        A row per batch, group and offer: the logged probability, offers and completes.
     outcomes : pandas.Series
         Cases by outcome. A complete that came too late to count is "other".
     response_rates : ResponseRates
     representativeness : Representativeness
     rates, contrasts : pandas.DataFrame
-        Adaptively weighted AIPW estimates with 95% intervals, from the batches that have closed,
+        Adaptively weighted AIPW estimates with 95% intervals, from the finished batches,
         beside the raw and posterior ones. The rows without a `group` are for the population.
+        A contrast is of `offer` against `against_offer`, whose amounts are `amount` and `against`.
     beliefs : pandas.DataFrame
         Each cell's prior and posterior mean and 90% interval.
+    assumptions : list of str
+        What the prior had to assume.
     amendments, corrections : pandas.DataFrame
     """
 
@@ -45,6 +50,7 @@ class Results:
     rates: pd.DataFrame
     contrasts: pd.DataFrame
     beliefs: pd.DataFrame
+    assumptions: list[str]
     amendments: pd.DataFrame
     corrections: pd.DataFrame
 
@@ -52,44 +58,58 @@ class Results:
         return f"<Results: {self.status.headline}>"
 
 
-def results_of(books: Books) -> Results:
-    invited, eligible, completes = books.count(), books.eligible(), books.count(books.counted)
-    shares, settled = np.array(books.study.shares), books.settled
-    trial = Trial(books.probabilities[settled], eligible[settled], completes[settled], shares)
-    posterior = books.prior.update(trial.completes.sum(axis=0), trial.offers.sum(axis=0))
-    cells = pd.MultiIndex.from_product(
-        [range(1, len(settled) + 1), books.groups, books.prior.amounts],
-        names=["batch", "group", "amount"],
+def results_of(state: StudyState) -> Results:
+    study, outlook = state.study, outlook_of(*inputs_of(state))
+    invited, eligible, completes = state.count(), state.eligible(), state.count(state.counted)
+    shares, finished = study.targets.shares, finished_batches(state, outlook)
+    experiment = Experiment(
+        state.probabilities[finished], eligible[finished], completes[finished], shares
     )
-    offers = pd.DataFrame({"probability": books.probabilities.ravel()}, cells).reset_index()
-    offers = offers.assign(
-        date=books.batch_days.astype(str)[offers.batch.to_numpy(int) - 1],
-        closed=settled[offers.batch.to_numpy(int) - 1],
-        invited=invited.ravel().astype(int),
-        eligible=eligible.ravel().astype(int),
-        completes=completes.ravel().astype(int),
+    weights, alpha, beta = outlook.beliefs[:3]
+    posterior = replace(
+        state.prior, weights=weights, alpha=alpha, beta=beta, has_vague=False, forecast=None
     )
-    outcome = np.where(books.too_late, OTHER, books.offers.outcome)
+    batch, group, offer = np.indices(state.shape).reshape(3, -1)
+    offers = {
+        "batch": batch + 1,
+        "group": state.groups[group],
+        "offer": state.offer_names[offer],
+        "amount": np.array(state.prior.amounts)[offer],
+        "probability": state.probabilities.ravel(),
+        "date": state.batch_days.astype(str)[batch],
+        "closed": state.window_closed[batch],
+        "finished": finished[batch],
+        "invited": invited.ravel().astype(int),
+        "eligible": eligible.ravel().astype(int),
+        "completes": completes.ravel().astype(int),
+    }
+    outcome = np.where(state.too_late, OTHER, state.invitations.outcome)
     outcomes = pd.Series(np.bincount(outcome, minlength=len(OUTCOMES)), OUTCOMES)[::-1]
-    columns = ["group", "amount", "mean", "low", "high"]
-    before, after = (belief.summary()[columns] for belief in (books.prior, posterior))
+    before, after = (belief.summary() for belief in (state.prior, posterior))
+    figures = ["mean", "low", "high"]
+    beliefs = before[["group", "amount"]].assign(
+        offer=np.tile(state.offer_names, len(state.groups))
+    )
     return Results(
-        study=books.study,
-        status=status_of(books),
-        offers=offers,
+        study=study,
+        status=status_of(state),
+        offers=pd.DataFrame(offers),
         outcomes=outcomes,
         response_rates=response_rates(outcomes.to_dict()),
         representativeness=representativeness(
-            list(books.groups),
-            trial.completes.sum(axis=(0, 2)),
-            trial.offers.sum(axis=(0, 2)),
+            list(state.groups),
+            experiment.completes.sum(axis=(0, 2)),
+            experiment.offers.sum(axis=(0, 2)),
             shares,
         ),
-        rates=rate_table(trial, posterior),
-        contrasts=contrast_table(trial, posterior),
-        beliefs=before.merge(after, on=columns[:2], suffixes=("_prior", "_posterior")),
-        amendments=books.designs[["after_batch", "change"]].iloc[1:],
-        corrections=_corrections(books.outcome_log),
+        rates=rate_table(experiment, posterior),
+        contrasts=contrast_table(experiment, posterior, study.contrasts),
+        beliefs=beliefs.join(
+            [before[figures].add_suffix("_prior"), after[figures].add_suffix("_posterior")]
+        ),
+        assumptions=state.prior.assumptions,
+        amendments=state.designs[["after_batch", "change"]].iloc[1:],
+        corrections=_corrections(state.outcome_log),
     )
 
 

@@ -1,48 +1,78 @@
--- A ledger, format 1. Dates are YYYY-MM-DD and money is decimal text. Rows are only ever added.
+-- A ledger, format 2. Dates are YYYY-MM-DD and money is decimal text. Rows are only ever added.
+
+-- Each command that changes the study makes one entry, and its rows below point to that entry.
+CREATE TABLE entries (
+    entry INTEGER PRIMARY KEY,
+    kind TEXT NOT NULL,
+    day TEXT,                       -- the date that the command was given, if it takes one
+    summary TEXT NOT NULL,
+    undoes INTEGER UNIQUE REFERENCES entries
+);
+-- Only the rows of these entries count.
+CREATE VIEW standing AS
+    SELECT entry FROM entries WHERE entry NOT IN (SELECT undoes FROM entries WHERE undoes NOT NULL);
+
 CREATE TABLE study (
+    entry INTEGER NOT NULL REFERENCES entries,
     prior TEXT NOT NULL,            -- the text of a prior file
     group_columns TEXT NOT NULL,    -- a JSON list: the frame's columns that made the groups
     created_by TEXT NOT NULL
 );
+-- In the order of the study file. What the groups are weighted to is part of the design.
+CREATE TABLE groups (
+    group_id INTEGER PRIMARY KEY,
+    entry INTEGER NOT NULL REFERENCES entries,
+    name TEXT NOT NULL UNIQUE,
+    levels TEXT NOT NULL            -- a JSON list, one for each group column; null if unknown
+);
 -- The first row is the design as created. Each amendment adds the whole design again.
 CREATE TABLE designs (
     design INTEGER PRIMARY KEY,
+    entry INTEGER NOT NULL REFERENCES entries,
     after_batch INTEGER NOT NULL,
     change TEXT NOT NULL,
     study_file TEXT NOT NULL
 );
 CREATE TABLE cases (
     position INTEGER PRIMARY KEY,
-    case_id TEXT NOT NULL UNIQUE,
-    group_name TEXT NOT NULL
+    entry INTEGER NOT NULL REFERENCES entries,
+    case_id TEXT NOT NULL,
+    group_id INTEGER NOT NULL REFERENCES groups,
+    household INTEGER,              -- cases with the same number live together
+    weight REAL NOT NULL DEFAULT 1  -- the design weight
 );
-CREATE TABLE batches (
-    batch INTEGER PRIMARY KEY,
-    day TEXT NOT NULL UNIQUE,
-    risk REAL NOT NULL,             -- the part of the overspend risk that it used
-    budget TEXT NOT NULL            -- and the budget that this risk is about
+CREATE TABLE decisions (
+    decision INTEGER PRIMARY KEY,
+    entry INTEGER NOT NULL REFERENCES entries,
+    batch INTEGER NOT NULL,
+    day TEXT NOT NULL,
+    risk REAL NOT NULL              -- the part of the overspend risk that it used
 );
 CREATE TABLE probabilities (
-    batch INTEGER NOT NULL REFERENCES batches,
-    group_name TEXT NOT NULL,
-    amount TEXT NOT NULL,
-    probability REAL NOT NULL,
-    PRIMARY KEY (batch, group_name, amount)
+    entry INTEGER NOT NULL REFERENCES entries,
+    decision INTEGER NOT NULL REFERENCES decisions,
+    group_id INTEGER NOT NULL REFERENCES groups,
+    name TEXT NOT NULL,             -- of an offer on the design's menu
+    probability REAL NOT NULL
 );
 CREATE TABLE offers (
-    position INTEGER PRIMARY KEY REFERENCES cases,
-    batch INTEGER NOT NULL REFERENCES batches,
-    amount TEXT NOT NULL
+    offer INTEGER PRIMARY KEY,
+    entry INTEGER NOT NULL REFERENCES entries,
+    decision INTEGER NOT NULL REFERENCES decisions,
+    position INTEGER NOT NULL REFERENCES cases,
+    attempt INTEGER NOT NULL DEFAULT 1,  -- 2 for a second offer to the same case
+    name TEXT NOT NULL
 );
 CREATE TABLE imports (
-    import INTEGER PRIMARY KEY,
+    entry INTEGER NOT NULL REFERENCES entries,
     after_batch INTEGER NOT NULL,
-    as_of TEXT NOT NULL
+    as_of TEXT NOT NULL,
+    heard_through TEXT NOT NULL     -- all outcomes before this day are in; earlier if it was stale
 );
 -- A case's last row is its outcome.
 CREATE TABLE outcomes (
-    entry INTEGER PRIMARY KEY,
-    position INTEGER NOT NULL REFERENCES offers,
+    entry INTEGER NOT NULL REFERENCES entries,
+    position INTEGER NOT NULL REFERENCES cases,
     outcome TEXT NOT NULL,
     code TEXT NOT NULL,             -- the AAPOR disposition code, if one was given
     day TEXT NOT NULL,
@@ -51,13 +81,26 @@ CREATE TABLE outcomes (
 );
 -- Completes that an import skipped. Their money is held until they are recorded or corrected.
 CREATE TABLE claims (
-    position INTEGER PRIMARY KEY REFERENCES offers
+    entry INTEGER NOT NULL REFERENCES entries,
+    position INTEGER NOT NULL REFERENCES cases
 );
 CREATE TABLE payments (
-    position INTEGER PRIMARY KEY REFERENCES offers,
+    entry INTEGER NOT NULL REFERENCES entries,
+    position INTEGER NOT NULL REFERENCES cases,
     payout INTEGER NOT NULL,
     day TEXT NOT NULL
 );
-CREATE TABLE closure (
+CREATE TABLE closures (
+    entry INTEGER NOT NULL REFERENCES entries,
     day TEXT NOT NULL
 );
+
+-- The last line of defence for the two things that must never happen twice.
+CREATE INDEX offers_by_case ON offers (position);
+CREATE TRIGGER offered_once BEFORE INSERT ON offers WHEN EXISTS (
+    SELECT 1 FROM offers WHERE position = NEW.position AND attempt = NEW.attempt AND entry IN standing
+) BEGIN SELECT RAISE(ABORT, 'this case has had this offer already'); END;
+CREATE INDEX payments_by_case ON payments (position);
+CREATE TRIGGER paid_once BEFORE INSERT ON payments WHEN EXISTS (
+    SELECT 1 FROM payments WHERE position = NEW.position AND entry IN standing
+) BEGIN SELECT RAISE(ABORT, 'this case has been paid already'); END;

@@ -7,17 +7,15 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from bayesbandit.allocation.outlook import Outlook, outlook_of
-from bayesbandit.allocation.projection import projection
-from bayesbandit.allocation.setting import MONEY_UNIT, History, Setting
-from bayesbandit.display import notebook_html
-from bayesbandit.errors import listing
-from bayesbandit.field.books import Books
+from bayesbandit.allocation.outlook import outlook_of
+from bayesbandit.allocation.projection import offers_to_come
+from bayesbandit.display import chance_text, notebook_html
+from bayesbandit.field import advice
 from bayesbandit.field.dispositions import COMPLETE
-from bayesbandit.inference.representativeness import effective_size
-
-SHORTFALL = 0.9  # a group is flagged when it can reach no more than this part of its share
-CONFLICT_CHANCE = 0.01
+from bayesbandit.field.forecasting import inputs_of, risk_now
+from bayesbandit.field.state import StudyState
+from bayesbandit.money import from_units
+from bayesbandit.study.promise import risk_rests_on
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,9 +27,19 @@ class Status:
     budget, paid, owed, expected, free : Decimal
         The last four sum to the first. `paid` holds contact costs, fees, prepaid amounts and
         payouts; `expected` is the forecast for open offers and late completes.
+    worst_case : Decimal
+        The bill for the offers made so far, if everyone who still can were to complete.
+    overspend_chance : float
+        That those offers pass the budget.
+    risk_rests_on : str
     groups : pandas.DataFrame
         A row per group: cases, offers, completes, shares, and the completes projected.
     effective_n, projected_effective_n : float
+        Kish's effective size of the exported weights.
+    uncovered_share : float
+        Of the population, in groups that have no complete and so get no weight.
+    one_more_batch : str or None
+        What money left after the last window would buy.
     as_of : date or None
         The latest batch or import.
     ends_on : date or None
@@ -45,13 +53,18 @@ class Status:
     owed: Decimal
     expected: Decimal
     free: Decimal
+    worst_case: Decimal
+    overspend_chance: float
+    risk_rests_on: str
     batches_assigned: int
     batches: int
     as_of: date | None
     ends_on: date | None
     closed_on: date | None
     effective_n: float
+    uncovered_share: float
     projected_effective_n: float
+    one_more_batch: str | None
     groups: pd.DataFrame
     warnings: list[str]
 
@@ -72,16 +85,38 @@ class Status:
             ahead = f"Closed on {self.closed_on}."
         elif self.finished:
             ahead = "Every window has closed."
+        uncovered = ""
+        if self.uncovered_share and self.effective_n:
+            uncovered = f", but {self.uncovered_share:.1%} of the population has no complete"
         return (
             f"After {self.batches_assigned} of {self.batches} batches, "
             f"{self.groups.completes.sum():,} completes make an effective sample of "
-            f"{self.effective_n:,.0f}. {ahead}"
+            f"{self.effective_n:,.0f}{uncovered}. {ahead}"
         )
+
+    @property
+    def risk(self) -> str:
+        """The worst-case bill, the chance of overspending, and what that rests on."""
+        worst = f"{self.worst_case:,.2f} {self.currency}"
+        if self.worst_case == self.paid + self.owed:
+            return f"The offers made so far can cost no more than the {worst} paid or owed."
+        start = (
+            f"If everyone who still can were to complete, the offers made so far would cost {worst}"
+        )
+        if self.worst_case <= self.budget:
+            return f"{start}, which is within the budget."
+        chance = chance_text(self.overspend_chance)
+        return f"{start}. The chance that they pass the budget is {chance}. {self.risk_rests_on}"
+
+    @property
+    def notes(self) -> list[str]:
+        """The sentences that go with the tables, warnings aside."""
+        return [self.risk] * bool(self.batches_assigned) + list(filter(None, [self.one_more_batch]))
 
     @property
     def money(self) -> pd.DataFrame:
         """The accounts as one row."""
-        names = ("currency", "budget", "paid", "owed", "expected", "free")
+        names = ("currency", "budget", "paid", "owed", "expected", "free", "worst_case")
         return pd.DataFrame([{name: getattr(self, name) for name in names}])
 
     @property
@@ -99,49 +134,55 @@ class Status:
 
     def __repr__(self) -> str:
         tables = (table.round(3).to_string(index=False) for table in (self.money, self.groups))
-        return "\n\n".join([self.headline, *tables, *self.warnings])
+        return "\n\n".join([self.headline, *tables, *self.notes, *self.warnings])
 
     def _repr_html_(self) -> str:
-        said = " ".join(self.warnings)
+        said = " ".join(self.notes + self.warnings)
         return notebook_html(self.headline, self.money) + notebook_html(said, self.groups)
 
 
-def status_of(books: Books) -> Status:
-    study, setting, history = books.study, books.setting(), books.history()
-    outlook, done = outlook_of(setting, history), len(books.batches)
-    running = done < study.batches and not books.closed_on
-    projected = outlook.completes
+def status_of(state: StudyState) -> Status:
+    study, done = state.study, len(state.batches)
+    problem, history = inputs_of(state)
+    outlook, running = outlook_of(problem, history), done < study.batches and not state.closed_on
+    projected = outlook.liability.completes
     if running:
-        projected = projection(setting, history, study.days_between_batches)
+        to_come = offers_to_come(problem, history, outlook)
+        projected = projected + (to_come * outlook.yields).sum(axis=1)
 
-    paid, owed = books.paid(), books.incentives(books.owed)
-    expected = Decimal(f"{outlook.expected / MONEY_UNIT:.2f}") + books.held()
+    paid, owed = state.paid(), state.owed()
+    expected = from_units(outlook.liability.expected) + state.held()
+    free = study.budget - paid - owed - expected
 
-    completes, silent = books.count(books.counted), books.count(books.offers.outcome != COMPLETE)
-    by_group = completes.sum(axis=(0, 2))
+    completes = history.completes.sum(axis=(0, 2))
+    silent = state.count(state.invitations.outcome != COMPLETE) - history.ineligible
     groups = pd.DataFrame(
         {
-            "group": books.groups,
-            "cases": np.bincount(books.case_groups),
+            "group": state.groups,
+            "cases": np.bincount(state.case_groups),
             "invited": history.offers.sum(axis=(0, 2)).astype(int),
-            "open": (silent - history.ineligible)[~books.settled].sum(axis=(0, 2)).astype(int),
-            "completes": by_group.astype(int),
-            "share": by_group / max(by_group.sum(), 1),
-            "target_share": setting.shares,
+            "open": silent[~state.window_closed].sum(axis=(0, 2)).astype(int),
+            "completes": completes.astype(int),
+            "share": completes / max(completes.sum(), 1),
+            "target_share": problem.shares,
             "projected": projected.round().astype(int),
         }
     )
     ends_on = None
     if done:
         days = (study.batches - done) * study.days_between_batches * running
-        ends_on = books.batch_days[-1].item() + timedelta(days + study.response_window_days - 1)
-    free = study.budget - paid - owed - expected
-    warnings = _unmet_targets(books, setting, history, outlook, projected, running)
-    warnings += _conflict(books, outlook)
+        ends_on = state.batch_days[-1].item() + timedelta(days + study.response_window_days - 1)
+
+    warnings = advice.unmet_targets(state, history, outlook, projected, running)
+    warnings += advice.conflict_with_prior(state, history, outlook)
     if free < 0:
         warnings.append(f"The bill is set to pass the budget by {-free:,} {study.currency}.")
-    if uncounted := int(books.too_late.sum()):
+    if uncounted := int(state.too_late.sum()):
         warnings.append(f"{uncounted:,} complete(s) came too late to count, and are not owed.")
+    if state.last_import and (heard := state.heard_through[0].item()) < state.last_import:
+        warnings.append(
+            f"The last export seemed out of date, so the days from {heard} on count as unknown."
+        )
     return Status(
         currency=study.currency,
         budget=study.budget,
@@ -149,59 +190,19 @@ def status_of(books: Books) -> Status:
         owed=owed,
         expected=expected,
         free=free,
+        worst_case=state.worst_case(),
+        overspend_chance=risk_now(problem, outlook),
+        risk_rests_on=risk_rests_on(study),
         batches_assigned=done,
         batches=study.batches,
-        as_of=books.last_day,
+        as_of=state.last_day,
         ends_on=ends_on,
-        closed_on=books.closed_on,
-        effective_n=float(effective_size(by_group, setting.shares)),
-        projected_effective_n=float(effective_size(projected, setting.shares)),
+        closed_on=state.closed_on,
+        effective_n=float(study.targets.effective_size(completes)),
+        uncovered_share=float(study.targets.uncovered(completes)),
+        # Less than half a complete is more likely none, and must not sink the whole figure.
+        projected_effective_n=float(study.targets.effective_size(projected * (projected >= 0.5))),
+        one_more_batch=advice.one_more_batch(state, problem, history, outlook),
         groups=groups,
         warnings=warnings,
     )
-
-
-def _unmet_targets(
-    books: Books,
-    setting: Setting,
-    history: History,
-    outlook: Outlook,
-    projected: np.ndarray,
-    running: bool,
-) -> list[str]:
-    best = (outlook.beliefs.mean * setting.menu).max(axis=1) * outlook.reach
-    most = outlook.completes + history.uninvited * np.minimum(best, 1) * running
-    most = np.maximum(most, projected)
-    wanted = setting.shares * projected.sum()
-    short = listing(
-        f"{books.groups[g]!r} ({most[g]:,.0f} of {wanted[g]:,.0f} completes)"
-        for g in np.flatnonzero(most < np.minimum(SHORTFALL * wanted, wanted - 1))
-    )
-    if not short:
-        return []
-    if running:
-        return [
-            f"Whatever is offered, these groups need more cases to meet their targets: {short}."
-        ]
-    return [f"These groups fall short of their targets, which weighting must make up: {short}."]
-
-
-def _conflict(books: Books, outlook: Outlook) -> list[str]:
-    """Did the prior fail to foresee the count of completes, or their pattern over the cells?"""
-    trials = books.eligible()[books.settled].sum(axis=0).astype(np.int64)
-    if not trials.any() or not books.prior.worth.any():
-        return []
-    seen = int(books.count(books.counted)[books.settled].sum())
-    rng = np.random.default_rng(0)
-    foreseen = rng.binomial(trials, books.prior.possible_waves(1000, 0)).sum(axis=(1, 2))
-    low, high = np.quantile(foreseen, [CONFLICT_CHANCE, 1 - CONFLICT_CHANCE])
-    if not low <= seen <= high:
-        sign = f"it foresaw {low:,.0f} to {high:,.0f} completes so far, and there are {seen:,}"
-    elif books.prior.has_vague and outlook.beliefs.weights[-1] > 0.5:
-        sign = "groups or amounts compare differently than in past waves"
-    else:
-        return []
-    return [
-        f"This wave conflicts with the prior: {sign}. "
-        "Check that all outcomes are recorded, and revisit the plan."
-    ]

@@ -2,17 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-
-
-def effective_size(completes: NDArray[np.float64], shares: NDArray[np.float64]) -> Any:
-    """Kish's effective sample size after weighting to the shares, over the last axis."""
-    with np.errstate(divide="ignore"):
-        return 1 / (shares**2 / completes).sum(axis=-1)
 
 
 @dataclass(frozen=True)

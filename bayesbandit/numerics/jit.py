@@ -12,30 +12,27 @@ from numba.core import event
 from numpy.typing import NDArray
 
 from bayesbandit.display import log
+from bayesbandit.numerics.cache import disk_cache
 
 type Floats = NDArray[np.float64]
 type Ints = NDArray[np.int64]
 type Flags = NDArray[np.bool_]
 
 _PACKAGE = Path(__file__).parents[1]
-_KERNELS = ("numerics/*.py", "policies/*.py", "allocation/*.py", "*/run.py", "*/fielding.py")
+# Every file that compiled code is made from. An edit to any of them retires all of it.
+KERNEL_FILES = ("numerics/*.py", "policies/*.py", "allocation/*.py", "*/run.py", "*/fielding.py")
+
+
+def source_files(*patterns: str) -> list[Path]:
+    """The package's files that match the patterns."""
+    return sorted(file for pattern in patterns for file in _PACKAGE.glob(pattern))
 
 
 @cache
 def digest(*patterns: str) -> str:
-    """A short hash of the package's source files that match the patterns."""
-    files = sorted(file for pattern in patterns for file in _PACKAGE.glob(pattern))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
-
-
-def versioned[F: Callable[..., Any]](function: F, version: str) -> F:
-    """File a function's compiled code under a version.
-
-    numba notices edits only to a function's own file, not to what it calls. It names cache
-    files by ``__qualname__``, so a version there retires stale code.
-    """
-    function.__qualname__ += f"_{version}"
-    return function
+    """A short hash of those files."""
+    source = b"".join(file.read_bytes() for file in source_files(*patterns))
+    return hashlib.sha256(source).hexdigest()[:12]
 
 
 class _FirstUse(event.Listener):  # type: ignore[misc]
@@ -57,9 +54,9 @@ event.register("numba:compile", _FirstUse())
 
 
 def _compile[F: Callable[..., Any]](function: F, **options: Any) -> F:
-    version = digest(*_KERNELS)
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
-    return cast(F, jit(versioned(function, version)))
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled._cache = disk_cache(function, digest(*KERNEL_FILES))
+    return cast(F, compiled)
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:

@@ -1,15 +1,17 @@
-"""Read a plan's runs: what to do, what the safeguards cost, and what a target needs."""
+"""Read a plan's runs: what to do, what safeguards are worth, and what a target needs."""
 
 import bisect
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from bayesbandit.allocation.setting import MONEY_UNIT, Setting
-from bayesbandit.planning.designs import ADAPTIVE, Design
-from bayesbandit.planning.trials import Bench, Runs, standard_error
-from bayesbandit.study import MAX_MONEY
+from bayesbandit.allocation.problem import Problem
+from bayesbandit.money import MAX_MONEY, MONEY_UNIT
+from bayesbandit.planning.designs import ADAPTIVE, Design, without_floor
+from bayesbandit.planning.rehearsal import Rehearsal, Runs, standard_error
+from bayesbandit.study.study import Study
 
 WORTH_THE_TROUBLE = 0.05  # the gain in effective sample that a more demanding design must bring
 
@@ -17,14 +19,16 @@ WORTH_THE_TROUBLE = 0.05  # the gain in effective sample that a more demanding d
 def recommend(designs: dict[str, Design], runs: dict[str, Runs], own: str) -> tuple[str, str]:
     """The simplest design that no other clearly beats, and a sentence that says so."""
     size = {name: max(runs[name].effective_n.mean(), 1e-9) for name in designs}
+    merit = {name: runs[name].merit.mean() for name in designs}
 
     def clearly_beats(name: str, other: str, by: float) -> bool:
-        gain = runs[name].effective_n - runs[other].effective_n
-        return bool(gain.mean() > max(by * size[other], 2 * standard_error(gain)))
+        gain = runs[name].merit - runs[other].merit
+        return bool(gain.mean() > max(by * merit[other], 2 * standard_error(gain)))
 
     efforts = sorted({d.effort for d in designs.values() if d.effort is not None})
     best = [
-        max((n for n, d in designs.items() if d.effort == e), key=size.__getitem__) for e in efforts
+        max((n for n, d in designs.items() if d.effort == e), key=merit.__getitem__)
+        for e in efforts
     ]
     if designs[own].effort == ADAPTIVE and not clearly_beats(best[-1], own, WORTH_THE_TROUBLE / 5):
         best[-1] = own
@@ -32,16 +36,13 @@ def recommend(designs: dict[str, Design], runs: dict[str, Runs], own: str) -> tu
         n for n in best if not any(clearly_beats(other, n, WORTH_THE_TROUBLE) for other in best)
     )
     if size[chosen] < 1:
-        return (
-            chosen,
-            "This budget is too small for any design to expect a complete in every group.",
-        )
+        return chosen, "This budget is too small for any design to expect a complete."
     start = (
         f"Use {designs[chosen].description}: it should give an effective sample of about "
         f"{size[chosen]:,.0f} for a bill of about {runs[chosen].spend.mean():,.0f}"
     )
     if chosen == best[-1]:
-        simple = max(best[:-1], key=size.__getitem__)
+        simple = max(best[:-1], key=merit.__getitem__)
         return chosen, (
             f"{start}, against {size[simple]:,.0f} from the best simple design, "
             f"{designs[simple].description}."
@@ -52,15 +53,17 @@ def recommend(designs: dict[str, Design], runs: dict[str, Runs], own: str) -> tu
     )
 
 
-def safeguard_costs(bench: Bench, setting: Setting, runs: Runs) -> list[dict[str, object]]:
+def safeguard_costs(rehearsal: Rehearsal, problem: Problem, runs: Runs) -> list[dict[str, object]]:
     """Run the study's design again without each safeguard."""
-    without = {"probability floor": setting._replace(floor=0.0)}
-    if setting.per_complete.any():
-        without["overspend limit"] = setting._replace(risk=0.5)  # the budget holds only on average
+    without = {"probability floor": without_floor(problem)}
+    if problem.per_complete.any():
+        without["overspend limit"] = problem._replace(risk=0.5)  # the budget holds only on average
     rows = []
     for name, variant in without.items():
-        same = (variant.floor, variant.risk) == (setting.floor, setting.risk)
-        other = runs if same else bench.run(variant, f"without the {name}")
+        same = np.array_equal(variant.floor, problem.floor) and (
+            (variant.exploration_cost, variant.risk) == (problem.exploration_cost, problem.risk)
+        )
+        other = runs if same else rehearsal.run(variant, f"without the {name}")
         lost = other.effective_n - runs.effective_n
         rows.append(
             {
@@ -74,15 +77,37 @@ def safeguard_costs(bench: Bench, setting: Setting, runs: Runs) -> list[dict[str
     return rows
 
 
+def pilot_gain(rehearsal: Rehearsal, study: Study, problem: Problem) -> list[dict[str, object]]:
+    """One batch beside a pilot and then the rest: as forecast, and if the prior is far too low."""
+    if study.batches > 1 or not problem.per_complete.any() or problem.risk == 0:
+        return []
+    wait = max(study.days_between_batches, study.response_window_days)
+    doubled = replace(rehearsal, rates=np.minimum(2 * rehearsal.rates, 1))
+    rows = []
+    for name, batches in [("one batch", 1), ("a pilot, then the rest", 2)]:
+        variant = problem._replace(batches=batches, days_between_batches=wait)
+        foreseen, surprised = rehearsal.run(variant, name), doubled.run(variant, name)
+        rows.append(
+            {
+                "schedule": name,
+                "days_to_wait": wait * (batches - 1),
+                "effective_n": foreseen.effective_n.mean(),
+                "spend_if_doubled": surprised.spend.mean(),
+                "overspend_chance_if_doubled": surprised.overspent.mean(),
+            }
+        )
+    return rows
+
+
 def budget_for(
-    run: Callable[[float], Runs], setting: Setting, cases: float, target: float, probability: float
+    run: Callable[[float], Runs], problem: Problem, cases: float, target: float, probability: float
 ) -> float | None:
     """The least budget, to about 1%, that reaches a size often enough; None if none does."""
 
     def enough(budget: float) -> bool:
         return bool(np.mean(run(budget).effective_n >= target) >= probability)
 
-    dearest = (setting.per_invitation + setting.per_complete).max() / MONEY_UNIT
+    dearest = (problem.per_invitation + problem.per_complete).max() / MONEY_UNIT
     high = min(max(math.ceil(cases * dearest), 1), MAX_MONEY)
     if not enough(high):
         return None

@@ -1,91 +1,79 @@
-"""Field a design on possible waves, through the same decision that real batches get."""
+"""Field a design on a possible wave, through the same decision that real batches get."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesbandit.allocation.decide import decide
-from bayesbandit.allocation.setting import LATE_DAYS, History, Setting
+from bayesbandit.allocation.problem import History, Problem
 from bayesbandit.allocation.solver import hulls_of, solve
 from bayesbandit.numerics.jit import Floats, kernel
 from bayesbandit.numerics.streams import Stream, uniform
 
 
-class World(NamedTuple):
-    """What a design is fielded in, besides the rates."""
+class Wave(NamedTuple):
+    """The truth that a design is fielded in."""
 
     cases: Floats  # (group,)
-    days_between_batches: int
-    late_share: float  # of completes, those that come after the window
+    rates: Floats  # (batch, group, offer)
+    delays: Floats  # (offer, day): the share of completes that come before each day
 
 
 class Fielded(NamedTuple):
-    """A whole study."""
+    """A whole study. Each table is (batch, group, offer)."""
 
-    offers: Floats  # (batch, group, amount)
+    offers: Floats
     completes: Floats
     probabilities: Floats
 
 
 @kernel
-def _lag(setting: Setting, world: World, stream: Stream) -> int:
-    """Days until a complete. Nine in ten would come within a window, most of them early."""
-    days = -math.log(1 - uniform(stream))
-    if uniform(stream) < world.late_share:
-        return setting.window + min(int(days * setting.window), LATE_DAYS - 1)
-    return min(int(days * setting.window / math.log(10)), setting.window - 1)
-
-
-@kernel
-def field_wave(setting: Setting, world: World, rates: Floats, stream: Stream) -> Fielded:
-    """One study at rates (batch, group, amount). Outcomes are recorded before each batch."""
-    _, groups, amounts = shape = rates.shape
-    out = Fielded(np.zeros(shape), np.zeros(shape), np.zeros(shape))
-    timely, late, nobody = np.zeros(shape), np.zeros(shape), np.zeros(shape)
-    age = np.zeros(setting.batches, np.int64)
-    lags = np.zeros((setting.batches, setting.window + LATE_DAYS))
-    coming = np.empty((int(world.cases.sum()), 4), np.int32)  # batch, group, amount, lag
-    uninvited, count, risk_taken = world.cases.copy(), 0, 0.0
-    for now in range(setting.batches):
+def field_wave(problem: Problem, wave: Wave, stream: Stream) -> Fielded:
+    """Run one study. Outcomes are recorded before each batch."""
+    batches, groups, offers = shape = wave.rates.shape
+    study = Fielded(np.zeros(shape), np.zeros(shape), np.zeros(shape))
+    heard, nobody, age = np.zeros(shape), np.zeros(shape), np.zeros(batches, np.int64)
+    lags = np.zeros((batches, offers, len(problem.delays.edges) - 1))
+    on_their_way = [(0, 0, 0, 0)][:0]  # completes not yet heard of: batch, group, offer, lag
+    uninvited, risk_taken = wave.cases.copy(), 0.0
+    for now in range(batches):
         for batch in range(now):
-            age[batch] += world.days_between_batches
-        for place in range(count - 1, -1, -1):
-            batch, group, amount, lag = coming[place]
-            if lag <= age[batch]:
-                (timely if lag < setting.window else late)[batch, group, amount] += 1
-                lags[batch, lag] += 1
-                count -= 1
-                for column in range(4):
-                    coming[place, column] = coming[count, column]
+            age[batch] += problem.days_between_batches
+        for batch, group, offer, lag in on_their_way:
+            if lag < age[batch]:
+                heard[batch, group, offer] += 1
+                lags[batch, offer, np.searchsorted(problem.delays.edges, lag, "right") - 1] += 1
+        on_their_way = [each for each in on_their_way if each[3] >= age[each[0]]]
+
+        so_far = heard[:now]
         history = History(
             uninvited,
-            out.offers[:now],
+            study.offers[:now],
             nobody[:now],
-            timely[:now],
-            late[:now],
+            so_far,
+            so_far,
             age[:now],
             lags[:now],
             risk_taken,
         )
-        decision = decide(setting, history, stream)
+        decision = decide(problem, history, stream)
         risk_taken += decision.risk
         for group in range(groups):
-            for amount in range(amounts):
-                out.offers[now, group, amount] = decision.offers[group, amount]
-                out.probabilities[now, group, amount] = decision.probabilities[group, amount]
-                uninvited[group] -= decision.offers[group, amount]
-                for _ in range(int(decision.offers[group, amount])):
-                    if uniform(stream) < rates[now, group, amount]:
-                        lag = _lag(setting, world, stream)
-                        if lag < setting.window or setting.pay_late:
-                            out.completes[now, group, amount] += 1
-                            coming[count, 0], coming[count, 1] = now, group
-                            coming[count, 2], coming[count, 3] = amount, lag
-                            count += 1
-    return out
+            for offer in range(offers):
+                cell, invited = (now, group, offer), decision.offers[group, offer]
+                study.offers[cell] = invited
+                study.probabilities[cell] = decision.probabilities[group, offer]
+                uninvited[group] -= invited
+                delays = wave.delays[offer]
+                for _ in range(int(invited)):
+                    if uniform(stream) < wave.rates[cell]:
+                        study.completes[cell] += 1
+                        lag = int(np.searchsorted(delays, uniform(stream), "right")) - 1
+                        on_their_way.append((now, group, offer, lag))
+    return study
 
 
-def best_offers(setting: Setting, cases: Floats, rates: Floats) -> Floats:
-    """The invitations (group, amount) that are best in expectation when the rates are known."""
-    return solve(setting, hulls_of(setting, rates[None]), cases, 0 * cases, setting.budget)
+def best_offers(problem: Problem, cases: Floats, rates: Floats) -> Floats:
+    """The invitations (group, offer) that are best in expectation when the rates are known."""
+    hulls = hulls_of(problem, problem.floor, rates[None])
+    return solve(hulls, cases, np.zeros(len(cases)), problem.budget)[0]

@@ -1,28 +1,44 @@
 """What will this budget buy, and is adapting worth the trouble?"""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from bayesbandit.allocation.setting import MONEY_UNIT, prior_for
+from bayesbandit.allocation.problem import problem_of
+from bayesbandit.beliefs.matching import prior_for
+from bayesbandit.beliefs.prior import Prior
+from bayesbandit.checks import number, settled_seed, whole_number
 from bayesbandit.display import amount_text
-from bayesbandit.errors import InputError, listing, number, settled_seed, whole_number
+from bayesbandit.errors import InputError, argument
 from bayesbandit.files import PathLike
+from bayesbandit.money import MAX_MONEY, in_units
+from bayesbandit.names import listing
+from bayesbandit.numerics.jit import Floats
 from bayesbandit.planning import advice
-from bayesbandit.planning.designs import ORACLE, designs_of, own_design
-from bayesbandit.planning.fielding import World
+from bayesbandit.planning.designs import (
+    FIXED,
+    FLAT,
+    ORACLE,
+    Design,
+    adaptive_designs,
+    flat_name,
+    own_design,
+    simple_designs,
+)
+from bayesbandit.planning.fixed_design import best_fixed
+from bayesbandit.planning.rehearsal import Rehearsal, Runs, spread, summary
 from bayesbandit.planning.result import Plan
-from bayesbandit.planning.trials import Bench, Runs, spread, summary
-from bayesbandit.planning.waves import read_truth
-from bayesbandit.study import MAX_MONEY, Study
+from bayesbandit.planning.waves import possible_delays, read_truth
+from bayesbandit.study.study import Study, as_study
 from bayesbandit.tables.read import Source
 from bayesbandit.tables.table import ReadOptions
 
 MAX_WAVES = 100_000
-LATE_SHARE = 0.1
 
 
 def plan(
@@ -47,8 +63,8 @@ def plan(
     study : path or Study
         Every group needs its number of `cases`.
     truth : path or pandas.DataFrame, optional
-        The waves to use, with columns world, group, amount and rate. By default they are drawn
-        from the study's prior.
+        The waves to use, with columns world, group, rate, and amount or offer. By default they
+        are drawn from the study's prior.
     waves : int
         How many to field. A truth with fewer worlds has each fielded equally often.
     budgets : list of float
@@ -58,7 +74,8 @@ def plan(
     probability : float
         in at least this share of waves.
     late_share : float, optional
-        The share of completes that come after the window: by default 0.1 with `pay_late`, else 0.
+        The share of completes that come after the window; without `pay_late` they are lost. By
+        default delays are as unknown as in the field, or near `median_days_to_complete`.
     seed : int, optional
         By default the study's. Results do not depend on `workers` or `executor`.
     workers, executor, progress
@@ -69,111 +86,140 @@ def plan(
     -------
     Plan
     """
-    study = study if isinstance(study, Study) else Study.load(study)
+    study = as_study(study)
     prior, seed = prior_for(study), settled_seed(study.seed if seed is None else seed)
-    count = whole_number(waves, "waves", 2, MAX_WAVES)
+    count = whole_number(waves, argument("waves"), 2, MAX_WAVES)
     tried = [number(budget, "A budget", 0.01, MAX_MONEY) for budget in budgets]
-    target_n = None if target_n is None else number(target_n, "target_n", 1)
-    probability = number(probability, "probability", 0.01, 0.99)
-    late_share = number(
-        LATE_SHARE * study.pay_late if late_share is None else late_share, "late_share", 0, 0.9
-    )
+    target_n = None if target_n is None else number(target_n, argument("target_n"), 1)
+    probability = number(probability, argument("probability"), 0.01, 0.99)
+    if late_share is not None:
+        late_share = number(late_share, argument("late_share"), 0, 0.9)
     if uncounted := [name for name, group in study.groups.items() if group.cases is None]:
         raise InputError(
             f"A plan needs each group's cases in the study file; {listing(uncounted)} has none."
         )
-    if truth is not None:
-        worlds = read_truth(truth, study, read)
-        rates = (
-            worlds[:count]
-            if count <= len(worlds)
-            else np.tile(worlds, (-(-count // len(worlds)), 1, 1))
-        )
-    elif study.prior:
-        rates = prior.possible_waves(count, [seed, 0])
-    else:
-        raise InputError(
-            "A plan needs possible waves: set `prior` in the study file, or give --truth."
-        )
-
-    cases = np.array([group.cases for group in study.groups.values()], dtype=float)
-    bench = Bench(
-        World(cases, study.days_between_batches, late_share),
-        rates,
-        seed,
-        workers,
-        executor,
-        progress,
+    lost = 0.0 if study.pay_late else late_share or 0.0
+    rehearsal = Rehearsal(
+        cases=np.array([group.cases for group in study.groups.values()], dtype=float),
+        rates=_possible_rates(study, prior, truth, count, seed, read) * (1 - lost),
+        delays=possible_delays(study, late_share, [seed, 2]),
+        seed=seed,
+        workers=workers,
+        executor=executor,
+        progress=progress,
     )
-    designs, own = designs_of(study, prior, cases), own_design(study)
+    designs, runs = _rehearse(study, prior, rehearsal)
+    own = own_design(study)
 
     @cache
     def run(name: str, budget: float) -> Runs:
-        setting = designs[own if name == ORACLE else name].setting._replace(
-            budget=float(round(budget * MONEY_UNIT))
-        )
-        return bench.oracle(setting) if name == ORACLE else bench.run(setting, name)
+        if budget == float(study.budget):
+            return runs[name]
+        problem = designs[own if name == ORACLE else name].problem._replace(budget=in_units(budget))
+        return rehearsal.oracle(problem) if name == ORACLE else rehearsal.run(problem, name)
 
-    runs = {name: run(name, float(study.budget)) for name in [*designs, ORACLE]}
     recommended, recommendation = advice.recommend(designs, runs, own)
     needed, target, shown = None, None, [recommended, own]
     if target_n is not None:
         goal = f"an effective sample of {target_n:,.0f} with probability {probability:.0%}"
         target = f"No budget gives {goal}: that takes more cases or larger amounts."
         # A simple design that suits this budget may be unable to use a larger one.
-        for name in dict.fromkeys([recommended, own, f"flat-{study.amounts[-1]}"]):
+        largest = max(study.menu, key=lambda offer: offer.amount)
+        for name in dict.fromkeys([recommended, own, flat_name(largest)]):
             needed = advice.budget_for(
-                partial(run, name), designs[own].setting, cases.sum(), target_n, probability
+                partial(run, name),
+                designs[own].problem,
+                rehearsal.cases.sum(),
+                target_n,
+                probability,
             )
             if needed is not None:
                 target = f"A budget of {amount_text(needed)} {study.currency} gives {name} {goal}."
                 tried.append(needed)
                 shown.append(name)
                 break
-    by_budget = [
-        {"budget": budget, "design": name, **summary(run(name, budget))}
-        | (
-            {"target_chance": np.mean(run(name, budget).effective_n >= target_n)}
-            if target_n
-            else {}
-        )
-        for budget in sorted(set(tried))
-        for name in dict.fromkeys([*shown, ORACLE])
-    ]
+    by_budget = []
+    for budget, name in product(sorted(set(tried)), dict.fromkeys([*shown, ORACLE])):
+        by_budget.append({"budget": budget, "design": name, **summary(run(name, budget))})
+        if target_n:
+            by_budget[-1]["target_chance"] = np.mean(run(name, budget).effective_n >= target_n)
+
+    descriptions = {name: design.description for name, design in designs.items()}
+    after_window = 1 - rehearsal.delays[:, study.response_window_days].mean()
     return Plan(
         study=study,
         recommendation=recommendation,
         recommended=recommended,
         own=own,
-        descriptions={name: design.description for name, design in designs.items()}
+        descriptions=descriptions
         | {ORACLE: "the bound with known rates and no floor, reserve or noise"},
         table=pd.DataFrame([{"design": name, **summary(each)} for name, each in runs.items()]),
-        groups=pd.concat(
-            [
-                pd.DataFrame(
-                    {"design": n, "group": list(study.groups), **spread("completes", r.completes)}
-                )
-                for n, r in runs.items()
-            ],
-            ignore_index=True,
-        ),
-        chances=pd.concat(
-            [_chances(study, name, each.offers) for name, each in runs.items()], ignore_index=True
-        ),
-        safeguards=pd.DataFrame(advice.safeguard_costs(bench, designs[own].setting, runs[own])),
+        groups=pd.concat([_groups(study, *each) for each in runs.items()], ignore_index=True),
+        chances=pd.concat([_chances(study, *each) for each in runs.items()], ignore_index=True),
+        safeguards=pd.DataFrame(advice.safeguard_costs(rehearsal, designs[own].problem, runs[own])),
+        pilot=pd.DataFrame(advice.pilot_gain(rehearsal, study, designs[own].problem)),
         budgets=pd.DataFrame(by_budget),
         target_budget=needed,
         target=target,
-        waves=len(rates),
+        assumptions=prior.assumptions,
+        waves=len(rehearsal.rates),
         from_truth=truth is not None,
-        late_share=late_share,
+        late_share=float(after_window) if late_share is None else late_share,
         seed=seed,
     )
 
 
-def _chances(study: Study, design: str, offers: np.ndarray) -> pd.DataFrame:
-    chance = offers / np.maximum(offers.sum(axis=1, keepdims=True), 1e-300)
-    cells = pd.MultiIndex.from_product(
-        [[design], study.groups, map(float, study.amounts)], names=["design", "group", "amount"]
+def _possible_rates(
+    study: Study,
+    prior: Prior,
+    truth: Source | None,
+    count: int,
+    seed: int,
+    read: ReadOptions | None,
+) -> Floats:
+    if truth is not None:
+        worlds = read_truth(truth, study, read)
+        repeats = math.ceil(count / len(worlds))
+        return worlds[:count] if repeats == 1 else np.tile(worlds, (repeats, 1, 1))
+    if study.prior is None:
+        raise InputError(
+            "A plan needs possible waves: set `prior` in the study file, or give "
+            f"{argument('truth')}."
+        )
+    return prior.possible_waves(count, [seed, 0])
+
+
+def _rehearse(
+    study: Study, prior: Prior, rehearsal: Rehearsal
+) -> tuple[dict[str, Design], dict[str, Runs]]:
+    """Every design, from the simplest up, and its runs. The oracle has runs only."""
+    as_written, designs = problem_of(study, prior), simple_designs(study, prior)
+    runs = {name: rehearsal.run(design.problem, name) for name, design in designs.items()}
+    if study.prior:
+        flat = [
+            (design.problem, runs[name])
+            for name, design in designs.items()
+            if design.effort == FLAT
+        ]
+        designs["fixed"], runs["fixed"] = best_fixed(study, as_written, prior.mean, rehearsal, flat)
+    designs |= adaptive_designs(study, prior)
+    designs.setdefault(own_design(study), Design(as_written, "the study file's own chances", FIXED))
+    runs |= {
+        name: rehearsal.run(designs[name].problem, name) for name in designs if name not in runs
+    }
+    return designs, runs | {ORACLE: rehearsal.oracle(as_written)}
+
+
+def _groups(study: Study, design: str, runs: Runs) -> pd.DataFrame:
+    completes = spread("completes", runs.completes)
+    return pd.DataFrame({"design": design, "group": list(study.groups), **completes})
+
+
+def _chances(study: Study, design: str, runs: Runs) -> pd.DataFrame:
+    menu = [(offer.name, float(offer.amount)) for offer in study.menu]
+    cells = pd.DataFrame(
+        [(design, group, *offer) for group, offer in product(study.groups, menu)],
+        columns=["design", "group", "offer", "amount"],
     )
-    return pd.DataFrame({"offers": offers.ravel(), "chance": chance.ravel()}, cells).reset_index()
+    chance = runs.offers / np.maximum(runs.offers.sum(axis=1, keepdims=True), 1e-300)
+    return cells.assign(offers=runs.offers.ravel(), chance=chance.ravel())

@@ -3,17 +3,49 @@
 import numpy as np
 import pandas as pd
 
-from bayesbandit.errors import InputError, fold
+from bayesbandit.allocation.delay_prior import (
+    REMINDER_CHANCES,
+    REMINDER_SIZES,
+    daily_curves,
+    daily_reminders,
+    horizon_of,
+)
+from bayesbandit.display import amount_text
+from bayesbandit.errors import InputError
+from bayesbandit.names import fold
 from bayesbandit.numerics.jit import Floats
-from bayesbandit.study import Study
+from bayesbandit.offers import PAYMENTS
+from bayesbandit.study.study import Study
 from bayesbandit.tables import numbers, values
 from bayesbandit.tables.read import Source, read_table
-from bayesbandit.tables.table import ReadOptions
+from bayesbandit.tables.table import ReadOptions, Table
+
+_DELAY_CURVES = 200
+
+
+def possible_delays(study: Study, late_share: float | None, seed: list[int]) -> Floats:
+    """Curves (curve, day) of the share of completes that come before each day.
+
+    They are drawn from what the field believes at the start, unless a `late_share` is given.
+    """
+    window, days = study.response_window_days, np.arange(horizon_of(study) + 1)
+    if late_share is not None and study.pay_late:
+        timely = np.minimum(-np.expm1(-days * np.log(10) / window) / 0.9, 1)  # most come early
+        late = -np.expm1(-np.maximum(days - window, 0) / window)
+        drawn = ((1 - late_share) * timely + late_share * late)[None]
+    else:
+        rng = np.random.default_rng(seed)
+        curves, chances = daily_curves(study)
+        smooth = curves[rng.choice(len(curves), _DELAY_CURVES, p=chances)]
+        size = rng.choice(REMINDER_SIZES, (_DELAY_CURVES, 1), p=REMINDER_CHANCES)
+        day = np.searchsorted(daily_reminders(study)[1:], rng.random(size.shape))
+        drawn = smooth + size * np.take_along_axis(smooth, day, axis=1) * (days > day)
+    return np.asarray(drawn / drawn[:, -1:])
 
 
 def read_truth(source: Source, study: Study, read: ReadOptions | None) -> Floats:
-    """Rates as (world, group, amount), from a table with a row for each."""
-    table = read_table(source, ["world", "group", "amount", "rate"], read)
+    """Rates as (world, group, offer), from a table with a row for each."""
+    table = read_table(source, ["world", "group", "offer", "amount", *PAYMENTS, "rate"], read)
     if not len(table):
         raise InputError(f"{table.source} has no rows of data.")
     rate = numbers.numbers(table.column("rate"))
@@ -25,16 +57,33 @@ def read_truth(source: Source, study: Study, read: ReadOptions | None) -> Floats
         groups = list(map(fold, values.labels(table.column("group"))))
     else:
         groups = list(map(fold, study.groups)) * len(table)
-    cells = pd.MultiIndex.from_arrays([worlds, groups, numbers.numbers(table.column("amount"))])
-    table.refuse("amount", cells.duplicated(), "is given twice for this world and group.")
+    offers, menu = _offer_keys(table, study)
+    cells = pd.MultiIndex.from_arrays([worlds, groups, offers])
+    table.refuse("rate", cells.duplicated(), "is a second rate for this world, group and offer.")
     names = sorted(set(worlds), key=values.natural_order)
-    wanted = pd.MultiIndex.from_product([names, map(fold, study.groups), map(float, study.amounts)])
+    wanted = pd.MultiIndex.from_product([names, map(fold, study.groups), menu])
     rates = (
         pd.Series(rate, cells).reindex(wanted).to_numpy().reshape(len(names), len(study.groups), -1)
     )
-    for world, group, amount in np.argwhere(np.isnan(rates) & np.array(study.offered))[:1]:
+    for world, group, offer in np.argwhere(np.isnan(rates) & study.offered)[:1]:
         raise InputError(
-            f"{table.source} has no rate for group {list(study.groups)[group]!r} at amount "
-            f"{study.amounts[amount]} in world {names[world]}."
+            f"{table.source} has no rate for group {list(study.groups)[group]!r} at "
+            f"{'offer' if study.offers else 'amount'} {study.menu[offer].name} in world "
+            f"{names[world]}."
         )
     return np.asarray(np.nan_to_num(rates))
+
+
+def _offer_keys(table: Table, study: Study) -> tuple[list[str], list[str]]:
+    """What names the offer in each row, and each offer on the menu in the same way."""
+    by_parts = all(map(table.has, PAYMENTS))
+    if study.offers and (table.has("offer") or not by_parts):
+        return list(map(fold, values.labels(table.column("offer")))), [
+            fold(o.name) for o in study.menu
+        ]
+    columns = PAYMENTS if by_parts else ("amount",)
+    rows = zip(*(numbers.numbers(table.column(name)) for name in columns), strict=True)
+    menu = [[getattr(offer, name) for name in columns] for offer in study.menu]
+    return [" ".join(map(amount_text, row)) for row in rows], [
+        " ".join(map(amount_text, own)) for own in menu
+    ]

@@ -31,14 +31,14 @@ def _surprise(state: State, arm: int, x: float) -> tuple[float, float]:
     else:
         value, slope = surprise(state.weights, state.alpha[arm], state.beta[arm], x)
     if rules.concave and slope > 1e-3:
-        own.reach = 1 / slope
-        own.anchor = x - value * own.reach
+        own.bound_slope = 1 / slope
+        own.bound_start = x - value * own.bound_slope
     return value, slope
 
 
 @hot
 def _ceiling(state: State, arm: int, level: float) -> float:
-    bound: float = state.arms[arm].anchor + state.arms[arm].reach * level
+    bound: float = state.arms[arm].bound_start + state.arms[arm].bound_slope * level
     return min(bound, 1.0)
 
 

@@ -3,6 +3,7 @@
 import math
 
 from bayesbandit.numerics.jit import hot
+from bayesbandit.numerics.mixture import normalise
 from bayesbandit.numerics.streams import beta_with, gamma_constant, pick, uniform
 from bayesbandit.policies.indices import highest_index
 from bayesbandit.policies.state import (
@@ -10,6 +11,7 @@ from bayesbandit.policies.state import (
     COMMIT,
     EPSILON_GREEDY,
     KL_UCB,
+    KUBE,
     THOMPSON,
     UCB1,
     UNIFORM,
@@ -17,6 +19,12 @@ from bayesbandit.policies.state import (
 )
 
 NO_ARM = -1
+
+
+@hot
+def cost_adjustment(share_spent: float, excess_share: float, gamma: float) -> float:
+    """Lal's multiplier of a group's costs: dearer when it has more than its share of completes."""
+    return math.pow(1 + share_spent * excess_share, gamma)
 
 
 @hot
@@ -37,7 +45,7 @@ def weigh(state: State, start: int, stop: int) -> tuple[int, float, bool]:
             untried |= own.seen == 0
             if wins > 0:
                 excess = state.group_wins[own.group] / wins - state.targets[own.group]
-                own.weight /= (1 + rules.committed / rules.budget * excess) ** rules.gamma
+                own.weight /= cost_adjustment(rules.committed / rules.budget, excess, rules.gamma)
     return available, t, untried
 
 
@@ -69,7 +77,7 @@ def _by_counts(state: State, start: int, stop: int, t: float, untried: bool) -> 
         and rules.committed < rules.explore_spend
     )
     at_random = rules.policy == EPSILON_GREEDY and uniform(state.stream) < rules.epsilon
-    bonus = 2 * math.log(t) if rules.policy == UCB1 else 0.0
+    bonus = 2 * math.log(t) if rules.policy in (UCB1, KUBE) else 0.0
     choice, best, ties = start, -math.inf, 0
     for arm in range(start, stop):
         own = state.arms[arm]
@@ -101,7 +109,7 @@ def choose(state: State, start: int, stop: int) -> int:
     available, t, untried = weigh(state, start, stop)
     if available == 0:
         return NO_ARM
-    if rules.policy == THOMPSON:
+    if rules.policy >= THOMPSON:
         arm = _thompson(state, start, stop)
     elif rules.policy == BAYES_UCB or (rules.policy == KL_UCB and not untried):
         arm = highest_index(state, start, stop, math.log(t))
@@ -123,7 +131,10 @@ def update(state: State, arm: int, success: bool) -> None:
     if success:
         own.wins += 1
         state.group_wins[own.group] += 1
-        own.anchor, own.reach = 1.0, 0.0  # a failure only lowers the index, so its bound holds
+        own.bound_start, own.bound_slope = (
+            1.0,
+            0.0,
+        )  # a failure only lowers the index, so its bound holds
     elif rules.on_completion:
         rules.committed -= own.cost
     if rules.policy >= BAYES_UCB:
@@ -132,18 +143,13 @@ def update(state: State, arm: int, success: bool) -> None:
 
 @hot
 def _update_posterior(state: State, arm: int, success: bool) -> None:
+    """`mixture.update` for one outcome and in place, which the simulator's speed depends on."""
     counts, parts = state.alpha if success else state.beta, len(state.weights)
     if parts > 1:
-        top, total = -math.inf, 0.0
         for part in range(parts):
             chance = counts[arm, part] / (state.alpha[arm, part] + state.beta[arm, part])
             state.log_weights[part] += math.log(chance)
-            top = max(top, state.log_weights[part])
-        for part in range(parts):
-            state.weights[part] = math.exp(state.log_weights[part] - top)
-            total += state.weights[part]
-        for part in range(parts):
-            state.weights[part] /= total
+        normalise(state.log_weights, state.weights)
     for part in range(parts):
         counts[arm, part] += 1
         state.constants[arm, part, 0 if success else 1] = gamma_constant(counts[arm, part])

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from bayesbandit.beliefs.prior import Prior
-from bayesbandit.errors import InputError, menu_of, position, whole_number
+from bayesbandit.checks import menu_of, whole_number
+from bayesbandit.errors import InputError
+from bayesbandit.money import MONEY_UNIT
+from bayesbandit.names import names_of, position
 from bayesbandit.numerics.streams import new_streams
 from bayesbandit.policies import kernel
-from bayesbandit.policies.setup import MAX_ARMS, MONEY_UNIT, starting_state
+from bayesbandit.policies.setup import MAX_ARMS, starting_state
 
 
 class Policy:
@@ -61,7 +64,7 @@ class Policy:
             menu: Any = (
                 arms if self._has_amounts else range(whole_number(arms, "arms", 1, MAX_ARMS))
             )
-            self.prior = Prior.flat(menu_of(menu), list(settings.get("targets") or ["all"]))
+            self.prior = Prior.flat(menu_of(menu), names_of(settings.get("targets") or ["all"]))
         stream = new_streams(None if seed is None else whole_number(seed, "seed"))
         self._state = starting_state(
             name, self.prior, stream, has_amounts=self._has_amounts, **settings

@@ -8,60 +8,64 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesbandit.beliefs.prior import Prior
-from bayesbandit.errors import InputError, number, position, whole_number
+from bayesbandit.checks import number, whole_number
+from bayesbandit.errors import InputError, argument, worded
+from bayesbandit.money import MONEY_UNIT
+from bayesbandit.names import position
 from bayesbandit.numerics.jit import Floats
 from bayesbandit.numerics.streams import Stream, gamma_constant
+from bayesbandit.offers import PAYMENTS
 from bayesbandit.policies import state as layout
 from bayesbandit.policies.state import State
 
-MONEY_UNIT = 1e6
 MAX_ARMS = 100_000
 
 
-class Kind(NamedTuple):
-    """A policy's kernel, and whether it divides its index by the cost."""
+class Algorithm(NamedTuple):
+    """A policy's number in compiled code, and whether it divides its index by the cost."""
 
-    kernel: int
+    code: int
     per_cost: bool = False
 
     @property
     def bayesian(self) -> bool:
-        return self.kernel in (layout.BAYES_UCB, layout.THOMPSON)
+        return self.code >= layout.BAYES_UCB
 
 
 POLICIES = {
-    "uniform": Kind(layout.UNIFORM),
-    "greedy": Kind(layout.GREEDY),
-    "epsilon-greedy": Kind(layout.EPSILON_GREEDY),
-    "explore-then-commit": Kind(layout.COMMIT),
-    "ucb1": Kind(layout.UCB1),
-    "kl-ucb": Kind(layout.KL_UCB),
-    "bayes-ucb": Kind(layout.BAYES_UCB),
-    "thompson": Kind(layout.THOMPSON),
-    "kube": Kind(layout.UCB1, per_cost=True),
-    "budgeted-thompson": Kind(layout.THOMPSON, per_cost=True),
+    "uniform": Algorithm(layout.UNIFORM),
+    "greedy": Algorithm(layout.GREEDY),
+    "epsilon-greedy": Algorithm(layout.EPSILON_GREEDY),
+    "explore-then-commit": Algorithm(layout.COMMIT),
+    "ucb1": Algorithm(layout.UCB1),
+    "kl-ucb": Algorithm(layout.KL_UCB),
+    "bayes-ucb": Algorithm(layout.BAYES_UCB),
+    "thompson": Algorithm(layout.THOMPSON),
+    "kube": Algorithm(layout.KUBE, per_cost=True),
+    "budgeted-thompson": Algorithm(layout.BUDGETED_THOMPSON, per_cost=True),
 }
 
 
-def kind_of(name: str) -> Kind:
+def algorithm_of(name: str) -> Algorithm:
     return list(POLICIES.values())[position(name, list(POLICIES), "policy")]
 
 
 def payoffs(name: str, prior: Prior, value: float | None, has_amounts: bool) -> Floats:
     """What a complete at each amount is worth to the policy."""
-    if kind_of(name).per_cost:
+    if algorithm_of(name).per_cost:
         if value is not None:
             raise InputError(f"{name} maximises completes per cost, so it takes no value.")
-    elif value is None and has_amounts and kind_of(name).kernel != layout.UNIFORM:
+    elif value is None and has_amounts and algorithm_of(name).code != layout.UNIFORM:
         raise InputError(
             "Maximising response alone just pays everyone the most. Say what a complete is worth "
-            "with value=, or pass value=math.inf if response is all that matters."
+            f"with {argument('value')}, or pass {worded('value=math.inf', '--value inf')} if "
+            "response is all that matters."
         )
     if value is None or value == math.inf:
         return np.ones(len(prior.amounts))
     if not has_amounts:
         raise InputError("A value is weighed against amounts; give a prior or a list of amounts.")
-    net = number(value, "value") - np.array(prior.amounts)
+    net = number(value, argument("value")) - np.array(prior.amounts)
     if (net <= 0).all():
         raise InputError(f"A complete worth {value:g} is worth no more than any of the amounts.")
     return np.asarray(np.maximum(net, 0))
@@ -78,23 +82,25 @@ def starting_state(
     budget: float | None = None,
     payment: str = "prepaid",
     targets: Mapping[str, float] | None = None,
-    gamma: float = 2.0,
+    gamma: float = layout.GAMMA,
     epsilon: float = 0.1,
     explore: int | None = None,
     horizon: int | None = None,
 ) -> State:
     """See `Policy` for the settings."""
-    kind, shape = kind_of(name), prior.alpha.shape[1:]
-    if prior.worth.any() and not kind.bayesian:
+    algorithm, shape = algorithm_of(name), prior.alpha.shape[1:]
+    if prior.offers:
+        raise InputError("A stepwise policy takes a prior about amounts, not about named offers.")
+    if prior.worth.any() and not algorithm.bayesian:
         raise InputError(f"{name} is not Bayesian, so it cannot use a warm start.")
     if costs is None and has_amounts:
         costs = prior.amounts
-    if costs is None and (budget is not None or kind.per_cost):
+    if costs is None and (budget is not None or algorithm.per_cost):
         raise InputError(f"{name} {'under a budget ' * (budget is not None)}needs each arm's cost.")
     cost = np.round(_cost_table(0 if costs is None else costs, shape) * MONEY_UNIT)
-    if kind.per_cost and not cost.all():
+    if algorithm.per_cost and not cost.all():
         raise InputError(f"{name} divides by cost, so no cost can be zero. Add the contact cost.")
-    if targets is not None and (budget is None or not kind.per_cost):
+    if targets is not None and (budget is None or not algorithm.per_cost):
         raise InputError(
             "Targets adjust costs, so they need kube or budgeted-thompson and a budget."
         )
@@ -103,23 +109,28 @@ def starting_state(
     arms["group"] = np.repeat(np.arange(shape[0]), shape[1])
     arms["cost"], arms["worth"] = cost.ravel(), prior.worth.ravel()
     arms["payoff"] = (
-        payoffs(name, prior, value, has_amounts) / (cost if kind.per_cost else np.ones(shape))
+        payoffs(name, prior, value, has_amounts) / (cost if algorithm.per_cost else np.ones(shape))
     ).ravel()
-    arms["frozen"], arms["anchor"] = np.nan, 1
+    arms["frozen"], arms["bound_start"] = np.nan, 1
     alpha, beta = (t.reshape(len(t), -1).T.copy() for t in (prior.alpha, prior.beta))
 
     rules = np.zeros(1, layout.RULES)
-    rules["policy"], rules["epsilon"] = kind.kernel, number(epsilon, "epsilon", 0, 1)
+    rules["policy"], rules["epsilon"] = algorithm.code, number(epsilon, argument("epsilon"), 0, 1)
     rules["budget"] = (
-        np.inf if budget is None else round(number(budget, "budget", 0, 9e9) * MONEY_UNIT)
+        np.inf if budget is None else round(number(budget, argument("budget"), 0, 9e9) * MONEY_UNIT)
     )
-    rules["on_completion"] = position(payment, ["prepaid", "promised"], "payment")
-    rules["gamma"] = number(gamma, "gamma", 0, 100) * (targets is not None)
+    rules["on_completion"] = position(payment, PAYMENTS, "payment")
+    rules["gamma"] = number(gamma, argument("gamma"), 0, 100) * (targets is not None)
     rules["concave"] = len(prior.weights) == 1 and min(alpha.min(), beta.min()) >= 1
     if explore is not None:
-        rules["explore_steps"], rules["explore_spend"] = whole_number(explore, "explore"), np.inf
-    elif kind.kernel == layout.COMMIT and horizon is None and budget is None:
-        raise InputError(f"{name} needs explore=, the number of steps before it commits.")
+        rules["explore_steps"], rules["explore_spend"] = (
+            whole_number(explore, argument("explore")),
+            np.inf,
+        )
+    elif algorithm.code == layout.COMMIT and horizon is None and budget is None:
+        raise InputError(
+            f"{name} needs {argument('explore')}, the number of steps before it commits."
+        )
     else:
         rules["explore_steps"] = np.inf if horizon is None else horizon // 2
         rules["explore_spend"] = rules["budget"] / 2

@@ -7,21 +7,25 @@ import numpy as np
 from bayesbandit.numerics.jit import Floats
 from bayesbandit.numerics.streams import Stream
 
-UNIFORM, GREEDY, EPSILON_GREEDY, COMMIT, UCB1, KL_UCB, BAYES_UCB, THOMPSON = range(8)
+# Compiled code knows an algorithm by its number, here and in batch decisions.
+UNIFORM, GREEDY, EPSILON_GREEDY, COMMIT, UCB1, KUBE, KL_UCB = range(7)
+BAYES_UCB, THOMPSON, BUDGETED_THOMPSON = range(7, 10)  # the Bayesian ones come last
+
+GAMMA = 2.0  # the usual strength of the cost adjustment
 
 ARM = np.dtype(
     [
         ("group", "i8"),
         ("payoff", "f8"),  # what the index is multiplied by: value − amount, or 1 / cost
-        ("cost", "f8"),  # in whole millionths, so that sums are exact
+        ("cost", "f8"),  # in `MONEY_UNIT`s
         ("worth", "f8"),  # of the prior, in observations
         ("weight", "f8"),  # the payoff now, after cost adjustment; 0 if not to be chosen
         ("offered", "f8"),
         ("seen", "f8"),
         ("wins", "f8"),
         ("frozen", "f8"),  # the mean at the moment of commitment; NaN before
-        ("anchor", "f8"),  # the index is at most anchor + reach × log t
-        ("reach", "f8"),
+        ("bound_start", "f8"),  # the index is at most bound_start + bound_slope × log t
+        ("bound_slope", "f8"),
     ],
     align=True,
 )

@@ -15,6 +15,7 @@ from matplotlib.ticker import PercentFormatter
 
 BLUE, PALE, ORANGE, GREY = "#1f5f8b", "#cfe0ec", "#c8551b", "#666666"
 WIDTH = 8.0
+LEGEND_LETTERS = 110  # as many as fit across a figure
 PANELS_PER_FIGURE = 12  # as many as print on one page
 
 _STYLE: Any = {
@@ -79,6 +80,7 @@ def panels(
             axes.set_xlabel(short(x) if place >= len(some) - columns else "")
             as_percent(axes.yaxis)
         handles, labels = figure.axes[0].get_legend_handles_labels()
-        figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), 8))
+        fitting = max(LEGEND_LETTERS // (max(map(len, labels)) + 8), 1)
+        figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), fitting))
         images.append(embedded(figure))
     return images

@@ -13,10 +13,10 @@ from bayesbandit.reports import drawing
 from bayesbandit.reports.drawing import BLUE, GREY, ORANGE, PALE
 from bayesbandit.reports.page import render
 from bayesbandit.wta.backtest import Backtest
-from bayesbandit.wta.design import SCALARS
 from bayesbandit.wta.diagnostics import known_arviz_warnings, leave_one_out
-from bayesbandit.wta.fit import Fit, Settings
-from bayesbandit.wta.summaries import response_table
+from bayesbandit.wta.equations import ONE_PART
+from bayesbandit.wta.predict import fixed_columns
+from bayesbandit.wta.result import Fit, Settings
 
 _SAMPLE = ("chain", "draw")
 
@@ -32,13 +32,17 @@ def fit_page(
             fit.overall(a, at, forecast=forecast).expand_dims(group=[""], axis=2)
             for a in (menu, [0])
         )
-        return response_table(rates, unpaid, fit.timing(at) == "prepaid")
+        return fit.response_table(rates, unpaid, at)
 
     overall, pooling = everyone(False), fit.pooling()
+    packages, prepaid, seen = None, None, pooling
+    if fit.cells.has_two_parts:
+        prepaid = fixed_columns(fit.cells, at or {}).get("prepaid", fit.cells.tested_prepaid[0])
+        packages, seen = fit.packages(at), pooling[pooling.prepaid == prepaid]
     targets = np.unique(np.linspace(overall.rate.min(), overall.rate.max(), 5)[1:].round(2))
     with drawing.style():
         figures = {
-            "curves": _curves(fit, at, pooling),
+            "curves": _curves(fit, at, seen),
             "pooling": _pooling(pooling),
             "checks": _arviz_plots(fit),
         }
@@ -54,6 +58,8 @@ def fit_page(
         overall=list(overall.itertuples()),
         next_wave=list(everyone(True).itertuples()),
         summary=summary,
+        packages=packages,
+        prepaid=prepaid,
         needed=fit.amount_needed(targets.tolist(), at),
         diagnostics=fit.diagnostics(),
         sensitivity=fit.sensitivity(),
@@ -96,7 +102,7 @@ def _curves(fit: Fit, at: Settings, pooling: pd.DataFrame) -> list[str]:
             label="Observed",
         )
 
-    top = min(1.0, 1.1 * max(float(ahead.max()), pooling.raw.max()))
+    top = min(1.0, 1.1 * max([float(ahead.max()), *pooling.raw]))
     return drawing.panels(fit.groups, draw, fit.cells.amount_name, "Response", top)
 
 
@@ -136,7 +142,7 @@ def _arviz_plots(fit: Fit) -> dict[str, str]:
 
     with known_arviz_warnings():
         plots = {
-            "rank": az.plot_rank(fit.trace, var_names=list(SCALARS[:3]), **options(2.6)),
+            "rank": az.plot_rank(fit.trace, var_names=list(ONE_PART[:3]), **options(2.6)),
             "energy": az.plot_energy(fit.trace, **options(2.6)),
             "khat": az.plot_khat(leave_one_out(fit.trace), threshold=None, **options(2.6)),
             "predictive": az.plot_ppc_interval(fit.trace, ci_probs=(0.5, 0.9), **options(3.0)),

@@ -1,5 +1,6 @@
 """The report on a plan, with a protocol for an ethics board."""
 
+from bayesbandit.planning.designs import never_adapts
 from bayesbandit.planning.result import Plan
 from bayesbandit.reports import drawing
 from bayesbandit.reports.drawing import BLUE, GREY, ORANGE
@@ -12,15 +13,23 @@ def plan_page(plan: Plan, note: str) -> str:
             "designs": _designs(plan),
             "budgets": _budgets(plan) if len(plan.budgets) else None,
         }
-    return render("plan.html", plan=plan, study=plan.study, figures=figures, note=note)
+    return render(
+        "plan.html",
+        plan=plan,
+        study=plan.study,
+        adapts=not never_adapts(plan.study),
+        figures=figures,
+        note=note,
+    )
 
 
 def _designs(plan: Plan) -> str:
     table = plan.table.iloc[::-1]
     figure, axes = drawing.new_axes(0.8 + 0.24 * len(table))
     colours = [{plan.recommended: ORANGE, "oracle": GREY}.get(name, BLUE) for name in table.design]
-    axes.hlines(table.design, table.effective_n_low, table.effective_n_high, colors=colours)
-    axes.scatter(table.effective_n, table.design, color=colours, zorder=3)
+    axes.hlines(range(len(table)), table.effective_n_low, table.effective_n_high, colors=colours)
+    axes.scatter(table.effective_n, range(len(table)), color=colours, zorder=3)
+    axes.set_yticks(range(len(table)), [drawing.short(name, 45) for name in table.design])
     axes.set(xlabel="Effective sample size", xlim=(0, None))
     return drawing.embedded(figure)
 

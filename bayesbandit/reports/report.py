@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from bayesbandit.errors import InputError
+from bayesbandit.errors import InputError, argument
 from bayesbandit.field.campaign import Campaign
-from bayesbandit.files import PathLike, check_output, kind_of, write_text
+from bayesbandit.files import PathLike, check_output, stored_kind, write_text
 from bayesbandit.planning.result import Plan
 from bayesbandit.reports.plan_report import plan_page
 from bayesbandit.reports.study_report import study_page
 
 if TYPE_CHECKING:
-    from bayesbandit.wta.fit import Fit
+    from bayesbandit.wta.result import Fit
 
 
 def report(
@@ -39,13 +39,16 @@ def report(
     subject: Any = source
     if isinstance(source, str) or hasattr(source, "__fspath__"):
         check_output(out, subject)
-        if kind_of(subject) is None:
+        if stored_kind(subject) is None:
             raise InputError(f"{source} is neither a bayesbandit fit nor a ledger.")
-        subject = Campaign.open(subject) if kind_of(subject) == "ledger" else subject
+        subject = Campaign.open(subject) if stored_kind(subject) == "ledger" else subject
     if not isinstance(subject, Plan | Campaign):
         page = _fit_page(subject, amounts, at, backtest, note)
     elif amounts is not None or at or backtest:
-        raise InputError("--amounts, --at and --backtest are for the report on a fit.")
+        raise InputError(
+            f"{argument('amounts')}, {argument('at')} and {argument('backtest')} are for the "
+            "report on a fit."
+        )
     else:
         page = (
             plan_page(subject, note)
@@ -65,7 +68,7 @@ def _fit_page(
     # The modelling stack is slow to import, and the other reports do without it.
     from bayesbandit.reports.fit_report import fit_page
     from bayesbandit.wta.backtest import backtest
-    from bayesbandit.wta.fit import Fit, load_fit
+    from bayesbandit.wta.result import Fit, load_fit
 
     fit = source if isinstance(source, Fit) else load_fit(source)
     return fit_page(fit, amounts, at, backtest(fit) if tested else None, note)

@@ -5,7 +5,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayesbandit.display import amount_text
 from bayesbandit.field.results import Results
 from bayesbandit.reports import drawing
 from bayesbandit.reports.drawing import BLUE, GREY, ORANGE, PALE
@@ -26,7 +25,9 @@ def study_page(results: Results, note: str) -> str:
         results=results,
         study=results.study,
         status=results.status,
-        batches=offers.groupby(["batch", "date", "closed"], as_index=False)[counts].sum(),
+        batches=offers.groupby(["batch", "date", "closed", "finished"], as_index=False)[
+            counts
+        ].sum(),
         by_batch_and_group=offers.groupby(["group", "batch"], sort=False)[counts].sum(),
         figures=figures,
     )
@@ -46,20 +47,21 @@ def _shares(results: Results) -> str:
 
 
 def _offers(results: Results) -> list[str]:
-    colours = mpl.colormaps["viridis"](np.linspace(0.95, 0.05, len(results.study.amounts)))
+    names = [offer.name for offer in results.study.menu]
+    colours = mpl.colormaps["viridis"](np.linspace(0.95, 0.05, len(names)))
 
     def draw(axes: Axes, group: str) -> None:
         own = results.offers[results.offers.group == group]
-        invited = own.pivot(index="batch", columns="amount", values="invited")
+        invited = own.pivot(index="batch", columns="offer", values="invited")[names]
         shares = invited.div(invited.sum(axis=1).clip(lower=1), axis=0)
         below = shares.cumsum(axis=1) - shares
-        for amount, colour in zip(shares, colours, strict=True):
+        for name, colour in zip(shares, colours, strict=True):
             axes.bar(
                 shares.index,
-                shares[amount],
-                bottom=below[amount],
+                shares[name],
+                bottom=below[name],
                 color=colour,
-                label=amount_text(amount),
+                label=drawing.short(name),
             )
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
@@ -75,9 +77,11 @@ def _beliefs(results: Results) -> list[str]:
         for stage, colour, shift in [("prior", GREY, -0.13), ("posterior", BLUE, 0.13)]:
             axes.vlines(places + shift, own[f"low_{stage}"], own[f"high_{stage}"], colors=colour)
             axes.scatter(places + shift, own[f"mean_{stage}"], 14, colour, label=stage.capitalize())
-        axes.set_xticks(places, map(amount_text, own.amount))
+        if results.study.offers:
+            axes.set_xticks(places, places + 1)
+        else:
+            axes.set_xticks(places, own.offer)
 
     top = min(1.0, 1.05 * beliefs[["high_prior", "high_posterior"]].to_numpy().max())
-    return drawing.panels(
-        list(results.study.groups), draw, f"Amount ({results.study.currency})", "Response", top
-    )
+    across = "Offer, by number" if results.study.offers else f"Amount ({results.study.currency})"
+    return drawing.panels(list(results.study.groups), draw, across, "Response", top)

@@ -10,11 +10,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bayesbandit.beliefs.prior import Prior
-from bayesbandit.errors import InputError, menu_of, number, whole_number
+from bayesbandit.checks import menu_of, number, whole_number
+from bayesbandit.errors import InputError, argument
+from bayesbandit.money import MONEY_UNIT
 from bayesbandit.numerics.jit import Floats, Ints
 from bayesbandit.numerics.streams import new_streams
 from bayesbandit.parallel import map_chunks
-from bayesbandit.policies.setup import MONEY_UNIT, payoffs, starting_state
+from bayesbandit.policies.setup import payoffs, starting_state
 from bayesbandit.policies.state import State
 from bayesbandit.simulation.run import Game, Record, play_runs
 
@@ -94,9 +96,9 @@ def simulate(
         groups = prior.groups
     start = prior.select(groups, menu) if prior else Prior.flat(menu, groups)
 
-    runs = whole_number(runs, "runs", 1, MAX_RUNS)
-    horizon = None if horizon is None else whole_number(horizon, "horizon", 1, MAX_STEPS)
-    streams = new_streams(None if seed is None else whole_number(seed, "seed"), runs, 2)
+    runs = whole_number(runs, argument("runs"), 1, MAX_RUNS)
+    horizon = None if horizon is None else whole_number(horizon, argument("horizon"), 1, MAX_STEPS)
+    streams = new_streams(None if seed is None else whole_number(seed, argument("seed")), runs, 2)
     state = starting_state(
         policy, start, streams[0, 0], has_amounts=has_amounts, horizon=horizon, **settings
     )
@@ -105,8 +107,8 @@ def simulate(
         rates=table.ravel(),
         gaps=reward.max() - reward,
         steps=_grid(horizon, state, table.ravel()),
-        batch=whole_number(batch_size, "batch_size", 1, 10**7),
-        delay=whole_number(delay, "delay", 0, 10**7),
+        batch=whole_number(batch_size, argument("batch_size"), 1, 10**7),
+        delay=whole_number(delay, argument("delay"), 0, 10**7),
     )
     work = partial(play_runs, state, game, streams)
     parts = map_chunks(work, runs, f"Simulating {policy}", workers, executor, progress)

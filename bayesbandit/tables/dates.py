@@ -8,7 +8,7 @@ import numpy as np
 from dateutil import parser
 from numpy.typing import NDArray
 
-from bayesbandit.errors import InputError
+from bayesbandit.errors import InputError, argument
 from bayesbandit.tables.table import Column
 from bayesbandit.tables.values import MISSING
 
@@ -24,7 +24,9 @@ def as_date(value: object, name: str) -> date:
     try:
         return date.fromisoformat(_TIME.sub("", str(value)))
     except ValueError:
-        raise InputError(f"{name} must be a date such as 2027-01-04, not {value!r}.") from None
+        raise InputError(
+            f"{argument(name)} must be a date such as 2027-01-04, not {value!r}."
+        ) from None
 
 
 def _reading(text: str, day_first: bool) -> date | None:
@@ -70,6 +72,6 @@ def dates(column: Column) -> NDArray[Any]:
         column.refuse(
             (day_first != month_first) & filled,
             "could be day-first or month-first, and no other date settles which. "
-            "Use --date-order dmy or --date-order mdy.",
+            f"Use {argument('date_order', 'dmy')} or {argument('date_order', 'mdy')}.",
         )
     return column.spread(month_first if not_dmy.any() else day_first, "datetime64[D]")

@@ -6,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesbandit.errors import argument
 from bayesbandit.tables.table import Column, cell_text
 
 _UNIT = (
@@ -80,7 +81,8 @@ def numbers(column: Column, whole: bool = False) -> NDArray[np.float64]:
         column.refuse(
             dot != comma,
             "could have a decimal mark or a thousands separator, and no other value settles "
-            "which. Name the decimal mark with --decimal . or --decimal ,",
+            f"which. Name the decimal mark with {argument('decimal', '.')} or "
+            f"{argument('decimal', ',')}",
         )
         values = dot
     if whole:

@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit.display import log
-from bayesbandit.errors import InputError, fold, listing, position
-from bayesbandit.files import MAX_BYTES, PathLike, kind_of, read_text, within_size_limit
+from bayesbandit.errors import InputError, argument
+from bayesbandit.files import MAX_BYTES, PathLike, read_text, stored_kind, within_size_limit
+from bayesbandit.names import fold, listing, position
 from bayesbandit.tables.table import ReadOptions, Table, cell_text, header_key
 
 type Source = PathLike | pd.DataFrame
@@ -52,8 +53,8 @@ def without_totals(table: Table, names: Sequence[str]) -> Table:
             table.refuse(
                 name,
                 totals,
-                "looks like a totals row. Use --totals drop to leave such rows out, "
-                "or --totals keep if it is an ordinary label.",
+                f"looks like a totals row. Use {argument('totals', 'drop')} to leave such rows "
+                f"out, or {argument('totals', 'keep')} if it is an ordinary label.",
             )
         elif totals.any():
             log.warning("Left out totals in row %s.", listing(table.cells.index[totals]))
@@ -72,7 +73,7 @@ def _numbered(cells: pd.DataFrame, source: str, options: ReadOptions, labels: An
 
 
 def _read_file(path: Path, wanted: Sequence[str], options: ReadOptions) -> Table:
-    if kind := kind_of(path):
+    if kind := stored_kind(path):
         raise InputError(f"{path} is a {kind}, not a table.")
     suffix = path.suffix.lower()
     try:
@@ -146,7 +147,9 @@ def _workbook_grid(path: Path, wanted: Sequence[str], sheet: str | None) -> pd.D
         }
         best = [name for name in names if found[name] == max(found.values())]
         if len(best) > 1 and found[best[0]] > 0:
-            raise InputError(f"{path} has data on sheets {listing(best)}. Pick one with --sheet.")
+            raise InputError(
+                f"{path} has data on sheets {listing(best)}. Pick one with {argument('sheet')}."
+            )
         return pd.DataFrame(sheets[best[0]].to_python(skip_empty_area=False), dtype=object)
 
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesbandit.errors import InputError, fold, position, suggestion
+from bayesbandit.errors import InputError
+from bayesbandit.names import fold, position, suggestion
 
 # Exports put an apostrophe before text that a spreadsheet would run; reading takes it off again.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -43,7 +44,9 @@ class ReadOptions:
         choices = {"decimal": [".", ","], "date_order": ["dmy", "mdy"], "totals": ["drop", "keep"]}
         for name, known in choices.items():
             if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, known[position(value, known, name)])
+                object.__setattr__(
+                    self, name, known[position(value, known, name.replace("_", " "))]
+                )
 
 
 def header_key(name: object) -> str:

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesbandit.errors import fold, listing
+from bayesbandit.errors import argument
+from bayesbandit.names import fold, listing
 from bayesbandit.tables.table import Column, cell_text
-
-JOIN = " / "  # between the labels of several group columns
 
 _YES = "1 yes y true t complete completed responded ja j wahr oui vrai si sí sim verdadero"
 _NO = "0 no n false f incomplete nonresponse nein falsch non faux não falso nee"
@@ -92,7 +91,7 @@ def yes_no(column: Column, success: object = None) -> NDArray[np.bool_]:
     column.refuse(
         [answer is None for answer in answers],
         f"is not a yes or a no (the column holds {listing(sorted(column.texts()), 6)}). Name the "
-        "value that means a complete with --success, or, if these are counts, the column of "
-        "invitations with --trials.",
+        f"value that means a complete with {argument('success')}, or, if these are counts, the "
+        f"column of invitations with {argument('trials')}.",
     )
     return column.spread(answers, bool)

@@ -10,15 +10,17 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 from scipy.stats import betabinom, binom
 
+from bayesbandit.checks import settled_seed, whole_number
 from bayesbandit.display import log, notebook_html, progress_bar
-from bayesbandit.errors import settled_seed, whole_number
+from bayesbandit.errors import argument
 from bayesbandit.tables.read import Source
-from bayesbandit.wta.cells import Cells, check_informative, read_waves
-from bayesbandit.wta.design import design_of
-from bayesbandit.wta.fit import Fit
+from bayesbandit.wta.cells import Cells, check_informative
 from bayesbandit.wta.fitting import DRAWS, posterior_of
+from bayesbandit.wta.model_data import model_data_of
 from bayesbandit.wta.predict import Predictor
 from bayesbandit.wta.priors import ModelPriors
+from bayesbandit.wta.reading import read_waves
+from bayesbandit.wta.result import Fit
 
 OURS = "hierarchical"
 PEOPLE_FOLDS = 5
@@ -83,7 +85,7 @@ def backtest(
     priors, seed = priors or ModelPriors(), settled_seed(seed)
     waves = len(cells.levels("wave"))
     count = (
-        whole_number(folds, "folds", 2, 500)
+        whole_number(folds, argument("folds"), 2, 500)
         if folds is not None
         else waves
         if waves > 1
@@ -94,12 +96,14 @@ def backtest(
     with progress_bar("Backtesting", count, progress) as report:
         for fold, (kept, held) in enumerate(_splits(cells, count, seed)):
             known = replace(cells, table=kept)
-            trace = posterior_of(design_of(known, priors), seed, DRAWS, progress=False, rough=True)
+            trace = posterior_of(
+                model_data_of(known, priors), seed, DRAWS, progress=False, rough=True
+            )
             if trace["sample_stats"]["diverging"].any():
                 log.warning("Fold %d had divergences; its scores may be a little off.", fold + 1)
             predictor = Predictor(trace["posterior"].to_dataset(), known, priors, seed)
             scores = {OURS: _draw_scores(predictor, held), **_baseline_scores(kept, held)}
-            labels = held[["wave", "group", "amount", "trials", "completes"]]
+            labels = held.filter(["wave", "group", "prepaid", "amount", "trials", "completes"])
             scored += [
                 labels.assign(fold=fold, model=name, **each) for name, each in scores.items()
             ]

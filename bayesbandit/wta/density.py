@@ -6,17 +6,22 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import ancestors, graph_replace, rewrite_graph
 
-from bayesbandit.wta.design import SCALARS, Arrays, Design
-from bayesbandit.wta.model import build_model
+from bayesbandit.wta.model import build_model, in_double_precision
+from bayesbandit.wta.model_data import Arrays, ModelData
 
 
-def log_density_function(design: Design) -> Any:
-    """A jitted ``f(point, *arrays) -> (log density, gradient)`` that serves any design.
+def log_density_function(model_data: ModelData) -> Any:
+    """A jitted ``f(point, *arrays) -> (log density, gradient)`` that serves any data.
 
     The point holds the scalars, the log spreads and the raw values, in that order. The density
     is PyMC's, up to a constant.
     """
-    model = build_model(design)
+    with in_double_precision():
+        return _compile(model_data)
+
+
+def _compile(model_data: ModelData) -> Any:
+    model = build_model(model_data)
     density = model.logp()
     # The binomial coefficient depends on data alone, and would cost as much as all the rest.
     constants = [v for v in ancestors([density]) if v.owner and v.owner.op == pt.gammaln]
@@ -28,11 +33,11 @@ def log_density_function(design: Design) -> Any:
 
     point = pt.vector("point")
     inputs: Any = Arrays(
-        *(pt.vector(name, dtype=a.dtype) for name, a in design.arrays._asdict().items())
+        *(pt.vector(name, dtype=a.dtype) for name, a in model_data.arrays._asdict().items())
     )
-    raw_start = len(SCALARS) + inputs.spread_scale.shape[0]
-    parts = [point[place] for place in range(len(SCALARS))]
-    parts += [point[len(SCALARS) : raw_start], point[raw_start:]]
+    raw_start = len(model_data.scalars) + inputs.spread_scale.shape[0]
+    parts = [point[place] for place in range(len(model_data.scalars))]
+    parts += [point[len(model_data.scalars) : raw_start], point[raw_start:]]
     swaps = dict(zip(model.value_vars, parts, strict=True))
     swaps |= {model[array.name]: array.astype(model[array.name].dtype) for array in inputs}
     outputs = graph_replace([density, gradient], swaps, strict=False)

@@ -11,12 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from bayesbandit.display import notebook_html
+from bayesbandit.errors import argument
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 MIN_BFMI = 0.3
 MAX_PARETO_K = 0.7
-_MORE_DRAWS = "Try more draws (--draws 4000), or fewer group columns and covariates."
 
 
 class Check(NamedTuple):
@@ -76,6 +76,7 @@ def sampler_checks(trace: xr.DataTree) -> list[Check]:
     r_hat = np.max([array_stats.rhat(draws) for draws in series])
     bulk = np.min([array_stats.ess(draws) for draws in series])
     tail = np.min([array_stats.ess(draws, method="tail", prob=(0.05, 0.95)) for draws in series])
+    remedy = f"Try more draws ({argument('draws', 4000)}), or fewer group columns and covariates."
     divergences = int(stats["diverging"].sum())
     energy = np.min(array_stats.bfmi(stats["energy"].values))
     return [
@@ -84,7 +85,7 @@ def sampler_checks(trace: xr.DataTree) -> list[Check]:
             r_hat,
             r_hat <= MAX_R_HAT,
             f"Independent runs of the sampler agree (largest R-hat {r_hat:.3f}).",
-            f"Independent runs of the sampler disagree (R-hat {r_hat:.3f}). {_MORE_DRAWS}",
+            f"Independent runs of the sampler disagree (R-hat {r_hat:.3f}). {remedy}",
         ),
         *(
             _check(
@@ -92,7 +93,7 @@ def sampler_checks(trace: xr.DataTree) -> list[Check]:
                 size,
                 size >= MIN_ESS,
                 f"{what} rest on the equal of at least {size:,.0f} independent draws.",
-                f"{what} rest on the equal of only {size:,.0f} independent draws. {_MORE_DRAWS}",
+                f"{what} rest on the equal of only {size:,.0f} independent draws. {remedy}",
             )
             for kind, what, size in [("bulk", "Estimates", bulk), ("tail", "Intervals", tail)]
         ),
@@ -102,14 +103,14 @@ def sampler_checks(trace: xr.DataTree) -> list[Check]:
             divergences == 0,
             "The sampler never lost its way (no divergences).",
             f"The sampler lost its way {divergences} time(s), so estimates may be biased. "
-            "Try another --seed, smaller prior spreads, or fewer group columns.",
+            f"Try another {argument('seed')}, smaller prior spreads, or fewer group columns.",
         ),
         _check(
             "energy",
             energy,
             energy >= MIN_BFMI,
             f"The sampler moved freely between likely and unlikely values (BFMI {energy:.2f}).",
-            f"The sampler explored unlikely values poorly (BFMI {energy:.2f}). {_MORE_DRAWS}",
+            f"The sampler explored unlikely values poorly (BFMI {energy:.2f}). {remedy}",
         ),
     ]
 
@@ -150,7 +151,7 @@ def model_checks(trace: xr.DataTree) -> list[Check]:
             swaying == 0,
             "No single cell of the data sways the fit (leave-one-out Pareto k at most 0.7).",
             f"{swaying} of {cells} cells each sway the fit (Pareto k above 0.7), as is usual when "
-            "a wave has few arms. Judge forecasts by `bayesbandit backtest` rather than by LOO.",
+            "a wave has few arms. Judge forecasts by a backtest rather than by LOO.",
             otherwise="note",
         ),
         _check(

@@ -1,29 +1,48 @@
 """The model's arithmetic, written once for PyTensor and NumPy alike (`xp` is either)."""
 
+from collections.abc import Mapping
 from typing import Any
 
+CURVE = ("effect", "log_midpoint", "jump_logit", "log_steepness")
+ONE_PART = ("baseline", *CURVE)
+TWO_PARTS = (*ONE_PART, *(f"prepaid_{name}" for name in CURVE), "overlap")
+# The scalars that vary by group, wave and so on. Terms name them by these keys.
+TARGETS = {
+    "baseline": "baseline",
+    "effect": "effect",
+    "midpoint": "log_midpoint",
+    "prepaid effect": "prepaid_effect",
+}
 
-def log_odds(
-    xp: Any,
-    paid: Any,
-    log_amount: Any,
-    baseline: Any,
-    effect: Any,
-    log_midpoint: Any,
-    jump_logit: Any,
-    log_steepness: Any,
-) -> Any:
-    """baseline + effect × (jump + (1 − jump) × Hill(amount)), or the baseline if nothing is paid.
+
+def log_odds(xp: Any, values: Mapping[str, Any], rows: Any) -> Any:
+    """The log-odds of a complete.
+
+    `values` holds the scalars of `ONE_PART` or `TWO_PARTS`, some of them shifted row by row.
+    `rows` has the arrays of `model_data.Parts`.
+    """
+    rise = _rise(xp, values, "", rows.paid, rows.log_amount)
+    lift = values["effect"] * rise
+    if "overlap" in values:
+        prepaid_rise = _rise(xp, values, "prepaid_", rows.prepaid, rows.log_prepaid)
+        lift += values["prepaid_effect"] * prepaid_rise
+        # Some of the people whom a gift wins over would have come for the promise in any event.
+        lift *= 1 - values["overlap"] * rise * prepaid_rise
+    return values["baseline"] + lift
+
+
+def _rise(xp: Any, values: Mapping[str, Any], prefix: str, paid: Any, log_amount: Any) -> Any:
+    """The share of a part's effect that an amount brings: jump + (1 − jump) × Hill(amount), or 0.
 
     Amounts are in units of the largest one tested, and the Hill curve is scaled to 1 there. The
     effect is then something the data saw, not an asymptote that trades off against the midpoint.
     """
-    steepness = xp.exp(log_steepness)
-    at_top = xp.exp(steepness * log_midpoint)
+    steepness = xp.exp(values[f"{prefix}log_steepness"])
+    at_top = xp.exp(steepness * values[f"{prefix}log_midpoint"])
     power = xp.exp(steepness * log_amount)
     hill = power * (1 + at_top) / (power + at_top)
-    jump = 1 / (1 + xp.exp(-jump_logit))
-    return baseline + effect * paid * (jump + (1 - jump) * hill)
+    jump = 1 / (1 + xp.exp(-values[f"{prefix}jump_logit"]))
+    return paid * (jump + (1 - jump) * hill)
 
 
 def raw_sd(xp: Any, sd: Any, information: Any) -> Any:

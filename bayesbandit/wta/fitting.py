@@ -7,14 +7,16 @@ import numpy as np
 import xarray as xr
 from scipy.special import gammaln, xlog1py, xlogy
 
+from bayesbandit.checks import settled_seed, whole_number
 from bayesbandit.display import log
-from bayesbandit.errors import settled_seed, whole_number
+from bayesbandit.errors import argument
 from bayesbandit.tables.read import Source
-from bayesbandit.wta.cells import Cells, check_informative, read_waves
-from bayesbandit.wta.design import Design, design_of
-from bayesbandit.wta.fit import Fit
+from bayesbandit.wta.cells import Cells, check_informative
+from bayesbandit.wta.model_data import ModelData, model_data_of
 from bayesbandit.wta.predict import Predictor
 from bayesbandit.wta.priors import ModelPriors
+from bayesbandit.wta.reading import read_waves
+from bayesbandit.wta.result import Fit
 from bayesbandit.wta.sensitivity import log_prior
 from bayesbandit.wta.storage import describe
 
@@ -47,7 +49,7 @@ def fit_wta(
     progress : bool
     **columns
         `amount` and `response`, and optionally `trials`, `groups`, `wave`, `timing`,
-        `covariates` and the other parameters of `read_waves`.
+        `prepaid`, `covariates` and the other parameters of `read_waves`.
 
     Returns
     -------
@@ -57,9 +59,9 @@ def fit_wta(
     cells = read_waves(data, **columns)
     check_informative(cells, allow_weak)
     priors, seed = priors or ModelPriors(), settled_seed(seed)
-    design = design_of(cells, priors)
-    trace = posterior_of(design, seed, draws, progress)
-    trace["log_prior"] = log_prior(trace["posterior"].to_dataset(), design)
+    model_data = model_data_of(cells, priors)
+    trace = posterior_of(model_data, seed, draws, progress)
+    trace["log_prior"] = log_prior(trace["posterior"].to_dataset(), model_data)
     _add_replicas(trace, cells, priors, seed)
     describe(trace, cells, priors, seed)
     fit = Fit(trace)
@@ -82,24 +84,24 @@ def prior_curves(
     """
     cells = read_waves(data, **columns)
     priors, seed = priors or ModelPriors(), settled_seed(seed)
-    design = design_of(cells, priors)
+    model_data = model_data_of(cells, priors)
     nothing = {
-        name: np.zeros_like(getattr(design.arrays, name))
+        name: np.zeros_like(getattr(model_data.arrays, name))
         for name in ("trials", "completes", "information")
     }
-    unseen = replace(design, arrays=design.arrays._replace(**nothing))
+    unseen = replace(model_data, arrays=model_data.arrays._replace(**nothing))
     trace = posterior_of(unseen, seed, DRAWS, progress=False)
     predictor = Predictor(trace["posterior"].to_dataset(), cells, priors, seed)
-    return predictor.curves(cells.levels("group"), cells.menu(), {}, new_wave=True)
+    return predictor.curves(list(cells.groups.values()), cells.menu(), {}, new_wave=True)
 
 
 def posterior_of(
-    design: Design, seed: int, draws: int, progress: bool, rough: bool = False
+    model_data: ModelData, seed: int, draws: int, progress: bool, rough: bool = False
 ) -> xr.DataTree:
-    draws = whole_number(draws, "draws", 20, 100_000)
+    draws = whole_number(draws, argument("draws"), 20, 100_000)
     from bayesbandit.wta.sampling import sample  # slow to import, so bad input is refused first
 
-    return sample(design, seed, draws, progress, rough)
+    return sample(model_data, seed, draws, progress, rough)
 
 
 def _add_replicas(trace: xr.DataTree, cells: Cells, priors: ModelPriors, seed: int) -> None:

@@ -3,21 +3,27 @@
 from typing import Any
 
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 
-from bayesbandit.wta.design import SCALARS, Arrays, Design
-from bayesbandit.wta.equations import log_odds, raw_sd
+from bayesbandit.wta.equations import TARGETS, log_odds, raw_sd
+from bayesbandit.wta.model_data import Arrays, ModelData
 
 
-def build_model(design: Design) -> Any:
-    """Build the ``pm.Model``. Every size comes from its data, so the graph fits any design."""
-    coords = {"term": design.spread_names, "level": design.coefficient_names}
-    with pm.Model(coords=coords, check_bounds=False) as model:
-        data: Any = Arrays(*(pm.Data(*item) for item in design.arrays._asdict().items()))
-        baseline, effect, log_midpoint, jump_logit, log_steepness = (
-            pm.Normal(name, data.prior_mean[place], data.prior_sd[place])
-            for place, name in enumerate(SCALARS)
-        )
+def in_double_precision() -> Any:
+    """Set aside the user's PyTensor settings that must not reach compiled code, which is kept."""
+    return pytensor.config.change_flags(floatX="float64", numba__cache=False)
+
+
+def build_model(model_data: ModelData) -> Any:
+    """Build the ``pm.Model``. Every size comes from its data, so one graph fits any data."""
+    coords = {"term": model_data.spread_names, "level": model_data.coefficient_names}
+    with in_double_precision(), pm.Model(coords=coords, check_bounds=False) as model:
+        data: Any = Arrays(*(pm.Data(*item) for item in model_data.arrays._asdict().items()))
+        values = {
+            name: pm.Normal(name, data.prior_mean[place], data.prior_sd[place])
+            for place, name in enumerate(model_data.scalars)
+        }
         spread = pm.HalfNormal(
             "spread", data.spread_scale, shape=data.spread_scale.shape, dims="term"
         )
@@ -33,19 +39,13 @@ def build_model(design: Design) -> Any:
             dims="level",
         )
 
-        cells = data.paid.shape[0]
-        shift = pt.zeros((3 * cells,))[data.entry_slot].inc(
+        # The terms' coefficients shift some of the scalars, cell by cell.
+        cells, shifted = data.paid.shape[0], [name for name in TARGETS.values() if name in values]
+        shifts = pt.zeros((len(shifted) * cells,))[data.entry_slot].inc(
             coefficient[data.entry_coefficient] * data.entry_weight
         )
-        logit = log_odds(
-            pt,
-            data.paid,
-            data.log_amount,
-            baseline + shift[:cells],
-            effect + shift[cells : 2 * cells],
-            log_midpoint + shift[2 * cells :],
-            jump_logit,
-            log_steepness,
-        )
+        for place, name in enumerate(shifted):
+            values[name] += shifts[place * cells : (place + 1) * cells]
+        logit = log_odds(pt, values, data)
         pm.Binomial("response", n=data.trials, logit_p=logit, observed=data.completes)
     return model

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
-from bayesbandit.errors import InputError, fold, listing, number, position
-from bayesbandit.tables.values import JOIN
+from bayesbandit.checks import number
+from bayesbandit.errors import InputError, argument, worded
+from bayesbandit.groups import JOIN, Group, from_label, label
+from bayesbandit.names import fold, listing, position
 from bayesbandit.wta.cells import Cells, covariate, factor
-from bayesbandit.wta.design import SCALARS, amount_arrays
-from bayesbandit.wta.equations import log_odds
+from bayesbandit.wta.equations import TARGETS, TWO_PARTS, log_odds
+from bayesbandit.wta.model_data import Parts, parts_of
 from bayesbandit.wta.priors import ModelPriors
-from bayesbandit.wta.terms import TARGETS, Term, coefficient_name, entries, terms_of, units_of
+from bayesbandit.wta.terms import Term, coefficient_name, entries, terms_of, units_of
 
 NEW_WAVE = "\0new"  # no label in a file can be this
 MAX_PROFILES = 64
@@ -32,8 +34,8 @@ class Predictor:
         self.cells, self.seed, self.units = cells, seed, units_of(cells)
         self.terms = terms_of(cells, priors)
         self.shape = posterior.baseline.shape
-        self.scalars = [posterior[name].values.ravel() for name in SCALARS]
-        size = len(self.scalars[0])
+        self.scalars = {n: posterior[n].values.ravel() for n in TWO_PARTS if n in posterior}
+        self.draws = size = posterior.baseline.size
         self.spreads = dict(
             zip(posterior.term.values, posterior.spread.values.reshape(size, -1).T, strict=True)
         )
@@ -55,7 +57,7 @@ class Predictor:
         sd = self.spreads[term.name] if term.pooled else term.scale
         # Seeding by name keeps draw k the same wave from one call to the next.
         key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8])
-        noise = np.random.default_rng([self.seed, key]).standard_normal(len(self.scalars[0]))
+        noise = np.random.default_rng([self.seed, key]).standard_normal(self.draws)
         return np.asarray(sd * np.sqrt(1 + (1 / seen if seen else 0)) * noise)
 
     def rates(self, rows: pd.DataFrame) -> Iterator[tuple[slice, NDArray[np.float64]]]:
@@ -65,7 +67,11 @@ class Predictor:
             yield part, self._rates(rows.iloc[part])
 
     def _rates(self, rows: pd.DataFrame) -> NDArray[np.float64]:
-        predictors = [np.tile(scalar, (len(rows), 1)) for scalar in self.scalars[:3]]
+        values = self.scalars | {
+            name: np.tile(self.scalars[name], (len(rows), 1))
+            for name in TARGETS.values()
+            if name in self.scalars
+        }
         for term in self.terms:
             found = entries(term, rows, self.units)
             if len(found):
@@ -73,13 +79,13 @@ class Predictor:
                 weights = sparse.csr_array(
                     (found.weight, (found.row, level)), (len(rows), len(keys))
                 )
-                values = np.array([self._coefficient(term, *key) for key in keys])
-                predictors[TARGETS.index(term.target)] += weights @ values
-        paid, log_amount = (column[:, None] for column in amount_arrays(rows, self.units))
-        return np.asarray(expit(log_odds(np, paid, log_amount, *predictors, *self.scalars[3:])))
+                coefficients = np.array([self._coefficient(term, *key) for key in keys])
+                values[TARGETS[term.target]] += weights @ coefficients
+        parts = Parts(*(column[:, None] for column in parts_of(rows, self.units)))
+        return np.asarray(expit(log_odds(np, values, parts)))
 
     def curves(
-        self, groups: list[str], amounts: list[float], at: Mapping[str, Any], new_wave: bool
+        self, groups: list[Group], amounts: list[float], at: Mapping[str, Any], new_wave: bool
     ) -> xr.DataArray:
         """Each group's rates, averaged over whatever `at` leaves open."""
         fixed = fixed_columns(self.cells, at) | ({"wave": NEW_WAVE} if new_wave else {})
@@ -88,7 +94,7 @@ class Predictor:
         rows = pd.concat(profiles).merge(menu, how="cross")
         rows.loc[rows.amount == 0, "timing"] = ""
         slot, share = (rows.place * len(amounts) + rows.step).to_numpy(), rows.share.to_numpy()
-        total = np.zeros((len(groups) * len(amounts), len(self.scalars[0])))
+        total = np.zeros((len(groups) * len(amounts), self.draws))
         for part, rates in self.rates(rows):
             slots, within = np.unique(slot[part], return_inverse=True)
             total[slots] += sparse.csr_array((share[part], (within, range(len(rates))))) @ rates
@@ -98,16 +104,16 @@ class Predictor:
             coords={
                 "chain": np.arange(self.shape[0]),
                 "draw": np.arange(self.shape[1]),
-                "group": groups,
+                "group": list(map(label, groups)),
                 "amount": amounts,
             },
             name="rate",
         )
 
-    def _profiles(self, group: str, fixed: dict[str, Any]) -> pd.DataFrame:
+    def _profiles(self, group: Group, fixed: dict[str, Any]) -> pd.DataFrame:
         """The mix of waves, covariates and timings to average a group over."""
         table = self.cells.table
-        own = table[table.group == group]
+        own = table[table.group == label(group)]
         columns = ["wave", *map(covariate, self.cells.covariates)]
         people = (own if len(own) else table).assign(**fixed).groupby(columns).trials.sum()
         if len(people) > MAX_PROFILES:
@@ -118,28 +124,24 @@ class Predictor:
         timings = paid.assign(**fixed).groupby("timing").trials.sum()
         mix = (people / people.sum()).reset_index(name="share")
         mix = mix.merge((timings / timings.sum()).reset_index(name="part"), how="cross")
-        names = list(map(factor, self.cells.factors))
-        parts = own[names].iloc[0].to_dict() if len(own) else self._parts(group, names)
-        return mix.assign(share=mix.share * mix.part, group=group, batch="", **parts)
-
-    def _parts(self, group: str, names: list[str]) -> dict[str, str]:
-        """Split a new group's label, so that it borrows from the groups it shares a part with."""
-        parts = group.split(JOIN) if len(names) > 1 else [group] * len(names)
-        if len(parts) != len(names):
-            raise InputError(
-                f"A group is written {JOIN.join(self.cells.factors)!r}, not {group!r}."
-            )
-        known = {(name, fold(level)): level for name in names for level in self.cells.levels(name)}
-        return {n: known.get((n, fold(p)), p) for n, p in zip(names, parts, strict=True)}
+        levels = dict(zip(map(factor, self.cells.factors), group, strict=False))
+        prepaid = fixed.get("prepaid", self.cells.tested_prepaid[0])
+        return mix.assign(
+            share=mix.share * mix.part, group=label(group), batch="", prepaid=prepaid, **levels
+        )
 
 
 def fixed_columns(cells: Cells, at: Mapping[str, Any]) -> dict[str, Any]:
     """Check ``at=`` against the data, and key it by the cells' own columns."""
-    names = [*cells.covariates, *(["timing"] if cells.levels("timing") else [])]
-    fixed: dict[str, Any] = {}
+    columns = {name: covariate(name) for name in cells.covariates}
+    if cells.levels("timing"):
+        columns.setdefault("timing", "timing")
+    if cells.has_two_parts:
+        columns.setdefault("prepaid", "prepaid")
+    names, fixed = list(columns), dict[str, Any]()
     for given, value in at.items():
-        place = position(given, names, "setting in at=")
-        column = covariate(names[place]) if place < len(cells.covariates) else "timing"
+        place = position(given, names, f"setting in {argument('at')}:")
+        column = columns[names[place]]
         if cells.is_numeric(column):
             fixed[column] = number(value, names[place])
         else:
@@ -148,16 +150,36 @@ def fixed_columns(cells: Cells, at: Mapping[str, Any]) -> dict[str, Any]:
     return fixed
 
 
-def group_labels(cells: Cells, groups: list[str] | None, new_groups: list[str]) -> list[str]:
-    """The groups asked for: fitted ones by name, and new ones only when called new."""
-    known = cells.levels("group")
-    if clash := [group for group in new_groups if fold(group) in map(fold, known)]:
-        raise InputError(f"{listing(clash)} is in the data, so it is not a new group.")
-    if groups is not None:
+def groups_asked_for(
+    cells: Cells, names: list[str] | None, new_groups: Sequence[str | Group]
+) -> list[Group]:
+    """Fitted groups by name, by default all; and new ones only when they are called new."""
+    fitted = cells.groups
+    chosen = list(fitted.values())
+    if names is not None:
         try:
-            known = [known[position(group, known, "group")] for group in groups]
+            chosen = [chosen[position(name, list(fitted), "group")] for name in names]
         except InputError as error:
-            raise InputError(f"{error} To forecast an unseen group, use new_groups.") from None
-    if not known + new_groups:
+            remedy = f"To forecast an unseen group, use {argument('new_groups')}."
+            raise InputError(f"{error} {remedy}") from None
+    new = [group_from(cells, group) for group in new_groups]
+    if clash := [label(group) for group in new if fold(label(group)) in map(fold, fitted)]:
+        raise InputError(f"{listing(clash)} is in the data, so it is not a new group.")
+    if not chosen + new:
         raise InputError("Ask for at least one group.")
-    return list(dict.fromkeys(known + new_groups))
+    return list(dict.fromkeys(chosen + new))
+
+
+def group_from(cells: Cells, given: str | Group) -> Group:
+    """A group's levels, spelled as in the data, so that it borrows from those that share one."""
+    known = [cells.levels(factor(name)) for name in cells.factors] or [[]]
+    group = tuple(map(str, given)) if isinstance(given, tuple) else from_label(str(given), known)
+    if group is None or len(group) != len(known):
+        raise InputError(
+            f"Cannot tell the levels of the group {given!r}. Write it as "
+            f"{JOIN.join(cells.factors)!r}{worded(', or as a tuple of levels', '')}."
+        )
+    return tuple(
+        next((level for level in levels if fold(level) == fold(own)), own)
+        for own, levels in zip(group, known, strict=True)
+    )

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from bayesbandit.errors import number
+from bayesbandit.checks import number
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,9 @@ class ModelPriors:
         What a covariate does to baseline and effect, per standard deviation or category.
     timing_sd : float
         What prepaying or promising does to the effect.
+    overlap_mean, overlap_sd : float
+        Where an offer has both parts, the share of their summed effects that is lost when both
+        are the largest tested. The prepaid part's own curve has the same priors as the promise's.
     batch_sd : float
         Drift between the batches of a wave.
     """
@@ -63,6 +66,8 @@ class ModelPriors:
     covariate_effect_spread: float = 0.2
     timing_sd: float = 0.5
     batch_sd: float = 0.5
+    overlap_mean: float = 0.15
+    overlap_sd: float = 0.2
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():

@@ -8,9 +8,9 @@ import xarray as xr
 
 from bayesbandit.display import log, progress_bar
 from bayesbandit.wta.compiled import compiled_model
-from bayesbandit.wta.design import SCALARS, Design
 from bayesbandit.wta.diagnostics import sampler_checks
 from bayesbandit.wta.equations import raw_sd
+from bayesbandit.wta.model_data import ModelData
 
 CHAINS = 4
 # Learning the coordinates' correlations gets ten times dearer at about 128 of them.
@@ -29,9 +29,11 @@ class Effort(NamedTuple):
 EFFORTS = (Effort(0.9, 500, 2), Effort(0.95, 800, 4), Effort(0.99, 1500, 6))
 
 
-def sample(design: Design, seed: int, draws: int, progress: bool, rough: bool) -> xr.DataTree:
+def sample(
+    model_data: ModelData, seed: int, draws: int, progress: bool, rough: bool
+) -> xr.DataTree:
     """The posterior and sample_stats groups. A `rough` run is retried only for divergences."""
-    model = compiled_model(design)
+    model = compiled_model(model_data)
     for attempt, effort in enumerate(EFFORTS):
         # Thinning holds every draw until the end, so a very large model gets less of it.
         thin = int(np.clip(100_000_000 // (CHAINS * draws * model.n_dim), 1, effort.thin))
@@ -43,7 +45,7 @@ def sample(design: Design, seed: int, draws: int, progress: bool, rough: bool) -
         stats = stats.isel(draw=slice(None, None, thin)).assign_coords(draw=np.arange(draws))
         stats["diverging"] = (("chain", "draw"), diverging)  # thinning must not hide any
         stats["energy"] = (("chain", "draw"), energy)
-        posterior = _named(run["posterior"].point.values[:, ::thin], design)
+        posterior = _named(run["posterior"].point.values[:, ::thin], model_data)
         del run
         trace = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": stats})
         trace.attrs["attempts"] = attempt + 1
@@ -80,9 +82,9 @@ def _run(model: Any, effort: Effort, seed: int, draws: int, progress: bool) -> A
             raise
 
 
-def _named(points: Any, design: Design) -> xr.Dataset:
+def _named(points: Any, model_data: ModelData) -> xr.Dataset:
     """The model's variables, from the sampler's coordinates."""
-    data, first = design.arrays, len(SCALARS)
+    data, first = model_data.arrays, len(model_data.scalars)
     raw_start = first + len(data.spread_scale)
     spread = np.exp(points[..., first:raw_start])
     coefficient = np.zeros((*points.shape[:2], len(data.balance)))
@@ -97,14 +99,17 @@ def _named(points: Any, design: Design) -> xr.Dataset:
     sample_dims = ("chain", "draw")
     return xr.Dataset(
         {
-            **{name: (sample_dims, points[..., at].copy()) for at, name in enumerate(SCALARS)},
+            **{
+                name: (sample_dims, points[..., at].copy())
+                for at, name in enumerate(model_data.scalars)
+            },
             "spread": ((*sample_dims, "term"), spread),
             "coefficient": ((*sample_dims, "level"), coefficient),
         },
         coords={
             "chain": np.arange(points.shape[0]),
             "draw": np.arange(points.shape[1]),
-            "term": design.spread_names,
-            "level": design.coefficient_names,
+            "term": model_data.spread_names,
+            "level": model_data.coefficient_names,
         },
     )

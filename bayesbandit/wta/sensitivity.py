@@ -4,19 +4,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesbandit.wta.design import SCALARS, Design
 from bayesbandit.wta.diagnostics import Check, known_arviz_warnings
+from bayesbandit.wta.model_data import ModelData
 
 THRESHOLD = 0.05  # of Kallioinen, Paananen, Bürkner and Vehtari (2023)
 RESTS_ON_PRIOR = "This conclusion rests on the prior, not your data."
 
 
-def log_prior(posterior: xr.Dataset, design: Design) -> xr.Dataset:
+def log_prior(posterior: xr.Dataset, model_data: ModelData) -> xr.Dataset:
     """The top-level priors' log densities, up to constants. Pooling itself is not scaled."""
-    data = design.arrays
+    data = model_data.arrays
     densities = {
         name: -0.5 * ((posterior[name] - mean) / sd) ** 2
-        for name, mean, sd in zip(SCALARS, data.prior_mean, data.prior_sd, strict=True)
+        for name, mean, sd in zip(model_data.scalars, data.prior_mean, data.prior_sd, strict=True)
     }
     densities["spread"] = -0.5 * (posterior.spread / data.spread_scale) ** 2
     fixed = data.free_term - len(data.spread_scale)

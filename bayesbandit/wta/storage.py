@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from bayesbandit.errors import InputError, check_format
-from bayesbandit.files import PathLike, existing, kind_of, replacing
+from bayesbandit.errors import InputError, command
+from bayesbandit.files import PathLike, check_format, existing, replacing, stored_kind
 from bayesbandit.version import __version__
 from bayesbandit.wta.cells import Cells
 from bayesbandit.wta.priors import ModelPriors
 
 FORMAT = "bayesbandit fit"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 is the same without a prepaid part, so it is read as it is
 
 
 def describe(trace: xr.DataTree, cells: Cells, priors: ModelPriors, seed: int) -> None:
@@ -48,7 +48,10 @@ def described(trace: xr.DataTree) -> tuple[Cells, ModelPriors, int]:
     table = pd.DataFrame(
         {name: stored[f"column_{at}"].values for at, name in enumerate(settings["columns"])}
     )
-    about: dict[str, Any] = settings["cells"] | {"tested": tuple(settings["cells"]["tested"])}
+    about: dict[str, Any] = {
+        name: tuple(value) if name.startswith("tested") else value  # JSON has no tuples
+        for name, value in settings["cells"].items()
+    }
     return Cells(table, **about), ModelPriors(**settings["priors"]), settings["seed"]
 
 
@@ -58,8 +61,10 @@ def write_trace(trace: xr.DataTree, path: PathLike) -> None:
 
 
 def read_trace(path: PathLike) -> xr.DataTree:
-    foreign = InputError(f"{path} is not a bayesbandit fit. `bayesbandit fit` makes one.")
-    if kind_of(path) != "fit":
+    foreign = InputError(
+        f"{path} is not a bayesbandit fit. {command('Fit.save', 'fit')} makes one."
+    )
+    if stored_kind(path) != "fit":
         raise foreign
     try:
         with xr.open_datatree(existing(path), engine="h5netcdf", phony_dims="sort") as trace:

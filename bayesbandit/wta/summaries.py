@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesbandit.errors import InputError, number
+from bayesbandit.checks import number
+from bayesbandit.errors import InputError
 
 NOT_REACHED = "not reached"
 _QUANTILES = {"low": 0.05, "high": 0.95}
@@ -29,14 +30,19 @@ def _interval(name: str, draws: Any, method: Any = "linear") -> dict[str, Any]:
     }
 
 
-def response_table(curve: xr.DataArray, unpaid: xr.DataArray, prepaid: bool) -> pd.DataFrame:
-    """Rate, lift over no payment, and cost per extra complete, with 90% intervals."""
+def response_table(
+    curve: xr.DataArray, unpaid: xr.DataArray, prepaid: Any, promised: Any
+) -> pd.DataFrame:
+    """Rate, lift over no payment, and cost per extra complete, with 90% intervals.
+
+    `prepaid` and `promised` are the parts of the offer at each of the curve's amounts.
+    """
     rate, amounts = _draws(curve), curve.amount.values
     lift = rate - _draws(unpaid)
-    outlay = amounts * (np.ones_like(rate) if prepaid else rate)
+    outlay = prepaid + promised * rate
     # Where money does not help, no price buys an extra complete.
     cost = np.divide(outlay, lift, out=np.full_like(lift, np.inf), where=lift > 0)
-    paid = np.where(amounts > 0, 1, np.nan)
+    paid = np.where(prepaid + promised > 0, 1, np.nan)
     costs = {
         "cost_per_extra": np.quantile(cost, 0.5, axis=0, method="nearest"),
         **_interval("cost", cost, "nearest"),

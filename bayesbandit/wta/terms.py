@@ -4,7 +4,7 @@ Fitting and prediction both ask a term which of its levels a row touches, so the
 apart.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from bayesbandit.wta.cells import Cells, covariate, factor
 from bayesbandit.wta.priors import ModelPriors
 
-TARGETS = ("baseline", "effect", "midpoint")
 MAX_KNOTS = 12
+_KNOTS = {"knot": "amount", "prepaid knot": "prepaid"}  # and the part that each stands for
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Term:
     `within`. That keeps them from trading off against the terms above them.
     """
 
-    target: str
+    target: str  # one of `equations.TARGETS`
     label: str
     scale: float
     pooled: bool  # whether the data estimate the scale
@@ -78,43 +78,60 @@ def terms_of(cells: Cells, priors: ModelPriors) -> list[Term]:
     if cells.levels("batch"):
         # Not pooled: shrinking drift would hand part of it to the offers that shifted with it.
         terms.append(Term("baseline", "batch", priors.batch_sd, False, "batch", "wave"))
+    if cells.has_two_parts:
+        # Whatever may change the effect of a promise may change that of a gift.
+        terms += [replace(t, target="prepaid effect") for t in terms if t.target == "effect"]
+        terms.append(Term("baseline", "prepaid amount", priors.amount_spread, True, "prepaid knot"))
     return terms
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The amounts tested for one part of the offer."""
+
+    top: float
+    typical: float
+    knots: NDArray[np.float64]  # where the response may leave the smooth curve
 
 
 @dataclass(frozen=True)
 class Units:
     """The data's own units, which make the model the same in any currency."""
 
-    top: float
-    typical: float
-    knots: NDArray[np.float64]
-    standard: dict[str, tuple[float, float]]
+    scales: dict[str, Scale]  # of "amount", and of "prepaid" if the data have it
+    standard: dict[str, tuple[float, float]]  # each numeric covariate's mean and sd
+
+
+def _scale_of(amounts: pd.Series) -> Scale:
+    paid = np.unique(amounts[amounts > 0]) if amounts.any() else np.ones(1)
+    places = np.unique(np.linspace(0, len(paid) - 1, MAX_KNOTS).round().astype(int))
+    return Scale(float(paid[-1]), float(np.median(paid)), paid[places])
 
 
 def units_of(cells: Cells) -> Units:
     table = cells.table
-    paid = np.unique(table.amount[table.amount > 0]) if table.amount.any() else np.ones(1)
-    places = np.unique(np.linspace(0, len(paid) - 1, MAX_KNOTS).round().astype(int))
     standard = {}
     for column in filter(cells.is_numeric, map(covariate, cells.covariates)):
         mean = np.average(table[column], weights=table.trials)
         sd = np.average((table[column] - mean) ** 2, weights=table.trials) ** 0.5
         standard[column] = (float(mean), float(sd) if table[column].nunique() > 1 else 1.0)
-    return Units(float(paid[-1]), float(np.median(paid)), paid[places], standard)
+    return Units(
+        {part: _scale_of(table[part]) for part in _KNOTS.values() if part in table}, standard
+    )
 
 
 def entries(term: Term, rows: pd.DataFrame, units: Units) -> pd.DataFrame:
     """Which levels of a term each row touches: row, block, level and weight."""
     row, weight = np.arange(len(rows)), np.ones(len(rows))
     labels: dict[str | None, Any] = {None: ""}
-    if "knot" in (term.across, term.within):
+    for knot in _KNOTS.keys() & {term.across, term.within}:
         # An amount between two knots takes a share of each; zero has a knot to itself.
-        amount = rows.amount.to_numpy()
-        logs = np.log(np.maximum(amount, units.knots[0]))
-        place = np.interp(logs, np.log(units.knots), np.arange(1.0, len(units.knots) + 1))
+        amount, knots = rows[_KNOTS[knot]].to_numpy(), units.scales[_KNOTS[knot]].knots
+        logs = np.log(np.maximum(amount, knots[0]))
+        place = np.interp(logs, np.log(knots), np.arange(1.0, len(knots) + 1))
         lower, share = np.divmod(np.where(amount > 0, place.round(9), 0), 1)
         row, weight = np.tile(row, 2), np.concatenate([1 - share, share])
-        labels["knot"] = np.concatenate([lower, lower + 1]).astype(int).astype(str)
+        labels[knot] = np.concatenate([lower, lower + 1]).astype(int).astype(str)
     if term.across in units.standard:
         mean, sd = units.standard[term.across]
         weight = (rows[term.across].to_numpy(dtype=float) - mean) / sd

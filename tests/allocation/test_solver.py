@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from bayesbandit.allocation.setting import MONEY_UNIT, flat_prior, setting_of
+from bayesbandit.allocation.problem import problem_of
 from bayesbandit.allocation.solver import hulls_of, solve
+from bayesbandit.beliefs.matching import flat_prior
+from bayesbandit.money import MONEY_UNIT
 from tests.helpers import study
 
 
@@ -19,9 +21,9 @@ def test_no_general_solver_does_better(seed):
         probability_floor=floor,
         groups={name: {"target_share": share} for name, share in zip("abc", shares, strict=True)},
     )
-    setting, rates = setting_of(design, flat_prior(design)), rng.uniform(0.03, 0.7, (3, 4))
+    problem, rates = problem_of(design, flat_prior(design)), rng.uniform(0.03, 0.7, (3, 4))
     cases, in_hand, money = rng.uniform(50, 300, 3), rng.uniform(1, 30, 3), rng.uniform(200, 4000)
-    cost = (setting.per_invitation + rates * setting.per_complete) / MONEY_UNIT
+    cost = (problem.per_invitation + rates * problem.per_complete) / MONEY_UNIT
 
     def variance(plan):
         return 100 * (shares**2 / (in_hand + (plan.reshape(3, 4) * rates).sum(axis=1))).sum()
@@ -37,7 +39,9 @@ def test_no_general_solver_does_better(seed):
             ]
         )
 
-    ours = solve(setting, hulls_of(setting, rates[None]), cases, in_hand, money * MONEY_UNIT)
+    ours, _ = solve(
+        hulls_of(problem, problem.floor, rates[None]), cases, in_hand, money * MONEY_UNIT
+    )
     limits = {"type": "ineq", "fun": lambda x: slack(100 * x) / 100}
     theirs = minimize(
         lambda x: variance(100 * x),

@@ -1,5 +1,7 @@
+import ast
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -118,3 +120,38 @@ def test_the_demo(cli):
     assert (
         even.groupby(["age", "distance", pd.cut(even.kwacha, BAND_EDGES)]).offered.sum().min() >= 20
     )
+
+
+def test_messages_name_what_the_user_can_type(cli):
+    Path("w.csv").write_text("pay,n,y\n5,50,10\n")
+    assert "use --allow-weak." in cli("fit w.csv --amount pay --response y --trials n", 2).err
+    with pytest.raises(bb.InputError, match=r"use allow_weak=True\.$"):
+        bb.fit_wta("w.csv", amount="pay", response="y", trials="n")
+
+
+def test_no_library_message_spells_out_a_flag():
+    package = Path(bb.__file__).parent
+    for file in set(package.rglob("*.py")) - {*package.glob("cli/*.py"), package / "errors.py"}:
+        tree = ast.parse(file.read_text(encoding="utf-8"))
+        worded = {
+            part
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("command", "worded")
+            for part in ast.walk(node)
+        }
+        texts = [n.value for n in set(ast.walk(tree)) - worded if isinstance(n, ast.Constant)]
+        assert not [text for text in texts if re.search(r"\s--[a-z]", str(text))], file
+
+
+def test_init_asks_how_soon_completes_come(cli, monkeypatch):
+    assert "median_days_to_complete" in cli("init --out a.toml").err
+    monkeypatch.setattr("bayesbandit.cli.planning.at_terminal", lambda: True)
+    monkeypatch.setattr("sys.stdin", io.StringIO("11\n"))
+    cli("init --out b.toml")
+    design = bb.Study.load("b.toml")
+    assert (design.median_days_to_complete, design.probability_floor) == (11, None)
+
+
+def test_every_public_name_loads():
+    assert {"fit_wta", "Offer", "InputError"} < set(bb.__all__)
+    assert all(getattr(bb, name) for name in bb.__all__)

@@ -17,7 +17,17 @@ def test_the_same_date_and_history_give_the_same_offers(tmp_path):
     first.record(outcomes(offers.case_id[:5], on=8), as_of=day(9))
     pd.testing.assert_frame_equal(first.assign(on=day(7)), offers)
     pd.testing.assert_frame_equal(bb.Campaign.open(tmp_path / "b.db").assign(on=day(7)), offers)
-    assert list(offers) == ["case_id", "group", "amount", "batch", "probability"]
+    assert list(offers) == [
+        "case_id",
+        "group",
+        "amount",
+        "batch",
+        "probability",
+        "offer",
+        "prepaid",
+        "promised",
+        "attempt",
+    ]
 
 
 def test_a_dry_run_changes_no_byte(ledger):
@@ -37,12 +47,12 @@ def test_batches_come_in_order_and_run_out(ledger):
 
 
 def test_accounts_by_hand(ledger):
-    running = campaign(ledger, amounts=[2.5], completion_fee=0.35)
+    running = campaign(ledger, amounts=[2.5], completion_fee=0.35, pay_late=False)
     ids = running.assign(on=day(0)).case_id
     running.record(outcomes(ids[:3]), as_of=day(1))
     assert running.status().expected > 0
     first = running.pay()
-    running.record(outcomes(ids[:5]), as_of=day(7))
+    running.record(outcomes(ids[:5]), as_of=day(7), up_to_date=True)
     status = running.status()
     assert status.paid == len(ids) * Decimal("0.10") + 5 * Decimal("0.35") + 3 * Decimal("2.50")
     assert (status.owed, status.expected, status.free) == (5, 0, 1000 - status.paid - 5)
@@ -56,7 +66,7 @@ def test_prepaid_amounts_are_paid_with_the_invitation(ledger):
     running = run_weeks(campaign(ledger, payment="prepaid", overspend_risk=None), 4)
     cases = running.export_cases()
     assert (
-        985
+        980  # each group's rounding may leave one of the dearest offers unmade
         < running.status().paid
         == Decimal(str(cases.amount.sum())) + len(cases) * Decimal("0.1")
         <= 1000
@@ -77,12 +87,11 @@ def test_the_window_and_late_completes(ledger, pay_late, owed):
         running.assign(on=day(14))
 
 
-def test_an_import_must_pass_the_window_before_it_teaches(ledger):
-    running = campaign(ledger)
+def test_the_posterior_after_a_closed_window(ledger):
+    running = campaign(ledger, pay_late=False)
     offers = running.assign(on=day(0))
-    running.record(outcomes(offers.case_id[:9]), as_of=day(6))
-    assert (running.results().beliefs.mean_posterior == 0.5).all()
-    running.record(outcomes(offers.case_id[9:11], "ineligible"), as_of=day(7))
+    running.record(outcomes(offers.case_id[:9]), as_of=day(1))
+    running.record(outcomes(offers.case_id[9:11], "ineligible", on=6), as_of=day(7))
     cells = offers.assign(won=offers.index < 9).drop([9, 10]).groupby(["group", "amount"]).won
     believed = running.results().beliefs.set_index(["group", "amount"]).mean_posterior
     expected = (cells.sum() + 1) / (cells.size() + 2)
@@ -151,26 +160,28 @@ def test_a_screen_out_does_not_come_back_as_a_complete(ledger):
 
 
 def test_a_skipped_complete_keeps_its_money_under_a_hard_cap(ledger):
-    running = campaign(ledger, amounts=[10], overspend_risk=0, batches=2)
+    running = campaign(ledger, amounts=[10], overspend_risk=0, pay_late=False, batches=2)
     first = outcomes(running.assign(on=day(0)).case_id[:50])
-    running.record(first.assign(date=None), as_of=day(7), skip_invalid=True)
+    running.record(first.assign(date=None), as_of=day(7), skip_invalid=True, up_to_date=True)
     assert running.status().expected == 500
     second = outcomes(running.assign(on=day(7)).case_id, on=8)
-    running.record(pd.concat([first, second]), as_of=day(14))
+    running.record(pd.concat([first, second]), as_of=day(14), up_to_date=True)
     assert 0 <= running.status().free < 11
 
 
 def test_assigning_before_recording_wastes_no_batch(ledger):
-    running = campaign(ledger, amounts=[10], overspend_risk=0, batches=2)
+    running = campaign(ledger, amounts=[10], overspend_risk=0, pay_late=False, batches=2)
     running.assign(on=day(0))
     assert running.assign(on=day(7)).empty
-    running.record(outcomes([]), as_of=day(7))
+    running.record(outcomes([]), as_of=day(7), up_to_date=True)
     assert len(running.assign(on=day(7))) > 90
 
 
 def test_the_projection_allows_for_what_a_hard_cap_strands(ledger):
     running = run_weeks(
-        campaign(ledger, amounts=[10], overspend_risk=0, batches=3), 1, lambda _: 0.2
+        campaign(ledger, amounts=[10], overspend_risk=0, pay_late=False, batches=3),
+        1,
+        lambda _: 0.2,
     )
     projected = running.status().groups.projected.sum()
     assert run_weeks(running, 3, lambda _: 0.2).status().groups.completes.sum() == pytest.approx(
@@ -199,7 +210,7 @@ def test_amendments(ledger):
     assert offers.amount.max() == 2.5
     assert running.status().groups.cases.tolist() == [200, 260]
     assert "Budget from 1,000 to 2,000" in running.results().amendments.change.item()
-    with pytest.raises(bb.InputError, match="no amount to offer"):
+    with pytest.raises(bb.InputError, match="nothing to offer"):
         running.amend(withdraw=[0, 2.5])
 
 

@@ -1,5 +1,6 @@
 """The ledger loses nothing, whatever happens to a command."""
 
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -24,7 +25,8 @@ def doomed(*arguments, **options):
     database, steps = connect(*arguments, **options), itertools.count()
     database.execute("PRAGMA cache_size = 1")  # so that half-done work reaches the file
     def step(statement):
-        if statement.startswith(("INSERT", "CREATE", "COMMIT")) and next(steps) == limit:
+        writes = statement.lstrip().startswith(("INSERT", "CREATE", "ALTER", "DROP", "COMMIT"))
+        if writes and next(steps) == limit:
             os.kill(os.getpid(), signal.SIGKILL)
     database.set_trace_callback(step)
     return database
@@ -79,6 +81,31 @@ def test_a_killed_command_leaves_no_trace_and_can_be_run_again(tmp_path, ledger,
             assert bb.Campaign.open(path).status().money.equals(status.money)
             COMMANDS[name](path)
         assert contents(path) == whole
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the test itself forks and kills")
+def test_a_killed_migration_leaves_the_old_ledger_whole(tmp_path, ledger):
+    shutil.copy(Path(__file__).parents[1] / "stored/format_1/mid_field.db", ledger)
+    subprocess.run(
+        [sys.executable, "-c", KILLER, tmp_path, "pay"], check=True, cwd=Path(__file__).parents[2]
+    )
+    killed = list(tmp_path.glob("killed*.db"))
+    assert len(killed) >= 10
+    for path in killed:
+        assert contents(path) == contents(ledger)
+        COMMANDS["pay"](path)
+        assert contents(path) == contents(tmp_path / "whole.db")
+
+
+def test_the_file_takes_a_second_offer_but_no_repeat_of_one_or_of_a_payment(ledger):
+    run_weeks(campaign(ledger), 1).pay()
+    copy = "INSERT INTO offers SELECT NULL, entry, decision, position, ?, name FROM offers LIMIT 1"
+    with closing(sqlite3.connect(ledger)) as database:
+        assert database.execute(copy, [2]).rowcount == 1
+        with pytest.raises(sqlite3.IntegrityError, match="this offer already"):
+            database.execute(copy, [1])
+        with pytest.raises(sqlite3.IntegrityError, match="paid already"):
+            database.execute("INSERT INTO payments SELECT * FROM payments LIMIT 1")
 
 
 @pytest.mark.parametrize("name", ["assign", "record", "pay"])

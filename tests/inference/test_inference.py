@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 import bayesbandit as bb
-from bayesbandit.inference.effects import Trial, aipw, contrast_table, raw
-from bayesbandit.inference.representativeness import effective_size, representativeness
+from bayesbandit.inference.effects import Experiment, aipw, contrast_table, raw
+from bayesbandit.inference.representativeness import representativeness
 from bayesbandit.inference.response_rates import response_rates
+from bayesbandit.targets import Targets
 
 KNOWN = {
     "complete": 40,
@@ -41,7 +42,7 @@ def test_indicators_by_hand():
 
 def test_effective_size_is_kishs():
     weights = np.repeat([0.8 / 20, 0.2 / 35], [20, 35])
-    assert effective_size(np.array([20.0, 35]), np.array([0.8, 0.2])) == pytest.approx(
+    assert Targets(np.array([0.8, 0.2])).effective_size(np.array([20.0, 35])) == pytest.approx(
         weights.sum() ** 2 / (weights**2).sum()
     )
 
@@ -49,8 +50,8 @@ def test_effective_size_is_kishs():
 def test_a_contrast_by_hand():
     # Differences of 0.2 and 0.1, weighted by 100 × (2 + 2)^-½ and 100 × (1/0.8 + 1/0.2)^-½.
     offers = np.array([[[50.0, 50]], [[80, 20]]])
-    trial = Trial(offers / 100, offers, np.array([[[10.0, 20]], [[40, 12]]]), np.ones(1))
-    assert aipw(trial, {1: 1, 0: -1}).value == pytest.approx((50 * 0.2 + 40 * 0.1) / 90)
+    experiment = Experiment(offers / 100, offers, np.array([[[10.0, 20]], [[40, 12]]]), np.ones(1))
+    assert aipw(experiment, {1: 1, 0: -1}).value == pytest.approx((50 * 0.2 + 40 * 0.1) / 90)
 
 
 def test_intervals_hold_under_drift_where_raw_ones_do_not():
@@ -63,8 +64,10 @@ def test_intervals_hold_under_drift_where_raw_ones_do_not():
             batches.append((chance, offers, completes))
             leads = completes[:, 1] * offers[:, 0] > completes[:, 0] * offers[:, 1]
             chance = np.where(leads[:, None], [0.1, 0.9], [0.9, 0.1])
-        trial = Trial(*np.array(batches, dtype=float).swapaxes(0, 1), np.array([0.3, 0.7]))
-        estimates = (method(trial, {1: 1, 0: -1}) for method in (aipw, raw))
+        experiment = Experiment(
+            *np.array(batches, dtype=float).swapaxes(0, 1), np.array([0.3, 0.7])
+        )
+        estimates = (method(experiment, {1: 1, 0: -1}) for method in (aipw, raw))
         held.append([abs(value[-1] - 0.1) <= 1.96 * error[-1] for value, error in estimates])
     adjusted, naive = np.mean(held, axis=0)
     assert 0.92 <= adjusted <= 0.97
@@ -72,10 +75,22 @@ def test_intervals_hold_under_drift_where_raw_ones_do_not():
 
 
 def test_no_chance_or_too_few_offers_is_not_estimable():
-    offers = np.array([[[50.0, 50, 0], [95, 5, 20]]])
-    trial = Trial(
+    offers = np.array([[[50.0, 50, 0], [95, 10, 20]]])
+    experiment = Experiment(
         offers / offers.sum(axis=2, keepdims=True), offers, offers // 2, np.array([0.5, 0.5])
     )
-    table = contrast_table(trial, bb.Prior.flat([0, 5, 9], ["a", "b"])).query("against == 0")
+    table = contrast_table(experiment, bb.Prior.flat([0, 5, 9], ["a", "b"]), [(1, 0), (2, 0)])
     assert table.estimate.notna().tolist() == [True, False, False, True, True, False]
     assert set(table.note[table.estimate.isna()]) == {"not estimable"}
+
+
+def test_intervals_hold_when_an_offer_is_made_once_a_batch_or_never():
+    rng, held, chance = np.random.default_rng(1), [], np.tile([0.99, 0.01], (12, 6, 1))
+    for _ in range(2000):
+        rare = rng.random((12, 6)) < 0.4
+        offers = np.stack([40 - rare, rare], axis=-1)
+        experiment = Experiment(chance, offers, rng.binomial(offers, [0.1, 0.6]), np.full(6, 1 / 6))
+        value, error = aipw(experiment, {1: 1, 0: -1})
+        assert np.isnan(value[:-1]).all()
+        held.append(abs(value[-1] - 0.5) <= 1.96 * error[-1])
+    assert 0.92 <= np.mean(held) <= 0.97

@@ -30,7 +30,7 @@ def test_spellings(text):
 
 
 def test_day_and_month_are_never_guessed():
-    with pytest.raises(bb.InputError, match="--date-order"):
+    with pytest.raises(bb.InputError, match="date_order="):
         read("03/04/2027")
     assert read("03/04/2027", date_order="mdy") == ["2027-03-04"]
     assert read("03/04/2027", "13/04/2027") == ["2027-04-03", "2027-04-13"]

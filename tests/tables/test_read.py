@@ -85,10 +85,10 @@ def test_spss_labels_and_user_missing_codes(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "message", "options", "result"),
     [
-        ('a,"1,000",1', "--decimal", {"read": bb.ReadOptions(decimal=".")}, [("a", 1000, 1, 1)]),
-        ("a,5,1\na,5,2", "--success", {"success": 2}, [("a", 5, 2, 1)]),
-        ("a,5,1\nTotal,5,1", "--totals", {"read": bb.ReadOptions(totals="drop")}, [("a", 5, 1, 1)]),
-        ("a,5,1\na,5,", "row 3.*--drop-incomplete", {"drop_incomplete": True}, [("a", 5, 1, 1)]),
+        ('a,"1,000",1', "decimal=", {"read": bb.ReadOptions(decimal=".")}, [("a", 1000, 1, 1)]),
+        ("a,5,1\na,5,2", "with success", {"success": 2}, [("a", 5, 2, 1)]),
+        ("a,5,1\nTotal,5,1", "totals=", {"read": bb.ReadOptions(totals="drop")}, [("a", 5, 1, 1)]),
+        ("a,5,1\na,5,", "row 3.*drop_incomplete=True", {"drop_incomplete": True}, [("a", 5, 1, 1)]),
     ],
 )
 def test_ambiguity_names_the_option_that_settles_it(tmp_path, rows, message, options, result):
@@ -107,7 +107,7 @@ def test_two_sheets_of_data_must_be_told_apart(tmp_path):
     with pd.ExcelWriter(tmp_path / "w.xlsx") as book:
         TABLE.head(1).to_excel(book, sheet_name="old", index=False)
         TABLE.to_excel(book, sheet_name="new", index=False)
-    with pytest.raises(bb.InputError, match="--sheet"):
+    with pytest.raises(bb.InputError, match="sheet="):
         counts(tmp_path / "w.xlsx")
     assert counts(tmp_path / "w.xlsx", read=bb.ReadOptions(sheet="new")) == EXPECTED
 

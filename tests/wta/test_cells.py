@@ -16,8 +16,8 @@ COLUMNS = {"amount": "pay", "response": "y", "trials": "n", "wave": "wave"}
         ({"y": [2, 4, None, 5]}, {}, "column 'y', row 3: the blank cell"),
         ({"y": [2, 4, 0.5, 5]}, {}, "not a count"),
         ({"y": 10}, {}, "Everyone in the data responded"),
-        ({"pay": 5}, {}, "one amount only.*--allow-weak"),
-        ({"pay": [0, 0, 5, 5]}, {}, "confounding.*--allow-weak"),
+        ({"pay": 5}, {}, "one amount only.*allow_weak=True"),
+        ({"pay": [0, 0, 5, 5]}, {}, "confounding.*allow_weak=True"),
         (
             {"when": ["", "prepayed", "", "prepaid"]},
             {"timing": "when"},

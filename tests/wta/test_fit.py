@@ -50,7 +50,7 @@ def test_known_curves_are_recovered(known, when, minutes):
 
 
 def test_mixed_timing_must_be_settled_for_a_prior(known):
-    with pytest.raises(bb.InputError, match="timing=promised"):
+    with pytest.raises(bb.InputError, match="'timing': 'promised'"):
         known.warm_start()
     assert known.warm_start(at={"timing": "prepaid"}).timing == "prepaid"
 
@@ -76,29 +76,6 @@ def test_bad_fit_files_say_which_kind(fit, tmp_path):
         bb.load_fit(path)
     with pytest.raises(bb.InputError, match="not a bayesbandit fit"):
         bb.load_fit(bb.example_data("panel"))
-
-
-def test_the_sampled_density_is_the_pymc_models(fit):
-    from bayesbandit.wta.compiled import compiled_model
-    from bayesbandit.wta.design import design_of
-
-    model, compiled = fit.model, compiled_model(design_of(fit.cells, fit.priors))
-    density, sizes = model.compile_logp(mode="FAST_COMPILE"), model.initial_point()
-    gaps = []
-    for point in np.random.default_rng(1).normal(0, 0.5, (3, compiled.n_dim)):
-        parts = np.split(point, np.cumsum([value.size for value in sizes.values()])[:-1])
-        theirs = density(
-            {name: part.reshape(sizes[name].shape) for name, part in zip(sizes, parts, strict=True)}
-        )
-        ours, arrays = np.zeros(1), (point, np.zeros_like(point))
-        call = compiled.compiled_logp_func.ctypes
-        pointers = [
-            a.ctypes.data_as(t)
-            for a, t in zip([*arrays, ours, compiled.user_data], call.argtypes[1:], strict=True)
-        ]
-        assert call(len(point), *pointers) == 0
-        gaps.append(theirs - ours[0])
-    np.testing.assert_allclose(gaps, gaps[0], rtol=1e-9)
 
 
 def test_the_currency_unit_makes_no_difference(fit):
@@ -143,7 +120,7 @@ def test_the_prior_stands_for_the_forecast(fit):
     np.testing.assert_allclose(
         prior.without_vague().quantile(0.9), forecast.quantile(0.9, SAMPLE), atol=0.01
     )
-    with pytest.raises(bb.InputError, match="--extrapolate"):
+    with pytest.raises(bb.InputError, match="extrapolate=True"):
         fit.warm_start([0, 50])
     assert fit.warm_start([0, 50], extrapolate=True).amounts == [0, 50]
 
@@ -160,7 +137,7 @@ def test_arviz_takes_the_trace(fit):
 def test_a_troubled_run_is_retried_and_then_gives_no_prior():
     poor = bb.fit_wta(bb.example_data("panel"), **PANEL, draws=20, seed=1)
     assert poor.trace.attrs["attempts"] == 3
-    with pytest.raises(bb.InputError, match=r"--draws.*--force"):
+    with pytest.raises(bb.InputError, match=r"draws=4000.*force=True"):
         poor.warm_start()
     assert poor.warm_start(force=True).groups == poor.groups
 

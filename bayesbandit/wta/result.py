@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +11,17 @@ import xarray as xr
 
 from bayesbandit.beliefs.approximate import mixture_from_draws
 from bayesbandit.beliefs.prior import Prior
+from bayesbandit.checks import menu_of, number, whole_number
 from bayesbandit.display import amount_text, notebook_html
-from bayesbandit.errors import InputError, listing, menu_of, names_of, whole_number
+from bayesbandit.errors import InputError, argument
 from bayesbandit.files import PathLike
-from bayesbandit.wta import storage, summaries
-from bayesbandit.wta.design import design_of
+from bayesbandit.groups import Group
+from bayesbandit.names import listing, names_of
+from bayesbandit.study.study import Study, as_study
+from bayesbandit.wta import storage, summaries, warm_start
 from bayesbandit.wta.diagnostics import Diagnostics, model_checks, sampler_checks
-from bayesbandit.wta.predict import Predictor, fixed_columns, group_labels
+from bayesbandit.wta.model_data import model_data_of
+from bayesbandit.wta.predict import Predictor, fixed_columns, groups_asked_for
 from bayesbandit.wta.sensitivity import power_scaling, sensitivity_check
 
 type Settings = Mapping[str, Any] | None
@@ -50,7 +53,7 @@ class Fit:
         """The ``pm.Model``, holding these data and priors."""
         from bayesbandit.wta.model import build_model
 
-        return build_model(design_of(self.cells, self.priors))
+        return build_model(model_data_of(self.cells, self.priors))
 
     @property
     def hash(self) -> str:
@@ -76,6 +79,8 @@ class Fit:
             By default, up to eight of the tested amounts.
         at : dict, optional
             Values of covariates and of "timing". What is left out is averaged over the data.
+            Where offers had two parts, `amounts` are promised and "prepaid" goes here; by
+            default it is the least that was tested.
         groups : list of str, optional
             By default, all.
         extrapolate : bool
@@ -94,13 +99,13 @@ class Fit:
         at: Settings = None,
         *,
         groups: Sequence[str] | None = None,
-        new_groups: Sequence[str] = (),
+        new_groups: Sequence[str | Group] = (),
         extrapolate: bool = False,
     ) -> xr.DataArray:
         """Response rates in a wave not yet seen, which adds the variation between waves.
 
         Takes the parameters of `curve`, and `new_groups`: groups that are not in the data, to
-        be forecast from the pool.
+        be forecast from the pool. Each is a label or a tuple of levels.
         """
         return self._rates(amounts, at, groups, new_groups, extrapolate, new_wave=True)
 
@@ -123,12 +128,19 @@ class Fit:
             `cost_per_extra`, the median incentive money per complete gained (infinite where
             none is). Payment is taken as promised unless the timing is prepaid.
         """
-        rates = self.forecast if forecast else self.curve
+        rates = self._rates_for(forecast, options)
         anywhere: dict[str, Any] = options | {"extrapolate": True}
         unpaid = rates([0], at, **anywhere)
-        return summaries.response_table(
-            rates(amounts, at, **options), unpaid, self.timing(at) == "prepaid"
-        )
+        return self.response_table(rates(amounts, at, **options), unpaid, at)
+
+    def response_table(
+        self, rates: xr.DataArray, unpaid: xr.DataArray, at: Settings
+    ) -> pd.DataFrame:
+        """`summary` for any draws of rates, beside those for an amount of zero."""
+        amounts = rates.amount.values
+        if self.timing(at) == "prepaid":
+            return summaries.response_table(rates, unpaid, amounts, 0)
+        return summaries.response_table(rates, unpaid, 0, amounts)
 
     def amount_needed(
         self, rates: Sequence[float], at: Settings = None, *, forecast: bool = False, **options: Any
@@ -144,7 +156,7 @@ class Fit:
             tested amounts, and the `chance_reached` within them.
         """
         grid = summaries.search_grid(np.unique([*self.cells.table.amount, *self.cells.tested]))
-        curve = (self.forecast if forecast else self.curve)(grid, at, **options)
+        curve = self._rates_for(forecast, options)(grid, at, **options)
         return summaries.amount_table(curve, np.atleast_1d(rates).tolist())
 
     def overall(
@@ -156,10 +168,35 @@ class Fit:
         rates = (self.forecast if forecast else self.curve)(amounts, at, extrapolate=True)
         return (rates * weights).sum("group")
 
+    def packages(self, at: Settings = None, *, forecast: bool = False) -> pd.DataFrame:
+        """For everyone, a row per pair of tested prepaid and promised parts.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `prepaid`, `promised`, and the columns of `summary`. Lift is over no payment at all.
+        """
+        if not self.cells.has_two_parts:
+            raise InputError(f"This fit has no two-part offers; see {argument('prepaid')}.")
+
+        def rates(prepaid: float, promised: Sequence[float]) -> xr.DataArray:
+            overall = self.overall(promised, {**(at or {}), "prepaid": prepaid}, forecast=forecast)
+            return overall.expand_dims(group=[""], axis=2)
+
+        unpaid, promises = rates(0, [0]), self.cells.menu(5)
+        tables = {
+            sent: summaries.response_table(rates(sent, promises), unpaid, sent, np.array(promises))
+            for sent in self.cells.menu(5, "prepaid")
+        }
+        table = pd.concat(tables, names=["prepaid"]).reset_index("prepaid").reset_index(drop=True)
+        return table.drop(columns="group").rename(columns={"amount": "promised"})
+
     def pooling(self) -> pd.DataFrame:
-        """By group and amount: the `raw` rate, and the model's `pooled` one for those people."""
+        """By group and offer: the `raw` rate, and the model's `pooled` one for those people."""
         expected = self.trace["posterior_predictive"].dataset["response"].values.mean(axis=(0, 1))
-        cells = self.cells.table.assign(expected=expected).groupby(["group", "amount"])
+        cells = self.cells.table.assign(expected=expected).groupby(
+            ["group", *["prepaid"] * self.cells.has_two_parts, "amount"]
+        )
         sums = cells[["trials", "completes", "expected"]].sum()
         rates = sums.assign(raw=sums.completes / sums.trials, pooled=sums.expected / sums.trials)
         return rates.drop(columns="expected").reset_index()
@@ -187,6 +224,7 @@ class Fit:
         amounts: Sequence[float] | None = None,
         at: Settings = None,
         *,
+        study: PathLike | Study | None = None,
         components: int = 16,
         force: bool = False,
         **options: Any,
@@ -197,6 +235,9 @@ class Fit:
         ----------
         amounts, at, **options
             As for `forecast`. If the data mix prepaid and promised, `at` must say which.
+        study : path or Study, optional
+            Instead of `amounts`: make the prior for this study's groups and offers. Its file may
+            name a prior that does not exist yet.
         components : int
             The size of the mixture, besides one vague component of weight 0.1.
         force : bool
@@ -206,26 +247,28 @@ class Fit:
         -------
         Prior
         """
-        if self.timing(at) is None and self.cells.levels("timing"):
-            raise InputError(
-                "The data mix prepaid and promised amounts. Say which the next study uses, "
-                "as in --at timing=promised (in Python, at={'timing': 'promised'})."
-            )
         components = whole_number(components, "components", 1, 256)
-        forecast = self.forecast(amounts, at, **options)
+        if study is None:
+            forecast, about = warm_start.for_amounts(self, amounts, at, **options)
+        elif amounts is None:
+            forecast, about = warm_start.for_study(self, as_study(study), at, **options)
+        else:
+            raise InputError(f"Give {argument('amounts')} or {argument('study')}, but not both.")
         if not force and not self.diagnostics().ok:
             raise InputError(
                 "This fit failed its checks, so it gives no prior. "
-                f"{self.diagnostics().failures[0]} To go on regardless, use --force (force=True)."
+                f"{self.diagnostics().failures[0]} "
+                f"To go on regardless, use {argument('force', True)}."
             )
-        draws = forecast.values.reshape(-1, *forecast.shape[2:])
-        labels = forecast.group.values.tolist(), forecast.amount.values.tolist()
-        return replace(
-            mixture_from_draws(draws, *labels, components),
-            timing=self.timing(at),
+        return mixture_from_draws(
+            forecast.values.reshape(-1, *forecast.shape[2:]),
+            components,
+            groups=forecast.group.values.tolist(),
+            amounts=forecast.amount.values.tolist(),
             currency=self.cells.currency,
             tested=self.cells.tested,
             fit_hash=self.hash,
+            **about,
         )
 
     def timing(self, at: Settings = None) -> str | None:
@@ -250,7 +293,7 @@ class Fit:
         return Predictor(self.trace["posterior"].to_dataset(), self.cells, self.priors, self.seed)
 
     def _lift(self, at: Settings) -> xr.DataArray:
-        ends = self.overall([0, self._predictor.units.top], at)
+        ends = self.overall([0, self._predictor.units.scales["amount"].top], at)
         return ends.isel(amount=1, drop=True) - ends.isel(amount=0, drop=True)
 
     def _rates(
@@ -258,21 +301,26 @@ class Fit:
         amounts: Sequence[float] | None,
         at: Settings,
         groups: Sequence[str] | None,
-        new_groups: Sequence[str],
+        new_groups: Sequence[str | Group],
         extrapolate: bool,
         new_wave: bool,
     ) -> xr.DataArray:
         menu = self.cells.menu() if amounts is None else menu_of(amounts)
-        low, high = self.cells.tested
-        if not extrapolate and (beyond := [amount for amount in menu if not low <= amount <= high]):
-            raise InputError(
-                f"{listing(map(amount_text, beyond))} lies outside the tested amounts "
-                f"({amount_text(low)} to {amount_text(high)}), where the curve is guesswork. "
-                "To go there anyway, use --extrapolate (extrapolate=True)."
-            )
-        chosen = None if groups is None else names_of(groups)
-        labels = group_labels(self.cells, chosen, names_of(new_groups))
-        return self._predictor.curves(labels, menu, at or {}, new_wave)
+        prepaid = fixed_columns(self.cells, at or {}).get("prepaid", self.cells.tested_prepaid[0])
+        number(prepaid, "prepaid", least=0)
+        if not extrapolate:
+            _check_tested(menu, self.cells.tested, "amounts")
+            _check_tested([prepaid], self.cells.tested_prepaid, "prepaid amounts")
+        names = None if groups is None else names_of(groups)
+        new = new_groups if isinstance(new_groups, list | tuple) else names_of(new_groups)
+        asked_for = groups_asked_for(self.cells, names, new)
+        return self._predictor.curves(asked_for, menu, at or {}, new_wave)
+
+    def _rates_for(self, forecast: bool, options: dict[str, Any]) -> Any:
+        # A new group was in no past wave, so it can only be forecast.
+        if not names_of(options.get("new_groups")):
+            options.pop("new_groups", None)
+        return self.forecast if forecast or "new_groups" in options else self.curve
 
     def __repr__(self) -> str:
         low, high = map(amount_text, self.cells.tested)
@@ -283,6 +331,16 @@ class Fit:
 
     def _repr_html_(self) -> str:
         return notebook_html(repr(self)[1:-1], self.summary())
+
+
+def _check_tested(amounts: list[float], tested: tuple[float, float], what: str) -> None:
+    low, high = tested
+    if beyond := [amount for amount in amounts if not low <= amount <= high]:
+        raise InputError(
+            f"{listing(map(amount_text, beyond))} lies outside the tested {what} "
+            f"({amount_text(low)} to {amount_text(high)}), where the curve is guesswork. "
+            f"To go there anyway, use {argument('extrapolate', True)}."
+        )
 
 
 def load_fit(path: PathLike) -> Fit:

@@ -1,16 +1,16 @@
 """Lay the terms out as flat arrays, so that one compiled model serves every data set."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bayesbandit.wta.cells import Cells
+from bayesbandit.wta.equations import ONE_PART, TARGETS, TWO_PARTS
 from bayesbandit.wta.priors import ModelPriors
 from bayesbandit.wta.terms import (
-    TARGETS,
     Term,
     Units,
     coefficient_name,
@@ -19,10 +19,9 @@ from bayesbandit.wta.terms import (
     units_of,
 )
 
-SCALARS = ("baseline", "effect", "log_midpoint", "jump_logit", "log_steepness")
 # The part of a level's Fisher information taken to be its own rather than shared with other
 # terms. It shapes only the sampler's coordinates, never the posterior.
-OWN_INFORMATION = {"baseline": 0.3, "effect": 0.05, "midpoint": 0.0}
+OWN_INFORMATION = {"baseline": 0.3, "effect": 0.05, "midpoint": 0.0, "prepaid effect": 0.05}
 
 
 class Arrays(NamedTuple):
@@ -41,28 +40,58 @@ class Arrays(NamedTuple):
     entry_slot: NDArray[np.int64]  # per entry: target × cells + cell
     entry_coefficient: NDArray[np.int64]
     entry_weight: NDArray[np.float64]
-    paid: NDArray[np.float64]  # per cell
+    paid: NDArray[np.float64]  # per cell, as in `Parts`
     log_amount: NDArray[np.float64]
+    prepaid: NDArray[np.float64]
+    log_prepaid: NDArray[np.float64]
     trials: NDArray[np.int64]
     completes: NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelData:
     """What was asked for, ready for PyMC."""
 
     arrays: Arrays
+    scalars: tuple[str, ...]
     spread_names: list[str]
     coefficient_names: list[str]
 
 
-def amount_arrays(rows: pd.DataFrame, units: Units) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Whether each row is paid, and the log of its amount over the largest one tested."""
-    amount = rows.amount.to_numpy(dtype=float)
-    return (amount > 0).astype(float), np.log(np.where(amount > 0, amount / units.top, 1.0))
+class Parts(NamedTuple):
+    """Rows' offers, as the model takes them."""
+
+    paid: NDArray[np.float64]  # 1 where the amount is above zero
+    log_amount: NDArray[np.float64]  # over the largest one tested; 0 where it is not paid
+    prepaid: NDArray[np.float64]  # the same two for the prepaid part; empty if there is none
+    log_prepaid: NDArray[np.float64]
 
 
-def design_of(cells: Cells, priors: ModelPriors) -> Design:
+def parts_of(rows: pd.DataFrame, units: Units) -> Parts:
+    arrays = [np.zeros(0)] * 4
+    for place, (part, scale) in enumerate(units.scales.items()):
+        amount = rows[part].to_numpy(dtype=float)
+        arrays[2 * place] = (amount > 0).astype(float)
+        arrays[2 * place + 1] = np.log(np.where(amount > 0, amount / scale.top, 1.0))
+    return Parts(*arrays)
+
+
+def _scalar_priors(priors: ModelPriors, units: Units) -> dict[str, tuple[float, float]]:
+    """Each scalar's prior mean and standard deviation."""
+    normals = [(priors.baseline_mean, priors.baseline_sd)]
+    for scale in units.scales.values():
+        normals += [
+            (priors.effect_mean, priors.effect_sd),
+            (np.log(scale.typical / scale.top), priors.midpoint_sd),
+            (priors.jump_mean, priors.jump_sd),
+            (0.0, priors.steepness_sd),
+        ]
+    if "prepaid" not in units.scales:
+        return dict(zip(ONE_PART, normals, strict=True))
+    return dict(zip(TWO_PARTS, [*normals, (priors.overlap_mean, priors.overlap_sd)], strict=True))
+
+
+def model_data_of(cells: Cells, priors: ModelPriors) -> ModelData:
     table, units = cells.table, units_of(cells)
     terms = sorted(terms_of(cells, priors), key=lambda term: not term.pooled)
     rate = (table.completes.sum() + 1) / (table.trials.sum() + 2)
@@ -71,18 +100,16 @@ def design_of(cells: Cells, priors: ModelPriors) -> Design:
     for place, term in enumerate(terms):
         own, touched = _lay_out(term, table, units, precision)
         levels.append(own.assign(term=place, closing=own.closing + start))
-        slot = touched.row + TARGETS.index(term.target) * len(table)
+        slot = touched.row + list(TARGETS).index(term.target) * len(table)
         found.append(touched.assign(slot=slot, coefficient=touched.coefficient + start))
         start += len(own)
     every, entry = pd.concat(levels, ignore_index=True), pd.concat(found)
     entry = entry[(every.members > 1).to_numpy()[entry.coefficient] | (entry.level == "slope")]
     free = every[every.free]
-    paid, log_amount = amount_arrays(table, units)
-    midpoint = np.log(units.typical / units.top)
-    p = priors
+    scalar_priors = _scalar_priors(priors, units)
     columns = Arrays(
-        prior_mean=np.array([p.baseline_mean, p.effect_mean, midpoint, p.jump_mean, 0]),
-        prior_sd=np.array([p.baseline_sd, p.effect_sd, p.midpoint_sd, p.jump_sd, p.steepness_sd]),
+        prior_mean=np.array([mean for mean, _ in scalar_priors.values()]),
+        prior_sd=np.array([sd for _, sd in scalar_priors.values()]),
         spread_scale=np.array([term.scale for term in terms if term.pooled]),
         fixed_sd=np.array([term.scale for term in terms if not term.pooled]),
         free_term=free.term.to_numpy(np.int64),
@@ -94,12 +121,12 @@ def design_of(cells: Cells, priors: ModelPriors) -> Design:
         entry_slot=entry.slot.to_numpy(np.int64),
         entry_coefficient=entry.coefficient.to_numpy(np.int64),
         entry_weight=entry.weight.to_numpy(float),
-        paid=paid,
-        log_amount=log_amount,
+        **parts_of(table, units)._asdict(),
         trials=table.trials.to_numpy(np.int64),
         completes=table.completes.to_numpy(np.int64),
     )
-    return Design(columns, [term.name for term in terms if term.pooled], every.name.tolist())
+    spread_names = [term.name for term in terms if term.pooled]
+    return ModelData(columns, tuple(scalar_priors), spread_names, every.name.tolist())
 
 
 def _lay_out(

@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesbandit.display import log
-from bayesbandit.errors import InputError, fold, listing, suggestion
+from bayesbandit.errors import InputError, argument
 from bayesbandit.field import dispositions as kinds
+from bayesbandit.names import fold, listing, suggestion
 from bayesbandit.tables import values
 from bayesbandit.tables.dates import dates
 from bayesbandit.tables.read import Source, read_table, without_totals
@@ -52,7 +53,10 @@ def read_outcomes(
     layout = _layout(table, outcome, success)
     table, found = layout.table, layout.outcome
     if success is not None and outcome is None:
-        raise InputError("Name the column that holds the --success value with --outcome.")
+        raise InputError(
+            f"Name the column that holds the {argument('success')} value with "
+            f"{argument('outcome')}."
+        )
     outcome_name, codes = outcome or "outcome", np.full(len(table), "", dtype=object)
     if success is not None:
         found = _by_success(table.column(outcome_name), success, found)
@@ -65,7 +69,9 @@ def read_outcomes(
     id_name, date_name = case_id or layout.case_id, date or layout.date
     if not case_id and not table.has(id_name):
         known = suggestion(id_name, list(table.cells.columns))
-        raise InputError(f"Name the column of case ids in {table.source} with --case-id. {known}")
+        raise InputError(
+            f"Name the column of case ids in {table.source} with {argument('case_id')}. {known}"
+        )
     if layout.outcome is None and success is None and table.has(date_name):
         blank = values.missing(table.column(outcome_name))
         dated = ~values.missing(table.column(date_name))
@@ -110,7 +116,7 @@ def _dispositions(table: Table, name: str) -> tuple[Outcomes, NDArray[Any]]:
     column.refuse(
         [not each for each in told],
         f"is not an outcome. Use {listing(kinds.OUTCOMES[:0:-1])}, or an AAPOR code such as 1.1 "
-        "or 2.11; or name the value that means a complete with --success.",
+        f"or 2.11; or name the value that means a complete with {argument('success')}.",
     )
     pairs = [each for each in told if each]
     return column.spread([p[0] for p in pairs], np.int64), column.spread([p[1] for p in pairs])
@@ -129,7 +135,7 @@ def _layout(table: Table, outcome: str | None, success: object) -> Layout:
     if outcome and _timestamp_of(outcome) and success is None:
         raise InputError(
             f"Column {outcome!r} looks like REDCap's, where 1 is not a complete, but has no "
-            "timestamp beside it. Name the value that means a complete with --success."
+            f"timestamp beside it. Name the value that means a complete with {argument('success')}."
         )
     return Layout(without_totals(table, []), "case_id", "date")
 
@@ -171,8 +177,8 @@ def _qualtrics(table: Table) -> Layout:
 def _redcap(table: Table, forms: list[str]) -> Layout:
     if len(forms) > 1:
         raise InputError(
-            f"{table.source} has several REDCap forms. Name the survey's with --outcome: "
-            f"{listing(forms)}."
+            f"{table.source} has several REDCap forms. Name the survey's with "
+            f"{argument('outcome')}: {listing(forms)}."
         )
     status, stamp = table.column(forms[0]), _timestamp_of(forms[0])
     states = {

@@ -6,7 +6,7 @@ import pytest
 
 import bayesbandit as bb
 from bayesbandit.field.dispositions import OUTCOMES
-from bayesbandit.field.outcomes import read_outcomes
+from bayesbandit.field.outcome_files import read_outcomes
 
 QUALTRICS = """\
 StartDate,EndDate,Status,Finished,ResponseId,ExternalReference,Eligible
@@ -74,7 +74,7 @@ def test_a_break_off_after_the_screener_is_no_complete(read):
 
 
 def test_redcap(read):
-    with pytest.raises(bb.InputError, match="--outcome: intake_complete, main_complete"):
+    with pytest.raises(bb.InputError, match="with outcome: intake_complete, main_complete"):
         read(REDCAP)
     assert read(REDCAP, outcome="main_complete") == [DONE, ("008", "partial", "NaT")]
     with pytest.raises(bb.InputError, match="REDCap"):
@@ -131,6 +131,6 @@ def test_a_dated_row_needs_its_outcome(read):
 
 def test_outcomes_coded_1_and_2_are_not_guessed(read):
     text = "case_id,outcome,date\n007,2,2027-01-05\n008,1,2027-01-05\n"
-    with pytest.raises(bb.InputError, match="--success"):
+    with pytest.raises(bb.InputError, match="with success"):
         read(text)
     assert [row for row in read(text, success=2) if row[1] == "complete"] == [DONE]

@@ -5,15 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, prompt
 
 import bayesbandit as bb
+from bayesbandit.checks import number
 from bayesbandit.cli import options as shared
 from bayesbandit.cli.options import amounts_of, numbers_of, pairs_of, read_options, with_options
-from bayesbandit.cli.output import Format, say, show
+from bayesbandit.cli.output import Format, at_terminal, say, show
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
 from bayesbandit.files import check_output, write_text
+
+_MEDIAN_DAYS_QUESTION = (
+    "After how many days are half of your completes in? It is about 1 by e-mail, and 10 or more "
+    "by post."
+)
 
 
 @with_options(read=read_options)
@@ -27,6 +33,10 @@ def init(
     case_id: shared.CaseId = "case_id",
     groups: shared.Groups = None,
     budget: Annotated[str, Option(help="In the study's currency.")] = "10000",
+    median_days: Annotated[
+        float | None,
+        Option(help="Days after the invitation by which half of the completes are in."),
+    ] = None,
 ) -> None:
     """Write a commented study file to edit."""
     from bayesbandit.field.drafting import draft_study
@@ -35,11 +45,25 @@ def init(
         raise InputError(
             f"{out} already exists and will not be overwritten. Choose another with --out."
         )
-    study = draft_study(budget, prior, frame, case_id, groups or ["group"], read)
+    if median_days is None and at_terminal():
+        median_days = _ask_for_median_days()
+    study = draft_study(budget, median_days, prior, frame, case_id, groups or ["group"], read)
     if prior:
         study = replace(study, prior=Path(os.path.relpath(prior, out.parent)))
     write_text(out, study.to_toml())
     log.info("Wrote %s. Its costs, schedule and target shares are placeholders: set your own.", out)
+    if median_days is None:
+        log.info("Set median_days_to_complete too: %s", _MEDIAN_DAYS_QUESTION)
+
+
+def _ask_for_median_days() -> float | None:
+    answer = prompt(
+        f"{_MEDIAN_DAYS_QUESTION} Leave it blank if you cannot say",
+        "",
+        err=True,
+        show_default=False,
+    )
+    return number(answer.replace(",", "."), "The number of days", 0) if answer.strip() else None
 
 
 @with_options(read=read_options)
@@ -86,7 +110,7 @@ def plan(
     for row in result.safeguards.itertuples():
         cost = f"{row.cost:z,.0f} effective completes (± {row.cost_error:.0f})"
         say(f"The {row.safeguard} costs {result.own} {cost}.", form)
-    for sentence in filter(None, [result.recommendation, result.target]):
+    for sentence in [*result.notes, *filter(None, [result.recommendation, result.target])]:
         say(sentence, form)
 
 

@@ -1,0 +1,75 @@
+"""The ledger's tables: make them, read them and add to them."""
+
+import sqlite3
+from collections.abc import Iterable
+from datetime import date
+from importlib.resources import files
+from itertools import repeat
+from typing import Any
+
+import pandas as pd
+
+FORMAT_VERSION = 2
+
+
+def create_tables(database: sqlite3.Connection) -> None:
+    """Make the tables of the present format, which refuse any change to a row."""
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    before = table_names(database)
+    database.executescript((files(__package__) / "schema.sql").read_text(encoding="utf-8"))
+    for table in table_names(database)[len(before) :]:
+        for change in ("UPDATE", "DELETE"):
+            database.execute(
+                f"CREATE TRIGGER {table}_no_{change} BEFORE {change} ON {table} "
+                "BEGIN SELECT RAISE(ABORT, 'a ledger is only appended to'); END"
+            )
+
+
+def table_names(database: sqlite3.Connection) -> list[str]:
+    """In the order that they were made."""
+    rows = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY rowid")
+    return [name for (name,) in rows]
+
+
+def read(database: sqlite3.Connection, table: str, columns: str = "*") -> pd.DataFrame:
+    """A table's rows in the order that they were added, without those that were undone."""
+    return query(database, f"SELECT {columns} FROM {table} WHERE entry IN standing ORDER BY rowid")
+
+
+def query(database: sqlite3.Connection, statement: str, *values: object) -> pd.DataFrame:
+    cursor = database.execute(statement, values)
+    names = [column[0] for column in cursor.description]
+    return pd.DataFrame(cursor.fetchall(), columns=names, dtype=object)
+
+
+class Entry:
+    """One command's change to the study. Making it adds it to the ledger."""
+
+    def __init__(
+        self,
+        database: sqlite3.Connection,
+        kind: str,
+        summary: str,
+        day: date | None = None,
+        undoes: int | None = None,
+    ) -> None:
+        self.database = database
+        self.number = database.execute(
+            "INSERT INTO entries (kind, day, summary, undoes) VALUES (?, ?, ?, ?)",
+            (kind, day and day.isoformat(), summary, undoes),
+        ).lastrowid
+
+    def add_row(self, table: str, **values: object) -> int:
+        """Add one row, and return its id."""
+        cursor = self.database.execute(_insert(table, values), (self.number, *values.values()))
+        return cursor.lastrowid or 0
+
+    def add_rows(self, table: str, **columns: Iterable[Any]) -> None:
+        """Add rows, given column by column."""
+        rows = zip(repeat(self.number), *columns.values(), strict=False)
+        self.database.executemany(_insert(table, columns), rows)
+
+
+def _insert(table: str, columns: Iterable[str]) -> str:
+    names = ["entry", *columns]
+    return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"

@@ -1,0 +1,1 @@
+"""The design of a study, and the file that holds it."""

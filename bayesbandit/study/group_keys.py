@@ -1,0 +1,63 @@
+"""What a study says of each of its groups."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import PlainValidator, ValidationInfo
+
+from bayesbandit.errors import InputError
+from bayesbandit.money import money
+from bayesbandit.names import listing
+from bayesbandit.validation import Name, between, validated, whole
+
+MAX_OFFERS = 50
+MAX_CASES = 10_000_000
+
+
+def _sorted_amounts(amounts: object, info: ValidationInfo) -> tuple[Decimal, ...]:
+    name = info.field_name
+    if not isinstance(amounts, list | tuple) or not 1 <= len(amounts) <= MAX_OFFERS:
+        raise InputError(f"{name} must be a list of 1 to {MAX_OFFERS} amounts, like [0, 5, 10].")
+    menu = sorted(money(amount, f"Each of {name}") for amount in amounts)
+    if len(set(menu)) < len(menu):
+        raise InputError(f"{name} holds an amount twice: {listing(menu)}.")
+    return tuple(menu)
+
+
+Amounts = Annotated[tuple[Decimal, ...], PlainValidator(_sorted_amounts)]
+
+
+@validated
+class GroupKeys:
+    """The keys under ``[groups."its name"]``.
+
+    Parameters
+    ----------
+    target_share : float
+        The group's share of the population.
+    cases : int, optional
+        Its cases in the frame.
+    amounts, offers : list, optional
+        Its own, shorter menu: by amount, or by the offers' names.
+    chances : dict, optional
+        A chance for each of some offers, by name. The group then gets this mix in every batch.
+    """
+
+    target_share: Annotated[float, between(1e-6, 1)]
+    cases: Annotated[int, whole(1, MAX_CASES)] | None = None
+    amounts: Amounts | None = None
+    offers: tuple[Name, ...] | None = None
+    chances: Mapping[Name, Annotated[float, between(1e-6, 1)]] | None = None
+
+    def __post_init__(self) -> None:
+        menus = [menu for menu in (self.amounts, self.offers, self.chances) if menu is not None]
+        if len(menus) > 1 or not all(menus):
+            raise InputError("Give one of amounts, offers and chances, with at least one entry.")
+        if self.chances and abs(sum(self.chances.values()) - 1) > 0.0101:
+            raise InputError(f"The chances sum to {sum(self.chances.values()):g}, not 1.")
+
+    @property
+    def own_menu(self) -> list[Decimal | str]:
+        """The amounts or names that it is limited to; empty if it may get any offer."""
+        return list(self.amounts or self.offers or self.chances or [])

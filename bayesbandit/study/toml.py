@@ -1,0 +1,82 @@
+"""Read and write the text of a study file."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from bayesbandit.display import amount_text
+from bayesbandit.errors import InputError
+
+_COMMENTS = {
+    "currency": "The currency of all money below.",
+    "budget": "All that may be spent: incentives, contact costs and fees.",
+    "amounts": "The menu of incentives. For offers with two parts, use [offers] tables instead.",
+    "payment": '"promised" is paid on completion, "prepaid" with the invitation.',
+    "reference": "The offer that the report compares the others with. By default the first.",
+    "contact_cost": "The cost of one invitation, whatever its result.",
+    "completion_fee": "Added for each complete, such as a platform's fee.",
+    "overspend_risk": "The accepted chance that the final bill passes the budget. 0 is a hard cap.",
+    "batches": "How many releases of offers there are.",
+    "days_between_batches": "How far apart they are.",
+    "response_window_days": "An offer made on day d takes completes through day d + window - 1.",
+    "pay_late": "Whether completes after the window count and are owed. A hard cap needs false.",
+    "median_days_to_complete": (
+        "After how many days are half of the completes in? Without a guess, more money is held "
+        "back."
+    ),
+    "policy": '"thompson", "bayes-ucb", or "uniform" for equal randomisation.',
+    "probability_floor": (
+        "The least chance of each offer. Left out, exploring costs about 2% of the sample."
+    ),
+    "prior": "From `bayesbandit prior`, relative to this file. Without one, priors are flat.",
+    "seed": "The same seed and history give the same offers.",
+}
+_TABLE_COMMENTS = {
+    "offers": "Each offer: what is sent with the invitation, and what is paid on completion.",
+    "groups": (
+        "Each group: its share of the population, and its cases in the frame.\n"
+        "# A group may have its own, shorter list of amounts or offers."
+    ),
+}
+
+
+def keys_from(text: str, source: Path) -> dict[str, Any]:
+    """The keys in a study file, with money kept exact."""
+    try:
+        return tomllib.loads(text, parse_float=Decimal)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f'{source} is not a valid study file: {error}. Text needs straight "quotes", '
+            "paths need / between folders, and numbers are written like 12000.50."
+        ) from None
+
+
+def text_from(keys: Mapping[str, Any]) -> str:
+    """A study file with every key spelled out and explained."""
+    unused = ("amounts", "payment") if keys["offers"] else ()
+    lines = []
+    for key, comment in _COMMENTS.items():
+        if key not in unused:
+            value = keys[key]
+            lines += [f"# {comment}", f"# {key} =" if value is None else f"{key} = {_toml(value)}"]
+    for table, comment in _TABLE_COMMENTS.items():
+        if keys[table]:
+            lines += ["", f"# {comment}"]
+            for name, entry in keys[table].items():
+                own = {k: v for k, v in vars(entry).items() if v not in (None, {}) and k != "name"}
+                lines.append(f"[{table}.{_toml(name)}]")
+                lines += [f"{key} = {_toml(value)}" for key, value in own.items()] + [""]
+    return "\n".join(lines)
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(f'{_toml(k)} = {_toml(v)}' for k, v in value.items())} }}"
+    if isinstance(value, Decimal):
+        return amount_text(value)
+    return json.dumps(value.as_posix() if isinstance(value, Path) else value, ensure_ascii=False)

@@ -1,0 +1,50 @@
+"""Priors, histories and waves for testing the allocator without a ledger. All are made up."""
+
+import numpy as np
+
+import bayesbandit as bb
+from bayesbandit.allocation.delay_prior import horizon_of
+from bayesbandit.allocation.problem import History, problem_of
+from bayesbandit.numerics.streams import new_streams
+from bayesbandit.planning.fielding import Wave, field_wave
+
+MEANS = np.array([[[0.1, 0.2, 0.4], [0.3, 0.35, 0.4]], [[0.2, 0.3, 0.5], [0.4, 0.5, 0.6]]])
+PRIOR = bb.Prior(["young", "old"], [0, 2.5, 10], [0.6, 0.4], 60 * MEANS, 60 * (1 - MEANS))
+
+
+def history(problem, offers=0.0, rates=0.0, ages=(7,), arrived=lambda days: days > 0, cases=200):
+    """Batches of `offers` a cell, whose completes have come exactly as expected.
+
+    `arrived` gives the share of completes that are in after some days, for all offers or each.
+    """
+    ages, edges = np.array(ages, dtype=np.int64), problem.delays.edges
+    made = np.zeros((len(ages), *problem.menu.shape)) + offers
+    by_edge = arrived(np.minimum(edges, ages[:, None])[:, None, :]) * np.ones((made.shape[2], 1))
+    lags = (made * rates).sum(axis=1)[..., None] * np.diff(by_edge, axis=2)
+    heard = made * rates * by_edge[:, None, :, -1]
+    return History(
+        np.full(made.shape[1], float(cases)), made, 0 * made, heard, heard, ages, lags, 0.0
+    )
+
+
+def exponential(mean):
+    return lambda days: 1 - np.exp(-np.maximum(days, 0) / mean)
+
+
+def fielded(design, prior, waves, arrived=exponential(2), cases=200):  # noqa: B008
+    """A whole study on each wave."""
+    problem, curve = problem_of(design, prior), arrived(np.arange(horizon_of(design) + 1.0))
+    curve[-1] = 1
+    delays, frame = np.tile(curve, (len(design.menu), 1)), np.full(len(design.groups), float(cases))
+    return [
+        field_wave(problem, Wave(frame, np.tile(rates, (design.batches, 1, 1)), delays), stream)
+        for rates, stream in zip(waves, new_streams(1, len(waves)), strict=True)
+    ]
+
+
+def bills(design, studies):
+    """What each study cost, as a share of the budget."""
+    sent = [float(design.contact_cost + offer.prepaid) for offer in design.menu]
+    promised = [float(offer.promised) for offer in design.menu]
+    spent = [(study.offers * sent + study.completes * promised).sum() for study in studies]
+    return np.array(spent) / float(design.budget)
