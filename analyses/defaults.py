@@ -34,6 +34,11 @@ def web_with_reminders(days):
     return 0.6 * web(days) + 0.25 * web(days - 7) + 0.15 * web(days - 14)
 
 
+def web_with_late_reminder(days):
+    """It goes out a week after the window has closed, and on the day of the last batch."""
+    return 0.75 * web(days) + 0.25 * web(days - 14)
+
+
 def mail_with_reminder(days):
     first = stats.gamma(2, loc=2, scale=3)
     return 0.65 * first.cdf(days) + 0.35 * first.cdf(days - 14)
@@ -71,16 +76,12 @@ with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as o
         "web, reminders": (usual, rates, web_with_reminders),
         "mail": (replace(usual, response_window_days=35), rates, mail),
         "mail, 3 batches": (short, rates, mail),
-        "mail, 3 batches, reminder": (
-            replace(short, response_window_days=28),
-            rates,
-            mail_with_reminder,
-        ),
+        "mail, 3 batches, reminder": (short, rates, mail_with_reminder),
         "half the forecast": (usual, rates / 2, web),
         "1.6 times the forecast": (usual, np.minimum(1.6 * rates, 0.95), web),
         "money does nothing": (usual, np.repeat(rates[..., 2:3], rates.shape[2], axis=2), web),
         "no prior": (replace(usual, prior=None), rates, web),
         "no prior, mail, 3 batches": (replace(short, prior=None), rates, mail),
-        "a reminder after the window": (short, rates, mail_with_reminder),
+        "web, 3 batches, late reminder": (short, rates, web_with_late_reminder),
     }
     show({"study": name, **compare(*study)} for name, study in studies.items())

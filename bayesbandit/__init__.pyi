@@ -1,9 +1,13 @@
 # The public names. lazy_loader reads this file too, so it is their one list.
 from .beliefs.prior import Prior as Prior
+from .consent import NeedsConfirmation as NeedsConfirmation
+from .errors import BusyError as BusyError
+from .errors import DiskFullError as DiskFullError
 from .errors import InputError as InputError
 from .examples import example_data as example_data
 from .field.campaign import Campaign as Campaign
-from .field.frame import with_contacts as with_contacts
+from .field.contacts import Contacts as Contacts
+from .field.contacts import with_contacts as with_contacts
 from .offers import Offer as Offer
 from .planning.plan import plan as plan
 from .planning.result import Plan as Plan

@@ -7,12 +7,25 @@ from contextvars import ContextVar
 _on_command_line = ContextVar("on_command_line", default=False)
 
 # Flags that are given once for each item of a list, and so are singular.
-_FLAGS = {"groups": "group", "covariates": "covariate", "new_groups": "new-group"}
+_FLAGS = {
+    "groups": "group",
+    "covariates": "covariate",
+    "columns": "column",
+    "new_groups": "new-group",
+}
 _READ_OPTIONS = {"encoding", "sheet", "decimal", "date_order", "totals"}
 
 
 class InputError(ValueError):
     """Something is wrong with the user's input. The message says what, and how to mend it."""
+
+
+class BusyError(InputError):
+    """Another command has held the ledger for too long. Trying again later may work."""
+
+
+class DiskFullError(InputError):
+    """There is no room to write. Trying again may work once there is."""
 
 
 @contextmanager

@@ -1,20 +1,32 @@
 """Open files safely: know what a file is, and never leave one half written."""
 
+import errno
+import mmap
 import numbers
 import os
+import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import closing, contextmanager
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 import charset_normalizer
 
-from bayesbandit.errors import InputError, argument
+from bayesbandit.consent import Consent, confirm
+from bayesbandit.errors import DiskFullError, InputError, argument
 
 type PathLike = str | os.PathLike[str]
 
 MAX_BYTES = 1_000_000_000
-_SIGNATURES = {b"SQLite format 3\0": "ledger", b"\x89HDF\r\n\x1a\n": "fit"}
+_FIT_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+# What every file of each kind holds, in every release.
+_MARKS = {
+    "fit": b"bayesbandit_version",
+    "prior": b'{"format": "bayesbandit prior"',
+    "report": b"<footer>Made with bayesbandit",
+}
+OWNER_ONLY = 0o600
 
 
 def existing(path: PathLike) -> Path:
@@ -33,11 +45,33 @@ def within_size_limit(path: PathLike) -> Path:
     return file
 
 
+def has_content(file: Path) -> bool:
+    return file.is_file() and file.stat().st_size > 0
+
+
+def sqlite_address(path: PurePath, options: str) -> str:
+    """The URI of an absolute path. SQLite takes no host, so a network path stays in the path."""
+    rooted = path.as_posix() if path.as_posix().startswith("/") else f"/{path.as_posix()}"
+    return f"file://{quote(os.fsencode(rooted), safe='/:')}?{options}"
+
+
 def stored_kind(path: PathLike) -> str | None:
-    """Tell a ledger from a fit by its first bytes; None for anything else."""
-    with existing(path).open("rb") as file:
-        start = file.read(16)
-    return next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), None)
+    """Tell a ledger from a fit; None for anything else. Ask this before opening any user's file.
+
+    Closing a file drops every lock that the process holds on it, in any thread. SQLite guards
+    against that for its own connections, so only SQLite may ever open a ledger.
+    """
+    file = existing(path)
+    address = sqlite_address(file.absolute(), "mode=ro&immutable=1")  # which waits for no lock
+    try:
+        with closing(sqlite3.connect(address, uri=True)) as database:
+            if database.execute("PRAGMA page_count").fetchone()[0]:
+                return "ledger"
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorname == "SQLITE_CORRUPT":  # or just in the middle of a change
+            return "ledger"
+    with file.open("rb") as stream:
+        return "fit" if stream.read(len(_FIT_SIGNATURE)) == _FIT_SIGNATURE else None
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
@@ -69,6 +103,8 @@ def check_output(path: PathLike, *inputs: PathLike | None) -> Path:
         raise InputError(f"{file} is a folder; give the name of a file to write.")
     if not file.parent.is_dir():
         raise InputError(f"Cannot write {file}: there is no folder {file.parent}.")
+    if not os.access(file.resolve().parent, os.W_OK):
+        raise InputError(f"Cannot write {file}: you may not write in {file.resolve().parent}.")
     if file.exists():
         if not file.is_file():
             raise InputError(f"{file} is not an ordinary file; choose another name.")
@@ -79,18 +115,33 @@ def check_output(path: PathLike, *inputs: PathLike | None) -> Path:
     return file
 
 
+def check_replacing(path: PathLike, kind: str, yes: Consent) -> None:
+    """Refuse to write a fit, a prior or a report over a file that is not one of its kind."""
+    file = check_output(path)
+    if has_content(file):
+        with (
+            file.open("rb") as stream,
+            mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content,
+        ):
+            if content.find(_MARKS[kind]) >= 0:
+                return
+        confirm(yes, f"{file} exists, and is not an earlier {kind}.", "Replace it?")
+
+
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def replacing(path: PathLike, private: bool = False) -> Iterator[Path]:
     """Give a scratch path that becomes `path` only if the block ends well."""
     file = check_output(path).resolve()
     scratch = file.with_name(f".{uuid.uuid4().hex}{file.suffix}")
     try:
+        scratch.touch(OWNER_ONLY if private or file.exists() else 0o666)
         yield scratch
-        if file.exists():
-            scratch.chmod(file.stat().st_mode)  # a private file stays private
+        if file.exists() and not private:
+            scratch.chmod(file.stat().st_mode)
         scratch.replace(file)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+        kind = DiskFullError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError
+        raise kind(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
         scratch.unlink(missing_ok=True)
 

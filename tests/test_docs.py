@@ -14,13 +14,14 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def respond():
-    """Stand in for respondents: every third id completes on the day of its offer."""
+def respond(as_of):
+    """Stand in for respondents: every third id completes, half of them within two days."""
     cases = bb.Campaign.open("study.db").export_cases()
     done = cases[cases.case_id.astype(int) % 3 == 0]
-    bb.write_table(
-        done[["case_id"]].assign(outcome="complete", date=done.offered_on), "outcomes.csv"
-    )
+    days = np.random.default_rng(1).exponential(3, 1500).astype(int)[done.case_id.astype(int)]
+    dates = pd.to_datetime(done.offered_on) + pd.to_timedelta(days, "D")
+    rows = done[["case_id"]].assign(outcome="complete", date=dates)
+    bb.write_table(rows[rows.date < as_of], "outcomes.csv")
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,7 @@ def test_examples_run(cli, name):
             r"(?m)^bayesbandit (?!demo)(.*)", block
         ):  # the demo has its own test
             if line.startswith("field record"):
-                respond()
+                respond(re.search(r"--as-of (\S+)", line)[1])
             assert "Warning" not in cli(line).err or "status" in line
             ran += 1
     assert ran

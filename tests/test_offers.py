@@ -120,7 +120,7 @@ def test_the_books_and_files_of_a_study_with_packages(ledger):
     np.testing.assert_allclose(cases.filter(regex="^p_").sum(axis=1), 1)
     bb.write_table(cases, ledger.with_suffix(".dta"))
 
-    running.close(on=day(14))
+    running.close(on=day(14), yes=True)
     running.record(outcomes([]), as_of=day(14))
     columns = COLUMNS | {"response": "completed", "trials": "invited", "covariates": ["mode"]}
     wave = bb.read_waves(running.export_wave(), **columns, prepaid="prepaid").table

@@ -68,22 +68,26 @@ def _level_evidence(prior: Mixture, history: History, arrived: Floats) -> float:
                 forecasts[component] += trials * a / (a + b)
                 errors[component] += trials * math.sqrt(a * b / (a + b + 1)) / (a + b)
     # Weighting by precision leaves the vague component out: it is allowed for below.
-    total = forecast = square = 0.0
+    total_weight = weighted_sum = weighted_squares = 0.0
     for component in range(components):
         weight = prior.weights[component] * (forecasts[component] / errors[component]) ** 2
-        total += weight
-        forecast += weight * forecasts[component]
-        square += weight * (forecasts[component] ** 2 + errors[component] ** 2)
-    if not forecast > 0:  # nobody who was eligible has had any time to answer
+        total_weight += weight
+        weighted_sum += weight * forecasts[component]
+        weighted_squares += weight * (forecasts[component] ** 2 + errors[component] ** 2)
+    if not weighted_sum > 0:  # nobody who was eligible has had any time to answer
         return 0.0
-    forecast /= total
-    spread = square / total / forecast**2 - 1
-    seen = history.heard.sum() + 0.5
-    miss, variance = math.log(seen / forecast), spread + 1 / seen
-    as_forecast = math.exp(-(miss**2) / variance / 2) / math.sqrt(variance)
-    variance += _UNLIKE_VARIANCE
-    unlike = math.exp(-(miss**2) / variance / 2) / math.sqrt(variance)
-    return math.log((1 - _UNLIKE_FORECAST) * as_forecast + _UNLIKE_FORECAST * unlike + 1e-300)
+    forecast, seen = weighted_sum / total_weight, history.heard.sum() + 0.5
+    # On the log scale: the forecast's own relative variance, and the count's.
+    variance = (weighted_squares / total_weight / forecast**2 - 1) + 1 / seen
+    miss = math.log(seen / forecast)
+    as_forecast = (1 - _UNLIKE_FORECAST) * _normal_density(miss, variance)
+    unlike = _UNLIKE_FORECAST * _normal_density(miss, variance + _UNLIKE_VARIANCE)
+    return math.log(as_forecast + unlike + 1e-300)
+
+
+@hot
+def _normal_density(value: float, variance: float) -> float:
+    return math.exp(-(value**2) / variance / 2) / math.sqrt(2 * math.pi * variance)
 
 
 @kernel

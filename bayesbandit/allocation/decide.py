@@ -1,6 +1,5 @@
 """Decide a batch. The field and the planner both call exactly this."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +7,12 @@ import numpy as np
 from bayesbandit.allocation.outlook import Outlook, outlook_of
 from bayesbandit.allocation.problem import History, Problem
 from bayesbandit.allocation.risk import cannot_overspend, overspend_chance
+from bayesbandit.allocation.rounding import rounded, with_whole_totals
 from bayesbandit.allocation.rules import cheaper, proposal
 from bayesbandit.numerics.jit import Floats, kernel
-from bayesbandit.numerics.streams import Stream, uniform
+from bayesbandit.numerics.streams import Stream
 
 _EARLY_RISK = 0.1  # of the overspend risk, for all batches but the last together
-_DEAREST = 1e-6  # the rounding offset that favours the dearest offers most
 
 
 class Batch(NamedTuple):
@@ -36,7 +35,7 @@ def decide(problem: Problem, history: History, stream: Stream) -> Batch:
     safe_part, unsafe_part, part = 0.0, 1.0, 1.0
     for _ in range(24):
         batch = cheaper(problem, history, outlook, wanted, part)
-        batch = _with_whole_totals(batch, history.uninvited)
+        batch = with_whole_totals(batch, history.uninvited)
         risk = _risk_of(problem, outlook, batch)
         if risk <= allowed_risk:
             safe_batch, safe_part = batch, part
@@ -47,8 +46,7 @@ def decide(problem: Problem, history: History, stream: Stream) -> Batch:
             break
         part = (safe_part + unsafe_part) / 2
 
-    offsets = np.array([max(uniform(stream), _DEAREST) for _ in range(len(safe_batch))])
-    offers = _rounded(problem, safe_batch, offsets)
+    offers = rounded(problem, safe_batch, stream)
     return Batch(offers, _probabilities(problem, safe_batch), its_risk)
 
 
@@ -63,37 +61,11 @@ def _allowed_risk(problem: Problem, history: History) -> float:
 @kernel
 def _risk_of(problem: Problem, outlook: Outlook, batch: Floats) -> float:
     """The chance of overspending with a batch that has yet to be rounded."""
-    dearest = _rounded(problem, batch, np.full(len(batch), _DEAREST))
-    if cannot_overspend(problem, outlook, dearest):
+    if cannot_overspend(problem, outlook, batch):
         return 0.0
     if problem.risk == 0 or not problem.per_complete.any():
         return 1.0  # rounding alone must never pass the budget
     return overspend_chance(problem, outlook, batch)
-
-
-@kernel
-def _with_whole_totals(batch: Floats, cases: Floats) -> Floats:
-    """The same mix of offers, for a whole number of cases in each group."""
-    result = np.zeros(batch.shape)
-    for group in range(len(cases)):
-        planned = batch[group].sum()
-        invited = min(math.floor(planned + 0.5), cases[group])
-        for offer in range(batch.shape[1] if invited > 0 else 0):
-            result[group, offer] = invited * batch[group, offer] / planned
-    return result
-
-
-@kernel
-def _rounded(problem: Problem, batch: Floats, offsets: Floats) -> Floats:
-    """Round systematically: over a uniform offset, each offer gets exactly its planned share."""
-    counts = np.zeros(batch.shape)
-    for group in range(len(batch)):
-        invited, planned_so_far, dealt = round(batch[group].sum()), 0.0, 0
-        for offer in problem.cheapest_first:
-            planned_so_far += batch[group, offer]
-            due = min(math.floor(planned_so_far + offsets[group]), invited)
-            counts[group, offer], dealt = due - dealt, due
-    return counts
 
 
 @kernel

@@ -17,6 +17,7 @@ LATE_DAYS = 120  # a complete later than this after the window is counted on the
 # Reminders that have not been seen yet: the completes that they add, as a share of those so far.
 REMINDER_SIZES = (0.0, 0.3, 0.8)
 REMINDER_CHANCES = (0.65, 0.25, 0.1)
+_TRICKLE = 0.04
 
 _MEDIANS = 24
 # Medians slower than a postal survey's fade out, unless a long window or the guess suggests them.
@@ -39,25 +40,30 @@ class DelayPrior(NamedTuple):
     edges: Ints  # (span + 1,): days since the offer; nothing counts after the last
     curves: Floats  # (curve, span + 1): the share of completes that come before each edge
     chances: Floats  # (curve,)
-    reminded: Floats  # (span + 1,): the share of all reminders that are sent before each edge
+    reminded: Floats  # (curve, span + 1): the share of reminders that are sent before each edge
 
 
 def delay_prior_of(study: Study) -> DelayPrior:
     window, horizon = study.response_window_days, horizon_of(study)
     edges = np.unique([day for day in (*_EDGES, window, horizon) if day <= horizon])
     curves, chances = daily_curves(study)
-    at_edges = np.ascontiguousarray(curves[:, edges])
-    return DelayPrior(edges.astype(np.int64), at_edges, chances, daily_reminders(study)[edges])
+    reminded = daily_reminders(study, curves)
+    return DelayPrior(
+        edges.astype(np.int64), curves.take(edges, 1), chances, reminded.take(edges, 1)
+    )
 
 
-def daily_reminders(study: Study) -> Floats:
-    """The share of reminders that are sent before each day to the horizon.
+def daily_reminders(study: Study, curves: Floats) -> Floats:
+    """For each of the `daily_curves`, the share of reminders that are sent before each day.
 
-    They go out while the window is open, which is taken to be two weeks at the least and five at
-    the most.
+    They go out while the window is open or, if that is longer, until three times the median: a
+    postal survey reminds later than a web survey does. That is two weeks at the least and five at
+    the most. A trickle of stragglers, which any curve may miss, goes on to the horizon.
     """
-    last_day = np.clip(study.response_window_days, 14, 35)
-    return np.asarray(np.minimum(np.arange(horizon_of(study) + 1) / last_day, 1) ** 2)
+    days, medians = np.arange(curves.shape[1]), (curves < 0.5).sum(axis=1, keepdims=True) - 0.5
+    last_day = np.clip(np.maximum(study.response_window_days, 3 * medians), 14, 35)
+    trickle = _TRICKLE * np.minimum(days / LATE_DAYS, 1)
+    return np.asarray((1 - _TRICKLE) * np.minimum(days / last_day, 1) ** 2 + trickle)
 
 
 def horizon_of(study: Study) -> int:

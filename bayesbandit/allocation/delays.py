@@ -91,42 +91,61 @@ def possible_curves(prior: DelayPrior, history: History) -> tuple[Floats, Floats
     odd_evidence = np.zeros(seen)
     for span in range(1, seen):
         odd_evidence[span] = log_evidence(_ODD_ALPHA, _ODD_BETA, within[span], before[span])
-    days_ahead = np.maximum(prior.edges - prior.edges[seen], 0)
-    foreseen = np.maximum(prior.reminded - prior.reminded[seen], 0.0)
 
-    log_chances, reminded = np.zeros(len(prior.chances) * variants), np.zeros(len(prior.edges))
-    curves, bent = np.zeros((len(log_chances), len(prior.edges))), np.zeros(len(prior.edges))
+    log_chances = np.zeros(len(prior.chances) * variants)
+    curves = np.zeros((len(log_chances), len(prior.edges)))
     for smooth in range(len(prior.chances)):
-        log_chance, recent_bump = math.log(prior.chances[smooth]), 0.0
-        for edge in range(len(prior.edges)):
-            bent[edge] = prior.curves[smooth, edge]
-        for span in range(seen - 1, 0, -1):
-            expected = 1 - prior.curves[smooth, span] / prior.curves[smooth, span + 1]
-            share, odd_chance, evidence = _span_share(
-                expected,
-                _firmness(prior.edges, span),
-                within[span],
-                before[span],
-                odd_evidence[span],
-            )
-            bent[span] = bent[span + 1] * (1 - share)
-            log_chance += evidence
-            if prior.edges[span] >= max(prior.edges[seen] - _REPEAT_DAYS, _FIRST_REMINDER_DAY):
-                recent_bump = max(recent_bump, odd_chance * (share - expected))
-        for edge in range(len(prior.edges)):
-            # A survey that has just had a bump may well have another like it.
-            repeated = recent_bump * min(days_ahead[edge] / _REPEAT_DAYS, 1.0) / REMINDER_SIZES[-1]
-            reminded[edge] = max(foreseen[edge], repeated)
+        bent = prior.curves[smooth].copy()
+        evidence, recent_bump = _bend(bent, prior.edges, within, before, odd_evidence)
+        to_come = _reminders_to_come(prior.reminded[smooth], prior.edges, seen, recent_bump)
+        so_far = bent[max(seen, 1)]  # before any day is seen, the first day stands in
         for variant in range(variants):
-            curve, size = smooth * variants + variant, REMINDER_SIZES[variant] * bent[max(seen, 1)]
-            log_chances[curve] = log_chance + math.log(REMINDER_CHANCES[variant])
-            for edge in range(len(prior.edges)):
-                curves[curve, edge] = (bent[edge] + size * reminded[edge]) / (
-                    1 + size * reminded[-1]
+            curve, added = smooth * variants + variant, REMINDER_SIZES[variant] * so_far
+            log_chances[curve] = evidence + math.log(
+                prior.chances[smooth] * REMINDER_CHANCES[variant]
+            )
+            for edge in range(len(bent)):
+                curves[curve, edge] = (bent[edge] + added * to_come[edge]) / (
+                    1 + added * to_come[-1]
                 )
     chances = np.zeros(len(log_chances))
     normalise(log_chances, chances)
     return chances, curves
+
+
+@hot
+def _bend(
+    curve: Floats, edges: Ints, within: Floats, before: Floats, odd_evidence: Floats
+) -> tuple[float, float]:
+    """Change a smooth curve to follow the counts, working back from the last span seen.
+
+    Returns the log of how well it foresaw them, and the largest bump of recent days.
+    """
+    seen = len(within)
+    evidence, recent_bump, smooth_at_end = 0.0, 0.0, curve[seen]
+    for span in range(seen - 1, 0, -1):
+        expected, smooth_at_end = 1 - curve[span] / smooth_at_end, curve[span]
+        share, odd_chance, foreseen = _span_share(
+            expected, _firmness(edges, span), within[span], before[span], odd_evidence[span]
+        )
+        curve[span] = curve[span + 1] * (1 - share)
+        evidence += foreseen
+        if edges[span] >= max(edges[seen] - _REPEAT_DAYS, _FIRST_REMINDER_DAY):
+            recent_bump = max(recent_bump, odd_chance * (share - expected))
+    return evidence, recent_bump
+
+
+@kernel
+def _reminders_to_come(reminded: Floats, edges: Ints, seen: int, recent_bump: float) -> Floats:
+    """The share of reminders that falls between now and each edge.
+
+    A survey that has just had a bump may well have another like it, whatever the prior says.
+    """
+    to_come = np.zeros(len(edges))
+    for edge in range(seen + 1, len(edges)):
+        repeated = recent_bump * min((edges[edge] - edges[seen]) / _REPEAT_DAYS, 1.0)
+        to_come[edge] = max(reminded[edge] - reminded[seen], repeated / REMINDER_SIZES[-1])
+    return to_come
 
 
 @hot

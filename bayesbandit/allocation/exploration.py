@@ -16,6 +16,9 @@ from bayesbandit.allocation.solver import above_floor, hulls_of, invitation_cost
 from bayesbandit.numerics.jit import Floats, kernel
 
 _MOST_OF_EVEN = 0.5  # no floor is above this part of an even split
+# Even an offer that is among the best costs something when it is forced on many cases. So every
+# regret is raised by this part of the offer's cost, valued at the plan's average return on money.
+_LEAST_REGRET = 0.02
 
 
 class _Priced(NamedTuple):
@@ -38,13 +41,15 @@ def floor_of(problem: Problem, history: History, outlook: Outlook, money: float)
     for group in range(len(best.invited)):
         for offer in np.flatnonzero(problem.menu[group]):
             per_scale += best.invited[group] * math.sqrt(best.regret[group, offer])
-    if not (allowed > 0 and per_scale > 0):
-        return _floor_at(problem, best.regret, math.inf)
+    if not (
+        money > 0 and allowed > 0 and per_scale > 0
+    ):  # nobody is to be invited, or nothing can be paid
+        return problem.floor
 
     # Regrets hold only at the margin: money that seems spare gets dear once exploring has used
     # it up. So plan again with the floor, and rescale it until the true loss is right.
     too_low, too_high, scale = 0.0, math.inf, allowed / per_scale
-    for _ in range(10):
+    for _ in range(14):
         floor = _floor_at(problem, best.regret, scale)
         loss = _priced(problem, history, outlook, floor, money).variance - best.variance
         if abs(loss - allowed) < 0.05 * allowed:
@@ -54,9 +59,11 @@ def floor_of(problem: Problem, history: History, outlook: Outlook, money: float)
         else:
             too_low = scale
         scale *= allowed / max(loss, allowed / 4)
+        if too_high == math.inf and (floor == _floor_at(problem, best.regret, scale)).all():
+            return floor  # every chance is at its cap
         if not too_low < scale < too_high:
             scale = (too_low + too_high) / 2
-    return _floor_at(problem, best.regret, too_low if too_low > 0 else scale)
+    return _floor_at(problem, best.regret, too_low)
 
 
 @kernel
@@ -99,4 +106,10 @@ def _priced(
             best = max(best, net) if problem.menu[group, offer] else best
         for offer in range(offers):
             regret[group, offer] += best
+
+    cost_per_case = max(money, 0.0) / max(invited.sum(), 1.0)
+    for group in range(groups if money > 0 else 0):
+        for offer in range(offers):
+            cost = invitation_cost(problem, offer, outlook.yields[group, offer]) + cost_per_case
+            regret[group, offer] += _LEAST_REGRET * cost * worth / money
     return _Priced(invited, variance, worth, regret)

@@ -13,6 +13,7 @@ from bayesbandit.numerics.jit import Floats, kernel
 _LAST_BATCH = 0.5  # of the others' size: the money held back against its risk is never used
 _PILOT = 1 / 3  # the most that goes out on the prior alone, which could be far too low
 _LEAST_USABLE = 0.25  # of the free money, so that a study never stops on a guess
+_LEAST_HEARD = 0.2  # with fewer completes in, the prior does the forecasting
 _STRANDED = 0.05  # the share of the money that is worth hurrying for
 
 
@@ -40,8 +41,10 @@ def usable_money(problem: Problem, history: History, outlook: Outlook) -> float:
 
     unheard, never_seen = _outstanding_at_the_last(problem, history, outlook)
     # The completes not yet heard of will be forecast from those that have been: Poisson noise.
-    deviation = math.sqrt(on_completes * squares / planned * unheard / max(1 - unheard, 0.2))
-    deviations_needed = math.sqrt(-2 * math.log(problem.risk)) - 0.7  # 2.3 for a risk of 1%
+    typical_price, heard = squares / planned, max(1 - unheard, _LEAST_HEARD)
+    deviation = math.sqrt(on_completes * typical_price * unheard / heard)
+    # Near enough the normal quantile of the risk: 2.3 at 1%, 1.7 at 5%.
+    deviations_needed = math.sqrt(-2 * math.log(problem.risk)) - 0.7
     # Those later than any batch has lived to see could well be twice as many as thought.
     for_delays = on_completes * never_seen / (1 + never_seen)
     held_back = math.hypot(deviations_needed * deviation, for_delays)
@@ -82,5 +85,6 @@ def share_due(problem: Problem, history: History, outlook: Outlook, plan: Floats
     # A hard cap holds money for every open offer, so a batch uses only a share of what is free.
     # While the later batches could not use the rest, go as fast as the cap allows.
     used = expected / at_most
-    stranded = (1 - used) ** (batches_left - 1)
-    return max(even, used / (1 - stranded * (1 - used)) * min(stranded / _STRANDED, 1.0))
+    stranded = (1 - used) ** (batches_left - 1)  # left over, if each later batch holds all it can
+    at_full_speed = used / (1 - stranded * (1 - used))  # this batch's part of all that is used
+    return max(even, at_full_speed * min(stranded / _STRANDED, 1.0))

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesbandit.allocation.outlook import Outlook
 from bayesbandit.allocation.problem import Problem
+from bayesbandit.allocation.rounding import most_that_rounding_adds
 from bayesbandit.allocation.solver import invitation_cost, plan_cost
 from bayesbandit.numerics.jit import Floats, hot, kernel
 
@@ -14,6 +15,7 @@ from bayesbandit.numerics.jit import Floats, hot, kernel
 def cannot_overspend(problem: Problem, outlook: Outlook, new_offers: Floats) -> bool:
     """Whether the budget holds even if everyone completes. `new_offers` is (group, offer)."""
     at_most = outlook.liability.at_most + plan_cost(problem, new_offers, np.ones(new_offers.shape))
+    at_most += most_that_rounding_adds(problem, new_offers)
     return outlook.liability.spent + at_most <= problem.budget
 
 

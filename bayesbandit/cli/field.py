@@ -1,8 +1,6 @@
 """Commands that run a study in the field."""
 
-import datetime as dt
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +8,7 @@ from typer import Argument, Option, Typer
 
 import bayesbandit as bb
 from bayesbandit.cli import options as shared
+from bayesbandit.cli.asking import Yes, confirmed
 from bayesbandit.cli.options import numbers_of, read_options, with_options
 from bayesbandit.cli.output import Format, say, show
 from bayesbandit.display import log
@@ -21,7 +20,10 @@ Ledger = Annotated[Path, Argument(help="The study's ledger, such as study.db.")]
 Out = Annotated[
     Path | None, Option(help="Write a .csv, .tsv, .xlsx, .dta or .parquet instead of printing.")
 ]
-Contacts = Annotated[Path | None, Option(help="Join names and addresses from this frame.")]
+Frame = Annotated[Path | None, Option(help="Join names and addresses from this frame.")]
+Columns = Annotated[
+    list[str] | None, Option("--column", help="Another column of the frame to copy. Repeatable.")
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would happen, and store nothing.")]
 
 
@@ -32,22 +34,16 @@ def _check_out(out: Path | None, *inputs: Path | None) -> None:
         check_table_output(out, *inputs)
 
 
-@contextmanager
-def _on_failure(hint: str) -> Iterator[None]:
-    """The ledger is written before any export, so a failed export must say how to remake it."""
-    try:
-        yield
-    except (InputError, OSError) as error:
-        error.add_note(hint)
-        raise
+def _contacts(frame: Path | None, columns: list[str] | None, **options: Any) -> Any:
+    if frame:
+        return bb.Contacts(frame, columns=columns or (), **options)
+    if columns or options.get("qualtrics"):
+        raise InputError("--column and --qualtrics take names and addresses from --frame: give it.")
+    return None
 
 
-def _deliver(table: Any, out: Path | None, form: Format) -> None:
-    if out:
-        bb.write_table(table, out)
-        log.info("Wrote %s rows to %s.", f"{len(table):,}", out)
-    else:
-        show(table, form)
+def _wrote(table: Any, out: Path) -> None:
+    log.info("Wrote %s rows to %s.", f"{len(table):,}", out)
 
 
 @app.command()
@@ -72,27 +68,29 @@ def assign(
     on: Annotated[str, Option(help="The day the offers go out, such as 2027-01-04.")],
     read: Any,
     out: Out = None,
-    frame: Contacts = None,
+    frame: Frame = None,
+    columns: Columns = None,
     case_id: shared.CaseId = "case_id",
     qualtrics: Annotated[bool, Option("--qualtrics", help="As a Qualtrics contact list.")] = False,
     dry_run: DryRun = False,
+    yes: Yes = False,
     form: shared.Form = Format.table,
 ) -> None:
     """Release the next batch of offers. The same date gives the same offers again."""
     _check_out(out, frame)
-    if qualtrics and not frame:
-        raise InputError("A contact list needs names and emails: give --frame.")
-    rows = bb.Campaign.open(ledger).assign(on, dry_run=dry_run)
+    campaign = bb.Campaign.open(ledger)
+    contacts = _contacts(frame, columns, case_id=case_id, qualtrics=qualtrics, read=read)
+    rows = confirmed(
+        yes, lambda yes: campaign.assign(on, contacts=contacts, out=out, dry_run=dry_run, yes=yes)
+    )
     if dry_run:
         log.info(
             "A dry run: these offers are not stored, and no file is written. Do not send them."
         )
-    with _on_failure(
-        "" if dry_run else "The batch is in the ledger; the same --on gives it again."
-    ):
-        if frame:
-            rows = bb.with_contacts(rows, frame, case_id=case_id, qualtrics=qualtrics, read=read)
-        _deliver(rows, None if dry_run else out, form)
+    if out and not dry_run:
+        _wrote(rows, out)
+    else:
+        show(rows, form)
 
 
 @app.command()
@@ -113,10 +111,12 @@ def record(
         bool, Option("--up-to-date", help="The export is fresh, though its last days are silent.")
     ] = False,
     dry_run: DryRun = False,
+    yes: Yes = False,
     form: shared.Form = Format.table,
 ) -> None:
     """Take in outcomes. Exports may be cumulative."""
-    recorded = bb.Campaign.open(ledger).record(
+    attempt = partial(
+        bb.Campaign.open(ledger).record,
         outcomes,
         as_of,
         case_id=case_id,
@@ -128,6 +128,7 @@ def record(
         dry_run=dry_run,
         read=read,
     )
+    recorded = confirmed(yes, lambda yes: attempt(yes=yes))
     show(recorded.changes, form)
     log.info(
         "%s %s new outcomes.",
@@ -143,9 +144,13 @@ def correct(
     outcome: Annotated[str, Argument(help="Its true outcome, such as ineligible.")],
     date: Annotated[str | None, Option(help="The outcome's date; needed for a complete.")] = None,
     reason: Annotated[str, Option(help="Kept in the ledger.")] = "",
+    yes: Yes = False,
 ) -> None:
     """Overrule one case's outcome, such as to undo a complete."""
-    bb.Campaign.open(ledger).correct(case_id, outcome, date=date, reason=reason)
+    campaign = bb.Campaign.open(ledger)
+    confirmed(
+        yes, lambda yes: campaign.correct(case_id, outcome, date=date, reason=reason, yes=yes)
+    )
     log.info("Case %s is now %s.", case_id, outcome)
 
 
@@ -156,22 +161,36 @@ def amend(
     read: Any,
     budget: Annotated[str | None, Option(help="The new total.")] = None,
     batches: Annotated[int | None, Option(help="The new total.")] = None,
-    frame: Annotated[Path | None, Option(help="A frame with more cases.")] = None,
+    frame: Annotated[
+        Path | None, Option(help="A frame with more cases, or with mended contact details.")
+    ] = None,
     withdraw: Annotated[
         list[str] | None,
         Option(help="An amount, or an offer's name, to offer no more. Repeatable."),
     ] = None,
     case_id: shared.CaseId = "case_id",
+    yes: Yes = False,
 ) -> None:
     """Change the budget, the batches, the cases or the menu."""
     campaign, gone = bb.Campaign.open(ledger), withdraw or []
     if gone and campaign.study.amounts:
         gone = [str(amount) for text in gone for amount in numbers_of(text, "--withdraw")]
-    say(
-        campaign.amend(
-            budget=budget, batches=batches, frame=frame, withdraw=gone, case_id=case_id, read=read
-        )
-    )
+    changes: dict[str, Any] = {
+        "budget": budget,
+        "batches": batches,
+        "frame": frame,
+        "withdraw": gone,
+    }
+    say(confirmed(yes, lambda yes: campaign.amend(**changes, case_id=case_id, read=read, yes=yes)))
+
+
+@app.command()
+def withdraw(
+    ledger: Ledger, case_ids: Annotated[list[str], Argument(help="One or more cases.")]
+) -> None:
+    """Keep cases that have opted out from ever being invited."""
+    bb.Campaign.open(ledger).withdraw(case_ids)
+    log.info("%d case(s) will not be invited.", len(set(case_ids)))
 
 
 @app.command()
@@ -184,36 +203,75 @@ def pay(
         int | None, Option(help="Export this earlier payout instead of making one.")
     ] = None,
     on: Annotated[str | None, Option(help="The payout's date; by default, today.")] = None,
-    frame: Contacts = None,
+    frame: Frame = None,
+    columns: Columns = None,
     case_id: shared.CaseId = "case_id",
+    dry_run: DryRun = False,
+    yes: Yes = False,
     form: shared.Form = Format.table,
 ) -> None:
     """Put all that is owed into a numbered payout, and export it."""
     _check_out(out, frame)
-    campaign = bb.Campaign.open(ledger)
-    rows = campaign.pay(on) if again is None else campaign.payout(again)
-    if len(rows):
-        number = rows.payout.iloc[0]
-        total = f"{rows.amount.sum():,} {rows.currency.iloc[0]}"
-        log.info("Payout %d: %s to %d cases.", number, total, len(rows))
-        hint = f"Payout {number} is in the ledger; export it with --again {number}."
-    else:
-        log.info("%s", hint := "Nothing is owed. To export an earlier payout, use --again NUMBER.")
-    with _on_failure(hint):
-        _deliver(
-            bb.with_contacts(rows, frame, case_id=case_id, read=read) if frame else rows, out, form
+    if dry_run and again is not None:
+        raise InputError("--again makes no new payout, so it has no dry run.")
+    campaign, contacts = (
+        bb.Campaign.open(ledger),
+        _contacts(frame, columns, case_id=case_id, read=read),
+    )
+    attempt = (
+        partial(campaign.pay, on, dry_run=dry_run)
+        if again is None
+        else partial(campaign.payout, again)
+    )
+    destination = out or partial(show, form=form)
+    rows = confirmed(yes, lambda yes: attempt(contacts=contacts, out=destination, yes=yes))
+    if dry_run or (rows.empty and not out):
+        show(rows, form)
+    if rows.empty:
+        log.info(
+            "Nothing is owed, so no file is written. For an earlier payout, use --again NUMBER."
         )
+        return
+    total = f"{rows.amount.sum():,} {rows.currency.iloc[0]} to {len(rows):,} cases"
+    if dry_run:
+        log.info(
+            "A dry run: this would pay %s. Nothing is stored or written. Do not send it.", total
+        )
+        return
+    log.info("Payout %d: %s.", rows.payout.iloc[0], total)
+    if out:
+        _wrote(rows, out)
 
 
 @app.command()
 def close(
-    ledger: Ledger, on: Annotated[str | None, Option(help="By default, today.")] = None
+    ledger: Ledger,
+    on: Annotated[str | None, Option(help="By default, today.")] = None,
+    yes: Yes = False,
 ) -> None:
     """End the study, and with it the liability for late completes."""
     campaign = bb.Campaign.open(ledger)
-    campaign.close(on or max(dt.date.today(), campaign.status().as_of or dt.date.min))
+    confirmed(yes, lambda yes: campaign.close(on, yes=yes))
     state = campaign.status()
     say(f"{state.headline} Still owed: {state.owed:,} {state.currency}.")
+
+
+@app.command()
+def undo(
+    ledger: Ledger,
+    yes: Annotated[
+        bool, Option("--yes", help="Vouch that none of its offers or money has gone out.")
+    ] = False,
+) -> None:
+    """Take back the last change, after showing what that will do."""
+    campaign = bb.Campaign.open(ledger)
+    say(confirmed(yes, lambda yes: campaign.undo(yes=yes)))
+
+
+@app.command("log")
+def show_log(ledger: Ledger, form: shared.Form = Format.table) -> None:
+    """Show every change to the study, in order."""
+    show(bb.Campaign.open(ledger).log(), form)
 
 
 @app.command()
@@ -225,6 +283,9 @@ def status(ledger: Ledger, form: shared.Form = Format.table) -> None:
         show(state.money)
         say("")
         show(state.groups)
+        if len(state.payouts):
+            say("")
+            show(state.payouts)
         for note in state.notes:
             say(f"\n{note}")
     else:
@@ -240,9 +301,18 @@ def export(
     wave: Annotated[
         str | None, Option(help="Give counts for `fit` instead, as the wave of this name.")
     ] = None,
+    yes: Yes = False,
     form: shared.Form = Format.table,
 ) -> None:
     """Export the invited cases, with probabilities and weights; or the study as a past wave."""
     _check_out(out)
     campaign = bb.Campaign.open(ledger)
-    _deliver(campaign.export_cases() if wave is None else campaign.export_wave(wave), out, form)
+    table = campaign.export_cases() if wave is None else campaign.export_wave(wave)
+    if out is None:
+        show(table, form)
+        return
+    from bayesbandit.field.outputs import check_replaceable
+
+    confirmed(yes, lambda yes: check_replaceable(out, table, yes))
+    bb.write_table(table, out)
+    _wrote(table, out)

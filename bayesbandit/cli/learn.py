@@ -7,11 +7,12 @@ from typer import Argument, Option
 
 import bayesbandit as bb
 from bayesbandit.cli import options as shared
+from bayesbandit.cli.asking import Yes, check_out
 from bayesbandit.cli.options import amounts_of, pairs_of, read_options, wave_columns, with_options
 from bayesbandit.cli.output import Format, say, show
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
-from bayesbandit.files import check_output, stored_kind
+from bayesbandit.files import stored_kind
 
 Waves = Annotated[Path, Argument(metavar="FILE", help="Past waves: a row per person, or counts.")]
 Priors = Annotated[
@@ -50,6 +51,7 @@ def fit(
     prior_only: Annotated[
         bool, Option("--prior-only", help="Show the curves that the priors allow; fit nothing.")
     ] = False,
+    yes: Yes = False,
     form: shared.Form = Format.table,
 ) -> None:
     """Learn each group's response at each amount from past waves."""
@@ -66,7 +68,7 @@ def fit(
         )
         show(table.to_dataframe().reset_index(), form)
         return
-    check_output(out, data)
+    check_out(out, "fit", yes, data)
     result = bb.fit_wta(data, draws=draws, allow_weak=allow_weak, **settings)
     result.save(out)
     table = result.packages() if result.cells.has_two_parts else result.summary()
@@ -126,12 +128,13 @@ def prior(
     new_groups: shared.NewGroups = None,
     extrapolate: shared.Extrapolate = False,
     force: Annotated[bool, Option("--force", help="Even if the fit failed a check.")] = False,
+    yes: Yes = False,
     form: shared.Form = Format.table,
 ) -> None:
     """Turn a fit into the prior for the next study's menu."""
     design = bb.Study.load(study) if study else None
     out = out or (design and design.prior) or Path("prior.json")
-    check_output(out, path, study)
+    check_out(out, "prior", yes, path, study)
     result = bb.load_fit(path).warm_start(
         amounts_of(amounts),
         pairs_of(at, "--at"),
@@ -176,8 +179,10 @@ def report(
     at: shared.At = None,
     backtest: Annotated[bool, Option("--backtest", help="Include a backtest of the fit.")] = False,
     note: Annotated[str, Option(help="A line to show under the title.")] = "",
+    yes: Yes = False,
 ) -> None:
     """Write an HTML report on a fit or on a study."""
+    check_out(out, "report", yes, source)
     bb.report(
         source,
         out,
@@ -185,5 +190,6 @@ def report(
         at=pairs_of(at, "--at"),
         backtest=backtest,
         note=note,
+        yes=True,
     )
     log.info("Wrote %s.", out)

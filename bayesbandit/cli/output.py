@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
@@ -14,11 +13,6 @@ class Format(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
-
-
-def at_terminal() -> bool:
-    """Whether someone is there to answer a question."""
-    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def printable(text: str) -> str:
@@ -39,12 +33,12 @@ def show(table: Any, form: Format = Format.table) -> None:
     if form == Format.csv:
         from bayesbandit.tables.write import csv_text
 
-        sys.stdout.write(csv_text(table))
+        print(csv_text(table), end="", flush=True)
     elif form == Format.json:
         rows = [
             {name: _plain(value) for name, value in row.items()} for row in table.to_dict("records")
         ]
-        print(json.dumps(rows, ensure_ascii=False, default=str))
+        print(json.dumps(rows, ensure_ascii=False, default=str), flush=True)
     else:
         _for_people(table)
 

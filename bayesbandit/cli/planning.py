@@ -10,8 +10,9 @@ from typer import Argument, Option, prompt
 import bayesbandit as bb
 from bayesbandit.checks import number
 from bayesbandit.cli import options as shared
+from bayesbandit.cli.asking import Yes, at_terminal, check_out
 from bayesbandit.cli.options import amounts_of, numbers_of, pairs_of, read_options, with_options
-from bayesbandit.cli.output import Format, at_terminal, say, show
+from bayesbandit.cli.output import Format, say, show
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
 from bayesbandit.files import check_output, write_text
@@ -85,12 +86,13 @@ def plan(
     ] = None,
     seed: shared.Seed = None,
     workers: shared.Workers = None,
+    yes: Yes = False,
     form: shared.Form = Format.table,
 ) -> None:
     """Compare designs: what will the budget buy, and is adapting worth the trouble?"""
     design = bb.Study.load(study)
     if out:
-        check_output(out, study, truth, design.prior)
+        check_out(out, "report", yes, study, truth, design.prior)
     result = bb.plan(
         design,
         truth=truth,
@@ -104,7 +106,7 @@ def plan(
         read=read,
     )
     if out:
-        bb.report(result, out)
+        bb.report(result, out, yes=True)
         log.info("Wrote %s.", out)
     _show_plan(result, form)
     for row in result.safeguards.itertuples():

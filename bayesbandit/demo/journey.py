@@ -128,8 +128,7 @@ def _field(out: Path, rates: pd.DataFrame) -> bb.Campaign:
     campaign = bb.Campaign.create(out / "study.db", out / "study.toml", out / "frame.csv")
     rng, rate, day = np.random.default_rng(SEED), rates.stack(), START
     for week in range(1, campaign.status().batches + 1):
-        offers = campaign.assign(on=day)
-        bb.write_table(offers, out / f"offers_{week}.csv")
+        offers = campaign.assign(on=day, out=out / f"offers_{week}.csv")
         chance = rate[pd.MultiIndex.from_arrays([offers.group, offers.amount.astype(int)])]
         done = offers.case_id[rng.random(len(offers)) < chance.to_numpy()]
         dates = [day + timedelta(int(lag)) for lag in rng.binomial(6, 0.3, len(done))]
@@ -137,6 +136,6 @@ def _field(out: Path, rates: pd.DataFrame) -> bb.Campaign:
         bb.write_table(outcomes, out / f"outcomes_{week}.csv")
         day += timedelta(7)
         campaign.record(out / f"outcomes_{week}.csv", as_of=day)
-    bb.write_table(campaign.pay(on=day), out / "payout_1.csv")
+    campaign.pay(on=day, out=out / "payout_1.csv")
     campaign.close(on=day)
     return campaign

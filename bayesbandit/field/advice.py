@@ -43,9 +43,11 @@ def conflict_with_prior(state: StudyState, history: History, outlook: Outlook) -
     if not history.age.any() or not state.prior.worth.any():
         return []
     rng, beliefs, delays = np.random.default_rng(0), outlook.beliefs, outlook.delays
-    trials = np.einsum("bgo,sbo->sgo", history.offers - history.ineligible, delays.arrived)
-    trials = trials.round().astype(np.int64)[rng.choice(len(trials), 1000, p=delays.chances)]
-    foreseen = rng.binomial(trials, state.prior.possible_waves(1000, 0)).sum(axis=(1, 2))
+    eligible = history.offers - history.ineligible
+    trials = eligible.sum(axis=0).astype(np.int64)
+    arrived = np.einsum("bgo,sbo->sgo", eligible, delays.arrived) / np.maximum(trials, 1)
+    arrived = arrived[rng.choice(len(arrived), 1000, p=delays.chances)].clip(0, 1)
+    foreseen = rng.binomial(trials, arrived * state.prior.possible_waves(1000, 0)).sum(axis=(1, 2))
     low, high = np.quantile(foreseen, [CONFLICT_CHANCE, 1 - CONFLICT_CHANCE])
     vague = beliefs.weights[beliefs.origin == len(state.prior.weights) - 1].sum()
     if not low <= (seen := history.heard.sum()) <= high:

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 
-from bayesbandit.errors import InputError
-from bayesbandit.field.frame import add_cases
+from bayesbandit.consent import Consent, confirm
+from bayesbandit.errors import InputError, command
+from bayesbandit.field import fingerprints
+from bayesbandit.field.frame import Cases, add_cases
 from bayesbandit.field.schema import Entry
-from bayesbandit.field.state import StudyState
+from bayesbandit.field.state import Places, StudyState
 from bayesbandit.money import in_units, money
 from bayesbandit.names import listing
 from bayesbandit.study.study import Study
@@ -28,11 +31,13 @@ def amend(
     state: StudyState,
     budget: object,
     batches: int | None,
-    cases: pd.Series | None,
+    cases: Cases | None,
     withdraw: Sequence[object],
+    yes: Consent,
 ) -> str:
     """Append the changed design, and say what changed."""
-    study, changes, new_cases = state.study, [], None
+    study, changes = state.study, []
+    new_prints: fingerprints.Prints = {}
     if budget is not None:
         study = replace(study, budget=money(budget, "budget"))
         if study.budget < state.study.budget:
@@ -50,25 +55,57 @@ def amend(
         gone = listing(state.offer_names[study.offer_index(name)] for name in withdraw)
         changes.append(f"Withdrew the offer {gone}; offers already made stand.")
     if cases is not None:
-        new_cases = _new_cases(state, cases)
-        added = new_cases.value_counts()
+        new_cases = _new_cases(state, cases.groups)
+        new_prints = _changed_contacts(database, state, cases, yes)
+        added = cases.groups.iloc[new_cases].value_counts()
         groups = {
             name: replace(group, cases=(group.cases or 0) + int(added.get(name, 0)))
             for name, group in study.groups.items()
         }
         study = replace(study, groups=groups)
         changes.append(f"Added {len(new_cases):,} cases.")
+        if new_prints:
+            changes.append("Registered the frame's contact details.")
     if not changes:
         raise InputError(
             "Say what to amend: the budget, the batches, more cases, or an offer to withdraw."
         )
     change = " ".join(changes)
-    if study != state.study:
-        entry = Entry(database, "amendment", change)
+    if study != state.study or new_prints:
+        entry = Entry.new(database, "amendment", change)
         add_design(entry, study, len(state.batches), change)
-        if new_cases is not None:
-            add_cases(entry, new_cases, list(study.groups))
+        fingerprints.store(entry, state.case_positions, new_prints)
+        if cases is not None:
+            add_cases(entry, cases, new_cases, list(study.groups))
     return change
+
+
+def withdraw_cases(database: sqlite3.Connection, state: StudyState, case_ids: list[str]) -> None:
+    """Keep some cases from ever being invited."""
+    ids = pd.Index([case_id.strip() for case_id in case_ids], dtype=object).unique()
+    cases = state.case_ids.get_indexer(ids)
+    if (cases < 0).any():
+        raise InputError(f"These are not cases in this study: {listing(ids[cases < 0])}.")
+    if (invited := np.isin(cases, state.invitations.case)).any():
+        raise InputError(
+            f"These cases have been invited already: {listing(ids[invited])}. They get no further "
+            f"offer. To note a refusal, use {command('Campaign.correct', 'field correct')}."
+        )
+    if len(cases := cases[~state.withdrawn[cases]]):
+        entry = Entry.new(database, "withdrawal", f"Withdrew {len(cases):,} uninvited case(s).")
+        entry.add_rows("withdrawals", position=state.case_positions[cases].tolist())
+
+
+def _changed_contacts(
+    database: sqlite3.Connection, state: StudyState, cases: Cases, yes: Consent
+) -> fingerprints.Prints:
+    """The frame's prints for the ledger's cases, of the details in which it has news."""
+    known = fingerprints.stored(database, state)
+    now = fingerprints.by_case(cases.prints, cases.groups.index.get_indexer(state.case_ids))
+    if doubt := fingerprints.doubt_about(known, now, state.case_ids):
+        question = "Is this frame right, so that offers and money should go where it says?"
+        confirm(yes, f"In this frame, {doubt}.", question)
+    return {d: own for d, own in now.items() if ((own > 0) & (own != known.get(d, 0))).any()}
 
 
 def _check_promises_are_covered(state: StudyState, budget: Decimal) -> None:
@@ -97,8 +134,8 @@ def _check_promises_are_covered(state: StudyState, budget: Decimal) -> None:
         )
 
 
-def _new_cases(state: StudyState, cases: pd.Series) -> pd.Series:
-    """The cases not yet in the ledger, so that a grown frame can be given whole."""
+def _new_cases(state: StudyState, cases: pd.Series) -> Places:
+    """The places of the cases not yet in the ledger, so that a grown frame can be given whole."""
     position = state.case_ids.get_indexer(cases.index)
     moved = (position >= 0) & (state.groups[state.case_groups[position]] != cases.to_numpy())
     if moved.any():
@@ -115,4 +152,4 @@ def _new_cases(state: StudyState, cases: pd.Series) -> pd.Series:
             "These ids differ from cases in the ledger only in zeros or letter case, and may be "
             f"the same people: {listing(new.index[respelled])}. Write ids as the ledger has them."
         )
-    return new
+    return np.flatnonzero(position < 0)

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
-from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -16,11 +15,23 @@ import pandas as pd
 
 from bayesbandit.beliefs.matching import prior_for
 from bayesbandit.checks import settled_seed, whole_number
+from bayesbandit.consent import Consent
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
-from bayesbandit.field import amending, assigning, exports, ledger, recording
+from bayesbandit.field import (
+    amending,
+    assigning,
+    exports,
+    history,
+    ledger,
+    paying,
+    recording,
+    slips,
+)
+from bayesbandit.field.contacts import Contacts
 from bayesbandit.field.frame import add_cases, read_cases
 from bayesbandit.field.outcome_files import read_outcomes
+from bayesbandit.field.outputs import check_replaceable
 from bayesbandit.field.schema import Entry
 from bayesbandit.field.state import StudyState
 from bayesbandit.files import PathLike
@@ -29,6 +40,7 @@ from bayesbandit.study.study import Study, as_study
 from bayesbandit.tables.dates import as_date
 from bayesbandit.tables.read import Source
 from bayesbandit.tables.table import ReadOptions
+from bayesbandit.tables.write import write_table, writing_table
 from bayesbandit.version import __version__
 
 if TYPE_CHECKING:
@@ -42,6 +54,8 @@ class Campaign:
     """A study in the field, kept in a ledger. Get one from `create` or `open`.
 
     Each method is one transaction on the file. Nothing is held open or remembered between them.
+    A step that looks like a slip, such as a date in the wrong year, raises `NeedsConfirmation`
+    unless `yes` is true.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -66,7 +80,7 @@ class Campaign:
             A file that does not exist yet.
         study : path or Study
         frame : path or pandas.DataFrame
-            A row per case. Only ids and groups are stored.
+            A row per case. Ids and groups are stored, and short checksums of contact details.
         case_id : str
             The frame's column of ids.
         groups : list of str
@@ -94,7 +108,7 @@ class Campaign:
         )
         campaign = cls(path)
         with ledger.created(campaign.path) as database:
-            entry = Entry(database, "creation", f"Created with {len(cases.groups):,} cases.")
+            entry = Entry.new(database, "creation", f"Created with {len(cases.groups):,} cases.")
             entry.add_row(
                 "study",
                 prior=prior.to_json(),
@@ -105,7 +119,7 @@ class Campaign:
             levels = [json.dumps(cases.levels[name]) for name in names]
             entry.add_rows("groups", group_id=range(len(names)), name=names, levels=levels)
             amending.add_design(entry, design, 0, "Created.")
-            add_cases(entry, cases.groups, names)
+            add_cases(entry, cases, np.arange(len(cases.groups)), names)
         return campaign
 
     @classmethod
@@ -120,15 +134,28 @@ class Campaign:
         """The design as it stands, amendments included."""
         return self._state().study
 
-    def assign(self, on: Day, *, dry_run: bool = False) -> pd.DataFrame:
+    def assign(
+        self,
+        on: Day,
+        *,
+        contacts: Contacts | None = None,
+        out: PathLike | None = None,
+        dry_run: bool = False,
+        yes: Consent = False,
+    ) -> pd.DataFrame:
         """Release the next batch. Asked again for the same date, it gives the same offers.
 
         Parameters
         ----------
         on : date
             The day that the offers go out.
+        contacts : Contacts, optional
+            Names and addresses to join to the offers.
+        out : path, optional
+            A file to write them to.
         dry_run : bool
-            Show the offers, but store nothing.
+            Show the offers, but store and write nothing.
+        yes : bool
 
         Returns
         -------
@@ -140,7 +167,13 @@ class Campaign:
         with self._writing(dry_run) as (database, state):
             if np.datetime64(day) not in state.batch_days:
                 _check_running(state)
-            return assigning.assign(database, state, day)
+            offers = assigning.assign(database, state, day, yes)
+            offers = self._addressed(offers, contacts, database, state)
+            if out and not dry_run:
+                check_replaceable(out, offers, yes)
+                with writing_table(offers, out):
+                    ledger.commit_and_go_on(database)  # no file may hold offers that are not stored
+            return offers
 
     def record(
         self,
@@ -154,6 +187,7 @@ class Campaign:
         skip_invalid: bool = False,
         up_to_date: bool = False,
         dry_run: bool = False,
+        yes: Consent = False,
         read: ReadOptions | None = None,
     ) -> recording.Recorded:
         """Take in outcomes. Exports may be cumulative: repeats change nothing.
@@ -171,10 +205,11 @@ class Campaign:
         skip_invalid : bool
             Leave out rows that cannot be recorded, instead of rejecting the import.
         up_to_date : bool
-            Believe `as_of` even if the file has been implausibly silent since its newest row.
+            Believe `as_of` even if the file has been implausibly silent since its last complete.
             Otherwise those days count as unknown.
         dry_run : bool
             Say what would change, but store nothing.
+        yes : bool
         read : ReadOptions, optional
 
         Returns
@@ -186,12 +221,20 @@ class Campaign:
             outcomes, case_id=case_id, outcome=outcome, date=date, success=success, read=read
         )
         with self._writing(dry_run) as (database, state):
-            return recording.record(database, state, rows, source, day, skip_invalid, up_to_date)
+            return recording.record(
+                database, state, rows, source, day, skip_invalid, up_to_date, yes
+            )
 
     def correct(
-        self, case_id: str, outcome: str, *, date: Day | None = None, reason: str = ""
+        self,
+        case_id: str,
+        outcome: str,
+        *,
+        date: Day | None = None,
+        reason: str = "",
+        yes: Consent = False,
     ) -> None:
-        """Overrule a case's outcome. This is the only way to undo a complete.
+        """Overrule a case's outcome. An import alone never undoes a complete.
 
         Parameters
         ----------
@@ -200,10 +243,11 @@ class Campaign:
             Of the outcome; needed for a complete.
         reason : str
             Kept in the ledger, and left out of reports.
+        yes : bool
         """
         day = None if date is None else as_date(date, "date")
         with self._writing() as (database, state):
-            recording.correct(database, state, str(case_id).strip(), str(outcome), day, reason)
+            recording.correct(database, state, str(case_id).strip(), str(outcome), day, reason, yes)
 
     def amend(
         self,
@@ -214,6 +258,7 @@ class Campaign:
         withdraw: Sequence[float | str] = (),
         case_id: str = "case_id",
         read: ReadOptions | None = None,
+        yes: Consent = False,
     ) -> str:
         """Change the design from the next batch on.
 
@@ -222,11 +267,12 @@ class Campaign:
         budget, batches : optional
             The new totals.
         frame : path or pandas.DataFrame, optional
-            More cases. Those already in the ledger are passed over.
+            More cases. For those already in the ledger, its contact details are registered.
         withdraw : list of float or str
             Amounts, or the names of offers, to offer no more.
         case_id, read
             As for `create`.
+        yes : bool
 
         Returns
         -------
@@ -234,23 +280,43 @@ class Campaign:
             What changed.
         """
         with self._writing() as (database, state):
-            _check_running(state)
-            cases = (
-                None
-                if frame is None
-                else read_cases(
-                    frame, list(state.groups), case_id, state.group_columns, read
-                ).groups
-            )
-            return amending.amend(database, state, budget, batches, cases, names_of(withdraw))
+            if budget is not None or batches is not None or len(names_of(withdraw)):
+                _check_running(state)
+            cases = None
+            if frame is not None:
+                cases = read_cases(frame, list(state.groups), case_id, state.group_columns, read)
+            return amending.amend(database, state, budget, batches, cases, names_of(withdraw), yes)
 
-    def pay(self, on: Day | None = None) -> pd.DataFrame:
+    def withdraw(self, case_ids: str | Sequence[str]) -> None:
+        """Keep cases that have opted out from ever being invited."""
+        with self._writing() as (database, state):
+            amending.withdraw_cases(database, state, names_of(case_ids))
+
+    def pay(
+        self,
+        on: Day | None = None,
+        *,
+        contacts: Contacts | None = None,
+        out: paying.Destination = None,
+        dry_run: bool = False,
+        yes: Consent = False,
+    ) -> pd.DataFrame:
         """Put all that is owed into a new, numbered payout. No case is ever in two.
+
+        If an earlier payout never reached its file, that one is given again instead.
 
         Parameters
         ----------
         on : date, optional
             By default, today.
+        contacts : Contacts, optional
+            Names and addresses to join to the payout.
+        out : path or callable, optional
+            A file to write it to, or a function to hand it to. Without one, it counts as
+            delivered when it is returned. An empty payout is never written.
+        dry_run : bool
+            Show the payout, but store and write nothing.
+        yes : bool
 
         Returns
         -------
@@ -258,57 +324,127 @@ class Campaign:
             payout, case_id, amount (a Decimal) and currency; empty if nothing is owed.
         """
         day = as_date(on or dt.date.today(), "on")
-        with self._writing() as (database, state):
-            number, owed = int(state.invitations.payout.max(initial=0)) + 1, state.to_pay
-            if owed.any():
-                summary = f"Payout {number}: {state.owed():,} to {owed.sum():,} cases."
-                Entry(database, "payout", summary, day).add_rows(
-                    "payments",
-                    position=state.invitations.position[owed].tolist(),
-                    payout=repeat(number),
-                    day=repeat(str(day)),
-                )
-            return exports.payout_table(state, number, owed)
+        with self._writing(dry_run) as (database, state):
+            if on:
+                slips.confirm_date(state, day, yes)
+            paying.note_files_found(database)
+            rows = paying.next_payout(database, state, day)
+            rows = self._addressed(rows, contacts, database, state)
+            if len(rows) and not dry_run:
+                paying.deliver(database, rows, out, yes)
+            return rows
 
-    def payout(self, number: int) -> pd.DataFrame:
-        """An earlier payout again, as `pay` gave it."""
-        state = self._state()
-        made = int(state.invitations.payout.max(initial=0))
-        if whole_number(number, "A payout's number", 1) > made:
-            raise InputError(f"There is no payout {number}; {made} have been made.")
-        return exports.payout_table(state, number, state.invitations.payout == number)
+    def payout(
+        self,
+        number: int,
+        *,
+        contacts: Contacts | None = None,
+        out: paying.Destination = None,
+        yes: Consent = False,
+    ) -> pd.DataFrame:
+        """An earlier payout again, as `pay` gave it. The other parameters are as for `pay`."""
+        number = whole_number(number, "A payout's number", 1)
+        with ledger.opened(self.path) as database:
+            waiting = number in paying.undelivered(database)
+        # One that was delivered before changes nothing, so the ledger may be read-only.
+        with ledger.opened(self.path, write=waiting) as database:
+            state = StudyState(database)
+            rows = paying.earlier_payout(database, state, number)
+            rows = self._addressed(rows, contacts, database, state, remember=waiting)
+            if waiting:
+                paying.deliver(database, rows, out, yes)
+                return rows
+        if callable(out):
+            out(rows)
+        elif out:
+            check_replaceable(out, rows, yes)
+            write_table(rows, out)
+        return rows
 
-    def close(self, on: Day) -> None:
-        """End the study. No late complete after that day is owed; open windows still run."""
-        day = as_date(on, "on")
+    def close(self, on: Day | None = None, *, yes: Consent = False) -> None:
+        """End the study. No late complete after that day is owed; open windows still run.
+
+        Parameters
+        ----------
+        on : date, optional
+            By default today, or the ledger's last date if that is later.
+        yes : bool
+        """
         with self._writing() as (database, state):
             _check_running(state)
+            day = as_date(on or max(dt.date.today(), state.last_day or dt.date.min), "on")
             known = np.concatenate([state.batch_days, state.invitations.day[state.counted]])
             if (known > np.datetime64(day)).any():
                 raise InputError(
                     f"Cannot close before the last offer or complete, on {known.max()}."
                 )
-            Entry(database, "closing", "Closed.", day).add_row("closures", day=str(day))
+            if on:
+                slips.confirm_date(state, day, yes)
+            slips.confirm_early_close(state, yes)
+            Entry.new(database, "closing", "Closed.", day).add_row("closures", day=str(day))
+
+    def undo(self, *, yes: Consent = False) -> str:
+        """Take back the last change, by a new entry. Repeated, it goes further back.
+
+        Parameters
+        ----------
+        yes : bool
+            Vouches that no offer or money of that change has gone out. Without it,
+            `NeedsConfirmation` says what would be undone.
+
+        Returns
+        -------
+        str
+            What was undone.
+        """
+        with ledger.opened(self.path, write=True) as database:
+            return history.undo(database, yes)
+
+    def log(self) -> pd.DataFrame:
+        """Every change to the study, in order: entry, kind, date, summary, and whether undone."""
+        with ledger.opened(self.path) as database:
+            return history.entries(database)
 
     def status(self) -> "Status":
-        """Money, progress against targets, the projected end, and warnings."""
+        """Money, payouts, progress against targets, the projected end, and warnings."""
         from bayesbandit.field.status import status_of
 
-        return status_of(self._state())
+        with ledger.opened(self.path) as database:
+            state = StudyState(database)
+            payouts = paying.payouts_of(database, state)
+        return status_of(state, payouts)
 
     def results(self) -> "Results":
         """Response rates, representativeness and what each offer did: the report's numbers."""
         from bayesbandit.field.results import results_of
+        from bayesbandit.field.status import status_of
 
-        return results_of(self._state())
+        with ledger.opened(self.path) as database:
+            state = StudyState(database)
+            payouts, undone = paying.payouts_of(database, state), history.undone_counts(database)
+        return results_of(state, status_of(state, payouts), undone)
 
     def export_cases(self) -> pd.DataFrame:
         """A row per invited case, with all probabilities and a post-stratification weight."""
         return exports.case_table(self._state())
 
     def export_wave(self, name: str | None = None) -> pd.DataFrame:
-        """The closed batches as a past wave for `fit_wta`, named by default for its first day."""
+        """The finished batches as a past wave for `fit_wta`, named by default for its first day."""
         return exports.wave_table(self._state(), name)
+
+    def _addressed(
+        self,
+        rows: pd.DataFrame,
+        contacts: Contacts | None,
+        database: sqlite3.Connection,
+        state: StudyState,
+        remember: bool = True,
+    ) -> pd.DataFrame:
+        if contacts is None:
+            rows.attrs["ledger"] = str(self.path)  # so that `with_contacts` can check its frame
+            return rows
+        contacts.check(database, state, remember)
+        return contacts.joined_to(rows)
 
     def _state(self) -> StudyState:
         with ledger.opened(self.path) as database:

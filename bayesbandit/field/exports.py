@@ -62,7 +62,7 @@ def wave_table(state: StudyState, name: str | None) -> pd.DataFrame:
     if not finished.any():
         raise InputError(
             "Every batch is still open or still getting late completes, so there is no wave to "
-            "export yet."
+            "export yet. Record a later export, or close the study."
         )
     if not finished.all():
         log.warning("Left out %d batch(es) whose completes are still coming.", (~finished).sum())

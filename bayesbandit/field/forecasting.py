@@ -51,5 +51,6 @@ def finished_batches(state: StudyState, outlook: Outlook | None = None) -> Mask:
         return state.window_closed
     outlook = outlook or outlook_of(*inputs_of(state))
     beliefs = outlook.beliefs
-    arrived = beliefs.weights @ outlook.delays.arrived[beliefs.scenario].mean(axis=2)
-    return np.asarray(state.window_closed & (arrived >= NEARLY_ALL_IN))
+    arrived = outlook.delays.arrived[beliefs.scenario].mean(axis=2)  # (component, batch)
+    probably = beliefs.weights @ (arrived >= NEARLY_ALL_IN) > 0.5
+    return np.asarray(state.window_closed & probably)

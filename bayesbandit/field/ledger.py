@@ -5,10 +5,16 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from bayesbandit.errors import InputError, command
+from bayesbandit.errors import BusyError, DiskFullError, InputError, command
 from bayesbandit.field.migration import from_format_1
 from bayesbandit.field.schema import FORMAT_VERSION, create_tables, table_names
-from bayesbandit.files import check_format, check_output, existing, stored_kind
+from bayesbandit.files import (
+    OWNER_ONLY,
+    check_format,
+    check_output,
+    existing,
+    sqlite_address,
+)
 
 APPLICATION_ID = 0x42426C67  # "BBlg", which tells a ledger from other SQLite files
 WAIT_SECONDS = 120
@@ -17,19 +23,13 @@ WAIT_SECONDS = 120
 @contextmanager
 def opened(path: Path, write: bool = False) -> Iterator[sqlite3.Connection]:
     """One transaction. A writer locks first, so that what it has read cannot go stale."""
-    foreign = InputError(
-        f"{path} is not a bayesbandit ledger. "
-        f"{command('Campaign.create', 'field create')} makes one."
-    )
-    if stored_kind(path) != "ledger":
-        raise foreign
     with _transaction(existing(path), "rw", write) as database:
         application, version, pages, page_size = (
             database.execute(f"PRAGMA {name}").fetchone()[0]
             for name in ("application_id", "user_version", "page_count", "page_size")
         )
         if application != APPLICATION_ID:
-            raise foreign
+            raise _foreign(path)
         check_format(path, "ledger", version, FORMAT_VERSION)
         if path.stat().st_size < pages * page_size:
             raise InputError(f"{path} is a truncated ledger. Restore it from a backup.")
@@ -58,14 +58,21 @@ def created(path: Path) -> Iterator[sqlite3.Connection]:
     with _transaction(path, "rwc", write=True) as database:
         if table_names(database):
             raise taken
+        path.chmod(OWNER_ONLY)
         database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         create_tables(database)
         yield database
 
 
+def commit_and_go_on(database: sqlite3.Connection) -> None:
+    """Make what is done so far permanent, and start a new transaction without letting anyone in."""
+    for statement in ("PRAGMA locking_mode = EXCLUSIVE", "COMMIT", "BEGIN IMMEDIATE"):
+        database.execute(statement)
+
+
 @contextmanager
 def _transaction(path: Path, mode: str, write: bool) -> Iterator[sqlite3.Connection]:
-    address = f"{path.absolute().as_uri()}?mode={mode}"
+    address = sqlite_address(path.absolute(), f"mode={mode}")
     try:
         # Closing without a commit rolls back, whatever ended the block.
         with closing(sqlite3.connect(address, WAIT_SECONDS, uri=True, autocommit=True)) as database:
@@ -74,7 +81,23 @@ def _transaction(path: Path, mode: str, write: bool) -> Iterator[sqlite3.Connect
             yield database
             if database.in_transaction:  # a dry run has rolled back
                 database.execute("COMMIT")
-    except sqlite3.OperationalError as error:
-        raise InputError(f"Cannot use {path}: {error}. Nothing in it was changed.") from None
     except sqlite3.DatabaseError as error:
-        raise InputError(f"{path} is a truncated or damaged ledger: {error}.") from None
+        raise _explained(error, path) from None
+
+
+def _explained(error: sqlite3.DatabaseError, path: Path) -> InputError:
+    name = getattr(error, "sqlite_errorname", "")
+    if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return BusyError(f"{path} is in use by another command. Try again when that has ended.")
+    if name == "SQLITE_FULL":
+        return DiskFullError(f"Cannot write {path}: the disk is full. Make room, and try again.")
+    if name == "SQLITE_NOTADB":
+        return _foreign(path)
+    if isinstance(error, sqlite3.OperationalError):
+        return InputError(f"Cannot use {path}: {error}.")
+    return InputError(f"{path} is a truncated or damaged ledger: {error}.")
+
+
+def _foreign(path: Path) -> InputError:
+    maker = command("Campaign.create", "field create")
+    return InputError(f"{path} is not a bayesbandit ledger. {maker} makes one.")

@@ -11,23 +11,40 @@ from bayesbandit.field.schema import Entry, create_tables, table_names
 from bayesbandit.groups import from_label
 from bayesbandit.study.study import Study
 
-# Format 1 did not record the order of its commands, so all of it becomes entry 1.
+# Format 1 did not record the order of its commands, so nearly all of it becomes entry 1. What
+# can be seen to have come last gets an entry of its own, so that a wrong date can be undone.
 _COPY_ROWS = """
+INSERT INTO entries SELECT 2, 'assignment', day, 'Batch ' || batch || '.', NULL FROM old_batches
+    WHERE batch = (SELECT max(batch) FROM old_batches)
+    AND batch NOT IN (SELECT after_batch FROM old_imports UNION SELECT after_batch FROM old_designs)
+    AND batch NOT IN (SELECT batch FROM old_offers WHERE position IN (
+        SELECT position FROM old_outcomes UNION SELECT position FROM old_claims));
+INSERT INTO entries SELECT 2, 'import date', as_of, 'Its outcomes are part of entry 1.', NULL
+    FROM old_imports WHERE import = (SELECT max(import) FROM old_imports)
+    AND after_batch = (SELECT max(batch) FROM old_batches);
+INSERT INTO entries SELECT NULL, 'closing', day, 'Closed.', NULL FROM old_closure;
+
 INSERT INTO study SELECT 1, prior, group_columns, created_by FROM old_study;
 INSERT INTO designs SELECT design, 1, after_batch, change, study_file FROM old_designs;
 INSERT INTO cases (position, entry, case_id, group_id)
     SELECT position, 1, case_id, group_id FROM old_cases JOIN groups ON name = group_name;
-INSERT INTO decisions SELECT batch, 1, batch, day, risk FROM old_batches;
-INSERT INTO probabilities SELECT 1, batch, group_id, amount, probability
-    FROM old_probabilities JOIN groups ON name = group_name ORDER BY old_probabilities.rowid;
+INSERT INTO decisions SELECT batch, coalesce(entry, 1), batch, old_batches.day, risk
+    FROM old_batches LEFT JOIN entries ON kind = 'assignment' AND entries.day = old_batches.day;
+INSERT INTO probabilities SELECT decisions.entry, decision, group_id, amount, probability
+    FROM old_probabilities JOIN decisions USING (batch) JOIN groups ON name = group_name
+    ORDER BY old_probabilities.rowid;
 INSERT INTO offers (entry, decision, position, name)
-    SELECT 1, batch, position, amount FROM old_offers ORDER BY batch, position;
-INSERT INTO imports SELECT 1, after_batch, as_of, as_of FROM old_imports ORDER BY import;
+    SELECT entry, decision, position, amount FROM old_offers JOIN decisions USING (batch)
+    ORDER BY batch, position;
+INSERT INTO imports SELECT coalesce(entry, 1), after_batch, as_of, as_of FROM old_imports
+    LEFT JOIN entries ON kind = 'import date' AND import = (SELECT max(import) FROM old_imports)
+    ORDER BY import;
 INSERT INTO outcomes
     SELECT 1, position, outcome, code, day, overrules, reason FROM old_outcomes ORDER BY entry;
 INSERT INTO claims SELECT 1, position FROM old_claims;
 INSERT INTO payments SELECT 1, position, payout, day FROM old_payments ORDER BY payout, position;
-INSERT INTO closures SELECT 1, day FROM old_closure;
+INSERT INTO deliveries SELECT DISTINCT 1, payout FROM old_payments;
+INSERT INTO closures SELECT entry, day FROM entries WHERE kind = 'closing';
 """
 
 
@@ -41,7 +58,7 @@ def from_format_1(database: sqlite3.Connection) -> None:
         database.execute(f'ALTER TABLE "{table}" RENAME TO "old_{table}"')
     create_tables(database)
 
-    entry = Entry(database, "creation", "Created, and run so far, by an earlier release.")
+    entry = Entry.new(database, "creation", "Created, and run so far, by an earlier release.")
     (text,) = database.execute("SELECT study_file FROM old_designs ORDER BY design").fetchone()
     (columns,) = database.execute("SELECT group_columns FROM old_study").fetchone()
     names = list(Study.from_toml(text, Path("the ledger's design")).groups)

@@ -8,9 +8,10 @@ from itertools import repeat
 import numpy as np
 import pandas as pd
 
+from bayesbandit.consent import Consent, confirm
 from bayesbandit.display import log
 from bayesbandit.errors import InputError, argument, command
-from bayesbandit.field import staleness
+from bayesbandit.field import slips, staleness
 from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES, disposition
 from bayesbandit.field.outcome_files import REJECTED
 from bayesbandit.field.schema import Entry
@@ -18,7 +19,10 @@ from bayesbandit.field.state import NO_DAY, StudyState
 from bayesbandit.names import listing, suggestion
 
 _ROWS_NAMED = 10
-_LONG_PAUSE_DAYS = 60
+# So many invalid rows, and such a share of all, suggest the wrong file rather than a few errors.
+_MANY_ROWS, _MANY_OF_ALL = 5, 0.2
+_LOST_ZEROS = "is not a case in this study; it seems to have lost its leading zeros"
+_NEVER_INVITED = "was never invited"
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,24 +58,14 @@ def record(
     as_of: date,
     skip: bool,
     up_to_date: bool,
+    yes: Consent,
 ) -> Recorded:
     rows = _located(state, rows, as_of)
     rows = _without_reversals(state, rows[(rows.problem == "") | (rows.code != REJECTED)])
     bad = rows[rows.problem != ""]
+    slips.confirm_date(state, as_of, yes)
     if len(bad):
-        lines = [
-            f"\n  row {r.Index}: {r.case_id!r} {r.problem}"
-            for r in bad.head(_ROWS_NAMED).itertuples()
-        ]
-        more = f"\n  and {len(bad) - _ROWS_NAMED:,} more." if len(bad) > _ROWS_NAMED else ""
-        named = f"{len(bad):,} row(s) that cannot be recorded:{''.join(lines)}{more}"
-        if not skip:
-            raise InputError(
-                f"{source} has {named}\nNothing was recorded. Mend them, or leave them out with "
-                f"{argument('skip_invalid', True)}."
-            )
-        log.warning("Skipped %s", named)
-    _check_date(state, as_of)
+        _refuse_or_skip(bad, len(rows), source, skip, yes)
     sound = rows[rows.problem == ""]
     news = _news(state, sound)
     counts = news.outcome.value_counts().sort_index(ascending=False)
@@ -85,12 +79,15 @@ def record(
     claimed = claimed[~state.invitations.claimed[claimed]]
     if not (len(news) or len(claimed) or (state.heard_through < np.datetime64(as_of)).any()):
         return recorded
-    entry = Entry(database, "import", f"{recorded.summary.capitalize()}.", as_of)
+    entry = Entry.new(database, "import", f"{recorded.summary.capitalize()}.", as_of)
     entry.add_rows("claims", position=state.invitations.position[claimed].tolist())
     _add_outcomes(entry, state, news)
-    heard_through, newest_row = as_of, sound.day.max().date() if len(sound) else None
-    if not up_to_date and staleness.may_be_stale(state, newest_row, as_of):
-        heard_through = staleness.believable_through(StudyState(database), newest_row, as_of)
+    if _are_most(bad, len(rows)):
+        return recorded  # such a file says nothing of who stayed silent
+    completed_on = sound.day[sound.outcome == COMPLETE]
+    heard_through, newest = as_of, completed_on.max().date() if len(completed_on) else None
+    if not up_to_date and staleness.may_be_stale(state, newest, as_of):
+        heard_through = staleness.believable_through(StudyState(database), newest, as_of)
     entry.add_row(
         "imports",
         after_batch=len(state.batches),
@@ -107,6 +104,7 @@ def correct(
     outcome: str,
     day: date | None,
     reason: str,
+    yes: Consent,
 ) -> None:
     told = disposition(outcome.strip())
     if told is None or not outcome.strip():
@@ -114,11 +112,15 @@ def correct(
     row = {"case_id": [case_id], "outcome": told[0], "code": told[1]}
     rows = _located(state, pd.DataFrame(row).assign(day=pd.Timestamp(day)), date.max)
     if problem := rows.problem.iloc[0]:
-        raise InputError(f"Case {case_id!r} {problem}.")
+        withdraw = command("Campaign.withdraw", "field withdraw")
+        remedy = f" If it has opted out, use {withdraw}." * (problem == _NEVER_INVITED)
+        raise InputError(f"Case {case_id!r} {problem}.{remedy}")
+    if day:
+        slips.confirm_date(state, day, yes)
     if state.invitations.payout[rows.place.iloc[0]] and told[0] != COMPLETE:
         log.warning("Case %r has been paid already. That money stays spent.", case_id)
     through = max(filter(None, [state.last_import, day]), default=date.min)
-    entry = Entry(database, "correction", f"A case became {OUTCOMES[told[0]]}.", day)
+    entry = Entry.new(database, "correction", f"A case became {OUTCOMES[told[0]]}.", day)
     _add_outcomes(entry, state, rows, through.isoformat(), reason)
 
 
@@ -134,9 +136,9 @@ def _located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame
         stripped = unknown & rows.case_id.isin(state.case_ids.str.lstrip("0")).to_numpy()
     problems = {
         "has no case id": (rows.case_id == "").to_numpy(bool),
-        "is not a case in this study; it seems to have lost its leading zeros": stripped,
+        _LOST_ZEROS: stripped,
         "is not a case in this study": unknown,
-        "was never invited": place < 0,
+        _NEVER_INVITED: place < 0,
         "is a complete without a date": np.isnat(day) & (rows.outcome == COMPLETE).to_numpy(),
         "is dated before its offer": day < offered,
         f"is dated after the import's own date, {as_of}": day > np.datetime64(as_of),
@@ -163,11 +165,33 @@ def _without_reversals(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(problem=rows.problem.mask(flagged, problem))
 
 
-def _check_date(state: StudyState, as_of: date) -> None:
-    study, done = state.study, len(state.batches)
-    usual = study.days_between_batches + study.response_window_days + _LONG_PAUSE_DAYS
-    if 0 < done < study.batches and (days := (as_of - state.batch_days[-1].item()).days) > usual:
-        log.warning("%s is %d days after the last batch. Is that the export's date?", as_of, days)
+def _are_most(bad: pd.DataFrame, rows: int) -> bool:
+    return 2 * len(bad) > rows
+
+
+def _refuse_or_skip(bad: pd.DataFrame, rows: int, source: str, skip: bool, yes: Consent) -> None:
+    """Stop at rows that cannot be recorded, unless asked to leave them out."""
+    lines = [
+        f"\n  row {r.Index}: {r.case_id!r} {r.problem}" for r in bad.head(_ROWS_NAMED).itertuples()
+    ]
+    more = f"\n  and {len(bad) - _ROWS_NAMED:,} more." if len(bad) > _ROWS_NAMED else ""
+    named = f"{len(bad):,} of {rows:,} row(s) that cannot be recorded:{''.join(lines)}{more}"
+    most, many = _are_most(bad, rows), len(bad) >= _MANY_ROWS and len(bad) > _MANY_OF_ALL * rows
+    if 2 * (bad.problem == _LOST_ZEROS).sum() > len(bad):
+        cause = (
+            "These ids differ from the study's only by lost leading zeros, as happens when a CSV "
+            "is saved from a spreadsheet. Export the file again, and leave it unopened."
+        )
+    else:
+        cause = "Check that this is this study's file, and that its id and date columns are right."
+    if not skip:
+        skipping = f"Mend them, or leave them out with {argument('skip_invalid', True)}."
+        remedy = cause if most or many else skipping
+        raise InputError(f"{source} has {named}\nNothing was recorded. {remedy}")
+    if most or many:
+        question = f"Record the other {rows - len(bad):,} row(s) even so?"
+        confirm(yes, f"{source} has {named}\n{cause}", question)
+    log.warning("Skipped %s%s", named, "\nThis import closes no window." * most)
 
 
 def _news(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:

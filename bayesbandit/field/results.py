@@ -9,7 +9,7 @@ from bayesbandit.allocation.outlook import outlook_of
 from bayesbandit.field.dispositions import OTHER, OUTCOMES
 from bayesbandit.field.forecasting import finished_batches, inputs_of
 from bayesbandit.field.state import StudyState
-from bayesbandit.field.status import Status, status_of
+from bayesbandit.field.status import Status
 from bayesbandit.inference.effects import Experiment, contrast_table, rate_table
 from bayesbandit.inference.representativeness import Representativeness, representativeness
 from bayesbandit.inference.response_rates import ResponseRates, response_rates
@@ -39,6 +39,8 @@ class Results:
     assumptions : list of str
         What the prior had to assume.
     amendments, corrections : pandas.DataFrame
+    undone : dict
+        How many entries of each kind were undone.
     """
 
     study: Study
@@ -53,12 +55,13 @@ class Results:
     assumptions: list[str]
     amendments: pd.DataFrame
     corrections: pd.DataFrame
+    undone: dict[str, int]
 
     def __repr__(self) -> str:
         return f"<Results: {self.status.headline}>"
 
 
-def results_of(state: StudyState) -> Results:
+def results_of(state: StudyState, status: Status, undone: dict[str, int]) -> Results:
     study, outlook = state.study, outlook_of(*inputs_of(state))
     invited, eligible, completes = state.count(), state.eligible(), state.count(state.counted)
     shares, finished = study.targets.shares, finished_batches(state, outlook)
@@ -92,7 +95,7 @@ def results_of(state: StudyState) -> Results:
     )
     return Results(
         study=study,
-        status=status_of(state),
+        status=status,
         offers=pd.DataFrame(offers),
         outcomes=outcomes,
         response_rates=response_rates(outcomes.to_dict()),
@@ -109,6 +112,7 @@ def results_of(state: StudyState) -> Results:
         ),
         assumptions=state.prior.assumptions,
         amendments=state.designs[["after_batch", "change"]].iloc[1:],
+        undone=undone,
         corrections=_corrections(state.outcome_log),
     )
 

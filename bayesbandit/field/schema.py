@@ -2,10 +2,11 @@
 
 import sqlite3
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import date
 from importlib.resources import files
 from itertools import repeat
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -42,22 +43,33 @@ def query(database: sqlite3.Connection, statement: str, *values: object) -> pd.D
     return pd.DataFrame(cursor.fetchall(), columns=names, dtype=object)
 
 
+@dataclass(frozen=True)
 class Entry:
-    """One command's change to the study. Making it adds it to the ledger."""
+    """One command's change to the study, to which rows are added."""
 
-    def __init__(
-        self,
+    database: sqlite3.Connection
+    number: int
+
+    @classmethod
+    def new(
+        cls,
         database: sqlite3.Connection,
         kind: str,
         summary: str,
         day: date | None = None,
         undoes: int | None = None,
-    ) -> None:
-        self.database = database
-        self.number = database.execute(
+    ) -> Self:
+        cursor = database.execute(
             "INSERT INTO entries (kind, day, summary, undoes) VALUES (?, ?, ?, ?)",
             (kind, day and day.isoformat(), summary, undoes),
-        ).lastrowid
+        )
+        return cls(database, cursor.lastrowid or 0)
+
+    @classmethod
+    def latest(cls, database: sqlite3.Connection) -> Self:
+        """The last change that stands. Rows added to it are undone with it."""
+        statement = "SELECT max(entry) FROM entries WHERE entry IN standing AND undoes IS NULL"
+        return cls(database, database.execute(statement).fetchone()[0])
 
     def add_row(self, table: str, **values: object) -> int:
         """Add one row, and return its id."""

@@ -41,6 +41,18 @@ CREATE TABLE cases (
     household INTEGER,              -- cases with the same number live together
     weight REAL NOT NULL DEFAULT 1  -- the design weight
 );
+-- Cases that opted out before they were invited.
+CREATE TABLE withdrawals (
+    entry INTEGER NOT NULL REFERENCES entries,
+    position INTEGER NOT NULL REFERENCES cases
+);
+-- 16 bits of a hash of a contact detail, for some cases: see fingerprints.py.
+CREATE TABLE fingerprints (
+    entry INTEGER NOT NULL REFERENCES entries,
+    detail TEXT NOT NULL,
+    positions BLOB NOT NULL,        -- little-endian, four bytes each
+    prints BLOB NOT NULL            -- and two bytes each
+);
 CREATE TABLE decisions (
     decision INTEGER PRIMARY KEY,
     entry INTEGER NOT NULL REFERENCES entries,
@@ -89,6 +101,18 @@ CREATE TABLE payments (
     position INTEGER NOT NULL REFERENCES cases,
     payout INTEGER NOT NULL,
     day TEXT NOT NULL
+);
+-- Where a payout was about to be written, and the SHA-256 of that file.
+CREATE TABLE payout_files (
+    entry INTEGER NOT NULL REFERENCES entries,
+    payout INTEGER NOT NULL,
+    file TEXT NOT NULL,
+    digest TEXT NOT NULL
+);
+-- Payouts that did reach a file, a screen or a program.
+CREATE TABLE deliveries (
+    entry INTEGER NOT NULL REFERENCES entries,
+    payout INTEGER PRIMARY KEY
 );
 CREATE TABLE closures (
     entry INTEGER NOT NULL REFERENCES entries,

@@ -67,6 +67,9 @@ class StudyState:
         self.case_ids = pd.Index(cases.case_id, dtype=object)
         self.case_positions = cases.position.to_numpy(np.int64)
         self.case_groups = cases.group_id.to_numpy(np.int64)
+        self.withdrawn = np.isin(
+            self.case_positions, read(database, "withdrawals").position.to_numpy(np.int64)
+        )
         logged = read(database, "probabilities", "probability").probability
         self.probabilities = logged.to_numpy(float).reshape(self.shape)
         self.outcome_log = read(database, "outcomes", "position, outcome, code, day, overrules")
@@ -78,7 +81,9 @@ class StudyState:
         for row in read(database, "imports").itertuples():
             self.last_import = max(date.fromisoformat(row.as_of), self.last_import or date.min)
             heard = self.heard_through[: row.after_batch]
-            np.maximum(heard, np.datetime64(row.heard_through), out=heard)
+            # Closing vouches that the exports were whole, and no decision is left to protect.
+            through = row.as_of if self.closed_on else row.heard_through
+            np.maximum(heard, np.datetime64(through), out=heard)
 
     def _invitations(self, database: sqlite3.Connection) -> Invitations:
         offers = read(database, "offers", "position, decision, name")
@@ -117,7 +122,7 @@ class StudyState:
     @cached_property
     def uninvited(self) -> Mask:
         """The cases that may still be invited."""
-        waiting = np.ones(len(self.case_ids), dtype=bool)
+        waiting = ~self.withdrawn
         waiting[self.invitations.case] = False
         return waiting
 
@@ -178,14 +183,14 @@ class StudyState:
 
     @property
     def risk_taken(self) -> float:
-        """The overspend risk used so far. A new budget, or more batches, is a new promise."""
+        """The overspend risk used so far. A new budget, or a batch after the last, starts anew."""
         studies = [_study_in(text) for text in self.designs.study_file[:-1]] + [self.study]
         since = 0
-        for after_batch, (old, new) in zip(
-            self.designs.after_batch[1:], pairwise(studies), strict=True
-        ):
-            if new.budget != old.budget or (after_batch == old.batches < new.batches):
-                since = after_batch
+        for amendment, (old, new) in enumerate(pairwise(studies), 1):
+            assigned = self.designs.after_batch[amendment]
+            reopened = assigned == old.batches and new.batches > old.batches
+            if new.budget != old.budget or reopened:
+                since = assigned
         return float(self.batches.risk[since:].sum())
 
     def count(self, which: Mask | None = None) -> NDArray[np.float64]:

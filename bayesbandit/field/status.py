@@ -34,6 +34,8 @@ class Status:
     risk_rests_on : str
     groups : pandas.DataFrame
         A row per group: cases, offers, completes, shares, and the completes projected.
+    payouts : pandas.DataFrame
+        A row per payout: date, cases, amount, whether it was `delivered`, and to which `file`.
     effective_n, projected_effective_n : float
         Kish's effective size of the exported weights.
     uncovered_share : float
@@ -66,6 +68,7 @@ class Status:
     projected_effective_n: float
     one_more_batch: str | None
     groups: pd.DataFrame
+    payouts: pd.DataFrame
     warnings: list[str]
 
     @property
@@ -125,23 +128,30 @@ class Status:
         whole = [
             (name, "", value)
             for name, value in vars(self).items()
-            if name not in ("groups", "warnings")
+            if name not in ("groups", "payouts", "warnings")
         ]
         groups = self.groups.set_index("group").astype(object)
         parts = [(name, group, value) for name in groups for group, value in groups[name].items()]
+        parts += [
+            (f"payout {row['payout']} {name}", "", row[name])
+            for row in self.payouts.to_dict("records")
+            for name in self.payouts.columns[1:]
+        ]
         said = [("warning", "", warning) for warning in self.warnings]
         return pd.DataFrame([*whole, *parts, *said], columns=["measure", "group", "value"])
 
     def __repr__(self) -> str:
-        tables = (table.round(3).to_string(index=False) for table in (self.money, self.groups))
+        shown = filter(len, (self.money, self.groups, self.payouts))
+        tables = (table.round(3).to_string(index=False) for table in shown)
         return "\n\n".join([self.headline, *tables, *self.notes, *self.warnings])
 
     def _repr_html_(self) -> str:
         said = " ".join(self.notes + self.warnings)
-        return notebook_html(self.headline, self.money) + notebook_html(said, self.groups)
+        payouts = notebook_html("", self.payouts) if len(self.payouts) else ""
+        return notebook_html(self.headline, self.money) + notebook_html(said, self.groups) + payouts
 
 
-def status_of(state: StudyState) -> Status:
+def status_of(state: StudyState, payouts: pd.DataFrame) -> Status:
     study, done = state.study, len(state.batches)
     problem, history = inputs_of(state)
     outlook, running = outlook_of(problem, history), done < study.batches and not state.closed_on
@@ -160,6 +170,7 @@ def status_of(state: StudyState) -> Status:
         {
             "group": state.groups,
             "cases": np.bincount(state.case_groups),
+            "withdrawn": np.bincount(state.case_groups, state.withdrawn).astype(int),
             "invited": history.offers.sum(axis=(0, 2)).astype(int),
             "open": silent[~state.window_closed].sum(axis=(0, 2)).astype(int),
             "completes": completes.astype(int),
@@ -177,6 +188,8 @@ def status_of(state: StudyState) -> Status:
     warnings += advice.conflict_with_prior(state, history, outlook)
     if free < 0:
         warnings.append(f"The bill is set to pass the budget by {-free:,} {study.currency}.")
+    for number in payouts.payout[~payouts.delivered]:
+        warnings.append(f"Payout {number} never reached a file. Paying again will give it.")
     if uncounted := int(state.too_late.sum()):
         warnings.append(f"{uncounted:,} complete(s) came too late to count, and are not owed.")
     if state.last_import and (heard := state.heard_through[0].item()) < state.last_import:
@@ -204,5 +217,6 @@ def status_of(state: StudyState) -> Status:
         projected_effective_n=float(study.targets.effective_size(projected * (projected >= 0.5))),
         one_more_batch=advice.one_more_batch(state, problem, history, outlook),
         groups=groups,
+        payouts=payouts,
         warnings=warnings,
     )

@@ -17,6 +17,7 @@ from bayesbandit.beliefs.prior import Prior
 type Floats = NDArray[np.float64]
 
 MIN_OFFERS = 20  # effective ones: with fewer, a normal interval cannot be trusted
+MIN_OUTCOMES = 4  # and the same for the completes, or silent cases, to be expected of them
 NOT_ESTIMABLE = "not estimable"
 _Z = 1.959963984540054
 _BORROWED = 2  # observations at the wider average, so that a cell without completes has a variance
@@ -42,7 +43,10 @@ def aipw(experiment: Experiment, signs: dict[int, int]) -> Estimate:
     """Estimate a rate, ``{offer: 1}``, or a contrast, ``{offer: 1, other: -1}``."""
     compared, sign, shares = list(signs), np.array(list(signs.values())), experiment.shares
     size = experiment.offers.sum(axis=2)  # (batch, group); the tables below add the offer
-    chance, offers, completes = (table[..., compared] for table in experiment[:3])
+    chance = experiment.probabilities[..., compared]
+    offers, completes = experiment.offers[..., compared], experiment.completes[..., compared]
+    # A batch counts only where it could make all the offers compared. Elsewhere it has no weight,
+    # and the 1s below merely keep the arithmetic finite.
     possible = (chance > 0).all(axis=2) & (size > 0)
     expected = np.where(possible[..., None], size[..., None] * chance, 1)
 
@@ -53,7 +57,9 @@ def aipw(experiment: Experiment, signs: dict[int, int]) -> Estimate:
     )
     scores = (fitted + (completes - offers * fitted) / expected) @ sign
 
-    weight = possible * size / np.sqrt((size[..., None] / expected).sum(axis=2) + ~possible)
+    weight = (
+        possible * size / np.sqrt(np.where(possible, (size[..., None] / expected).sum(axis=2), 1))
+    )
     weight = weight / np.where(possible.any(axis=0), weight.sum(axis=0), np.nan)
     value = (weight * scores).sum(axis=0)
 
@@ -63,21 +69,27 @@ def aipw(experiment: Experiment, signs: dict[int, int]) -> Estimate:
     # small chance that can be the difference between once and never.
     rounding = (expected % 1) * (1 - expected % 1)
 
-    def variance(toward: Any) -> Floats:
-        rate = (won + _BORROWED * toward) / (used + _BORROWED)
+    def variance(toward: Any, borrowed: int) -> Floats:
+        rate = (won + borrowed * toward) / (used + borrowed)
         own = expected * rate * (1 - rate) + rounding * (rate - fitted) ** 2
         return np.asarray((per_offer * own).sum(axis=(0, 2)))
 
     # A group alone is smoothed toward a half, as for Agresti and Caffo's interval. Summed over
     # many groups that would overstate the variance, so there they borrow from each other.
-    overall = (won.sum(axis=0) + 1) / (used.sum(axis=0) + 2)
-    error = np.sqrt(np.append(variance(0.5), shares**2 @ variance(overall)))
+    overall = (won.sum(axis=0) + 2) / (used.sum(axis=0) + 4)
+    error = np.sqrt(np.append(variance(0.5, _BORROWED), shares**2 @ variance(overall, MIN_OFFERS)))
 
     # Unequal weights make offers count for less, as they do for any weighted sample.
     one_over_size = (per_offer * expected).sum(axis=0)
     one_over_size[~possible.any(axis=0)] = np.inf
     effective = 1 / np.vstack([one_over_size, shares**2 @ one_over_size])
-    enough = effective.min(axis=1).round(6) >= MIN_OFFERS
+    fewest = effective.min(axis=1).round(6)
+    # The rates of all offers together judge this, so that a lucky offer is not picked for it.
+    completed, made = (
+        np.append(t, t.sum()) for t in (experiment.completes.sum(axis=(0, 2)), size.sum(axis=0))
+    )
+    rarer_outcome = np.minimum(completed, made - completed) / np.maximum(made, 1)
+    enough = (fewest >= MIN_OFFERS) & (fewest * rarer_outcome >= MIN_OUTCOMES)
     value = np.append(value, shares @ value)
     return Estimate(np.where(enough, value, np.nan), np.where(enough, error, np.nan))
 

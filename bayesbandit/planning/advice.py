@@ -36,7 +36,7 @@ def recommend(designs: dict[str, Design], runs: dict[str, Runs], own: str) -> tu
         n for n in best if not any(clearly_beats(other, n, WORTH_THE_TROUBLE) for other in best)
     )
     if size[chosen] < 1:
-        return chosen, "This budget is too small for any design to expect a complete."
+        return chosen, "No design can expect a complete: the budget or the rates are too low."
     start = (
         f"Use {designs[chosen].description}: it should give an effective sample of about "
         f"{size[chosen]:,.0f} for a bill of about {runs[chosen].spend.mean():,.0f}"

@@ -32,13 +32,14 @@ def possible_delays(study: Study, late_share: float | None, seed: list[int]) -> 
     if late_share is not None and study.pay_late:
         timely = np.minimum(-np.expm1(-days * np.log(10) / window) / 0.9, 1)  # most come early
         late = -np.expm1(-np.maximum(days - window, 0) / window)
-        drawn = ((1 - late_share) * timely + late_share * late)[None]
+        drawn = ((1 - late_share) * timely + late_share * late / late[-1])[None]
     else:
         rng = np.random.default_rng(seed)
         curves, chances = daily_curves(study)
         smooth = curves[rng.choice(len(curves), _DELAY_CURVES, p=chances)]
         size = rng.choice(REMINDER_SIZES, (_DELAY_CURVES, 1), p=REMINDER_CHANCES)
-        day = np.searchsorted(daily_reminders(study)[1:], rng.random(size.shape))
+        not_yet = daily_reminders(study, smooth)[:, 1:] < rng.random(size.shape)
+        day = not_yet.sum(axis=1, keepdims=True)
         drawn = smooth + size * np.take_along_axis(smooth, day, axis=1) * (days > day)
     return np.asarray(drawn / drawn[:, -1:])
 

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from bayesbandit.consent import Consent
 from bayesbandit.errors import InputError, argument
 from bayesbandit.field.campaign import Campaign
-from bayesbandit.files import PathLike, check_output, stored_kind, write_text
+from bayesbandit.files import PathLike, check_output, check_replacing, stored_kind, write_text
 from bayesbandit.planning.result import Plan
 from bayesbandit.reports.plan_report import plan_page
 from bayesbandit.reports.study_report import study_page
@@ -22,6 +23,7 @@ def report(
     at: Mapping[str, Any] | None = None,
     backtest: bool = False,
     note: str = "",
+    yes: Consent = False,
 ) -> None:
     """Write one HTML file that works offline and prints well.
 
@@ -35,6 +37,8 @@ def report(
         For a fit, include a backtest, which samples again for each wave.
     note : str
         Shown under the title, such as where the data came from.
+    yes : bool
+        Replace `out` even if it is not an earlier report.
     """
     subject: Any = source
     if isinstance(source, str) or hasattr(source, "__fspath__"):
@@ -42,6 +46,7 @@ def report(
         if stored_kind(subject) is None:
             raise InputError(f"{source} is neither a bayesbandit fit nor a ledger.")
         subject = Campaign.open(subject) if stored_kind(subject) == "ledger" else subject
+    check_replacing(out, "report", yes)
     if not isinstance(subject, Plan | Campaign):
         page = _fit_page(subject, amounts, at, backtest, note)
     elif amounts is not None or at or backtest:

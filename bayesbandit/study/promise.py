@@ -18,5 +18,5 @@ def risk_rests_on(study: Study) -> str:
         )
     return (
         "The risk rests on response not rising sharply from batch to batch, and on no large "
-        "reminder going out after an offer's window has closed."
+        "reminder going out once an offer's window has closed and its completes have died down."
     )

@@ -156,10 +156,15 @@ class Study:
         return np.asarray(table / np.where(totals > 0, totals, 1))
 
     @property
+    def shares(self) -> list[float]:
+        """The groups' target shares, with any rounding taken out."""
+        total = sum(group.target_share for group in self.groups.values())
+        return [group.target_share / total for group in self.groups.values()]
+
+    @property
     def targets(self) -> Targets:
-        """What the sample is weighted to, with any rounding taken out of the shares."""
-        shares = np.array([group.target_share for group in self.groups.values()])
-        return Targets(shares / shares.sum())
+        """What the sample is weighted to."""
+        return Targets(np.array(self.shares))
 
     @property
     def bill_is_uncertain(self) -> bool:
@@ -188,8 +193,10 @@ class Study:
             if group.chances:
                 mix = dict(zip(left, chances[row] / chances[row].sum(), strict=True))
                 groups[name] = replace(group, chances=mix)
+            elif self.amounts:
+                groups[name] = replace(group, amounts=tuple(map(Decimal, left)), offers=None)
             else:
-                groups[name] = replace(group, amounts=None, offers=left)
+                groups[name] = replace(group, offers=left)
         return replace(self, groups=groups)
 
     @classmethod

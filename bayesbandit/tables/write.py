@@ -1,6 +1,9 @@
 """Write tables that are safe to open in a spreadsheet."""
 
+import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 
@@ -8,9 +11,10 @@ import pandas as pd
 
 from bayesbandit.errors import InputError
 from bayesbandit.files import PathLike, check_output, replacing
-from bayesbandit.tables.table import FORMULA
+from bayesbandit.tables.table import FORMULA, header_key
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".dta", ".parquet")
+_ID_COLUMNS = {"caseid", "externaldatareference"}
 _XLSX_ROWS = 1_048_575
 # A signed number or a phone number runs nothing, and other tools need it unchanged.
 _HARMLESS = re.compile(r"[-+]?\d+(\.\d+)?|\+\d[\d ]*")
@@ -44,28 +48,47 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     ----------
     frame : pandas.DataFrame
     path : path
-        Ending in .csv, .tsv, .xlsx, .dta or .parquet, which sets the format.
+        Ending in .csv, .tsv, .xlsx, .dta or .parquet, which sets the format. A table with case
+        ids can be read by its owner alone.
     """
+    with writing_table(frame, path):
+        pass
+
+
+@contextmanager
+def writing_table(frame: pd.DataFrame, path: PathLike) -> Iterator[Path]:
+    """Write a table to a scratch file, which takes the name `path` if the block ends well."""
     suffix = check_table_output(path).suffix.lower()
-    with replacing(path) as scratch:
-        if suffix in (".csv", ".tsv"):
-            text = csv_text(frame, "," if suffix == ".csv" else "\t")
-            scratch.write_text(text, encoding="utf-8", newline="")
-            return
-        money = [n for n in frame if len(frame) and isinstance(frame[n].iloc[0], Decimal)]
-        frame = frame.astype(dict.fromkeys(money, float))  # these formats have no decimal type
-        if suffix == ".xlsx":
-            if len(frame) > _XLSX_ROWS:
-                raise InputError(f"{len(frame):,} rows do not fit a sheet. Write a .csv instead.")
-            options = {"strings_to_formulas": False, "strings_to_urls": False}
-            with pd.ExcelWriter(
-                scratch, engine="xlsxwriter", engine_kwargs={"options": options}
-            ) as book:
-                # xlsxwriter runs "{=...}" as an array formula whatever its options say.
-                sheet = book.book.add_worksheet("Sheet1")
-                sheet.add_write_handler(str, lambda s, *cell: s.write_string(*cell))
-                frame.to_excel(book, sheet_name="Sheet1", index=False)
-        elif suffix == ".dta":
-            frame.to_stata(scratch, write_index=False, version=118)
-        else:
-            frame.to_parquet(scratch, index=False)
+    with replacing(path, private=bool(_ID_COLUMNS & set(map(header_key, frame)))) as scratch:
+        _write(frame, scratch, suffix)
+        yield scratch
+
+
+def _write(frame: pd.DataFrame, file: Path, suffix: str) -> None:
+    if suffix in (".csv", ".tsv"):
+        text = csv_text(frame, "," if suffix == ".csv" else "\t")
+        file.write_text(text, encoding="utf-8", newline="")
+        return
+    money = [n for n in frame if len(frame) and isinstance(frame[n].iloc[0], Decimal)]
+    frame = frame.astype(dict.fromkeys(money, float))  # these formats have no decimal type
+    frame.attrs = {}  # Parquet would store them
+    if suffix == ".xlsx":
+        file.write_bytes(_workbook(frame))
+    elif suffix == ".dta":
+        frame.to_stata(file, write_index=False, version=118)
+    else:
+        frame.to_parquet(file, index=False)
+
+
+def _workbook(frame: pd.DataFrame) -> bytes:
+    """Made in memory, so that no part of it lies in a shared temporary folder."""
+    if len(frame) > _XLSX_ROWS:
+        raise InputError(f"{len(frame):,} rows do not fit a sheet. Write a .csv instead.")
+    content = io.BytesIO()
+    options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
+    with pd.ExcelWriter(content, engine="xlsxwriter", engine_kwargs={"options": options}) as book:
+        # xlsxwriter runs "{=...}" as an array formula whatever its options say.
+        sheet = book.book.add_worksheet("Sheet1")
+        sheet.add_write_handler(str, lambda s, *cell: s.write_string(*cell))
+        frame.to_excel(book, sheet_name="Sheet1", index=False)
+    return content.getvalue()

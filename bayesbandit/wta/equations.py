@@ -21,13 +21,15 @@ def log_odds(xp: Any, values: Mapping[str, Any], rows: Any) -> Any:
     `values` holds the scalars of `ONE_PART` or `TWO_PARTS`, some of them shifted row by row.
     `rows` has the arrays of `model_data.Parts`.
     """
-    rise = _rise(xp, values, "", rows.paid, rows.log_amount)
-    lift = values["effect"] * rise
+    lift = values["effect"] * _rise(xp, values, "", rows.paid, rows.log_amount)
     if "overlap" in values:
-        prepaid_rise = _rise(xp, values, "prepaid_", rows.prepaid, rows.log_prepaid)
-        lift += values["prepaid_effect"] * prepaid_rise
+        gift = values["prepaid_effect"] * _rise(
+            xp, values, "prepaid_", rows.prepaid, rows.log_prepaid
+        )
         # Some of the people whom a gift wins over would have come for the promise in any event.
-        lift *= 1 - values["overlap"] * rise * prepaid_rise
+        # They are at most the smaller of the two lifts, of which this is a smooth version.
+        smaller = lift * gift / xp.sqrt(lift**2 + gift**2 + 0.01)
+        lift += gift - values["overlap"] * smaller
     return values["baseline"] + lift
 
 

@@ -40,8 +40,8 @@ class ModelPriors:
     timing_sd : float
         What prepaying or promising does to the effect.
     overlap_mean, overlap_sd : float
-        Where an offer has both parts, the share of their summed effects that is lost when both
-        are the largest tested. The prepaid part's own curve has the same priors as the promise's.
+        Where an offer has both parts, about the share of the smaller part's effect that is lost.
+        The prepaid part's own curve has the same priors as the promise's.
     batch_sd : float
         Drift between the batches of a wave.
     """
@@ -66,8 +66,8 @@ class ModelPriors:
     covariate_effect_spread: float = 0.2
     timing_sd: float = 0.5
     batch_sd: float = 0.5
-    overlap_mean: float = 0.15
-    overlap_sd: float = 0.2
+    overlap_mean: float = 0.4
+    overlap_sd: float = 0.3
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():

@@ -5,12 +5,14 @@ import pytest
 
 import bayesbandit as bb
 from bayesbandit.allocation.decide import decide
+from bayesbandit.allocation.exploration import floor_of
 from bayesbandit.allocation.outlook import outlook_of
 from bayesbandit.allocation.problem import problem_of
 from bayesbandit.allocation.risk import overspend_chance
 from bayesbandit.beliefs.matching import flat_prior
 from bayesbandit.money import MONEY_UNIT
 from bayesbandit.numerics.streams import new_streams
+from bayesbandit.planning.fielding import best_offers
 from tests.helpers import PACKAGES, study
 from tests.histories import MEANS, PRIOR, bills, exponential, fielded, history
 
@@ -59,10 +61,15 @@ def test_by_default_exploring_costs_little_and_dear_offers_get_least():
 
 
 def test_a_cold_bayes_ucb_counts_its_own_and_the_open_offers():
-    design = study(policy="bayes-ucb", response_window_days=60, contact_cost=1, budget=1500)
-    never_in_time = lambda days: (days > 50) * 1.0  # noqa: E731
-    (done,) = fielded(design, flat_prior(design), MEANS[:1], never_in_time, cases=600)
-    assert done.probabilities[:2].max() < 0.8
+    design = study(policy="bayes-ucb", contact_cost=1, budget=4000)
+    problem = problem_of(design, flat_prior(design))
+
+    def free_share(open_offers):
+        so_far = history(problem, [open_offers, 0, 0], ages=[0], cases=600)
+        return decide(problem, so_far, new_streams(1)).probabilities[0, 0]
+
+    assert 0.1 < free_share(0) < 0.7
+    assert free_share(150) < 0.75 * free_share(0)
 
 
 @pytest.mark.parametrize("chance", [0.1, 0.01, 0.002])
@@ -120,3 +127,19 @@ def test_a_cold_start_survives_everyone_responding():
     design = study(batches=1, groups=groups, amounts=[10], budget=5000)
     (done,) = fielded(design, flat_prior(design), np.ones((1, 40, 1)), cases=99)
     assert 4000 < done.completes.sum() * 10.1 <= 5000
+
+
+@pytest.mark.parametrize("budget", [900, 1100, 1400, 4000])
+@pytest.mark.parametrize("rates", [[0.5] * 4, [0.1, 0.12, 0.2, 0.7]])
+def test_the_floor_is_cheap_also_where_money_seems_spare_or_a_dear_offer_is_best(budget, rates):
+    amounts, table = [0, 5, 20, 100], np.array([[rates] * 2])
+    prior = bb.Prior(["young", "old"], amounts, [1], 50 * table, 50 * (1 - table))
+    problem = problem_of(study(amounts=amounts, budget=budget, contact_cost=1), prior)
+    start = history(problem, ages=(), cases=500)
+    floor = floor_of(problem, start, outlook_of(problem, start), problem.budget)
+    free, floored = (
+        (best_offers(problem._replace(floor=own), start.uninvited, table[0]) * table).sum()
+        for own in (0 * floor, floor)
+    )
+    assert floored > 0.98 * free
+    assert floor.min() > 1e-5

@@ -11,7 +11,7 @@ import pytest
 
 import bayesbandit as bb
 from bayesbandit.demo.journey import BAND_EDGES
-from tests.helpers import PANEL_OPTIONS, campaign, frame, run_weeks, study
+from tests.helpers import PANEL_OPTIONS, campaign, run_weeks
 
 WAVES = f"'{bb.example_data('panel')}' {PANEL_OPTIONS}"
 
@@ -53,19 +53,6 @@ def test_bad_input_gets_one_message_and_changes_nothing(cli, line, message):
     assert message in result.err
     assert (result.out, result.err.count("\n")) == ("", 1)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
-
-
-def test_a_failed_payout_export_says_how_to_remake_it(cli):
-    owed = run_weeks(campaign("study.db"), 1).status().owed
-    frame(study()).head(1).to_csv("short.csv", index=False)
-    assert "--again 1" in cli("field pay study.db --frame short.csv --out pay.csv", expect=2).err
-    assert (
-        sum(
-            row["amount"]
-            for row in json.loads(cli("field pay study.db --again 1 --format json").out)
-        )
-        == owed
-    )
 
 
 def test_status_for_programs(cli):

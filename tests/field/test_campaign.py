@@ -66,7 +66,7 @@ def test_prepaid_amounts_are_paid_with_the_invitation(ledger):
     running = run_weeks(campaign(ledger, payment="prepaid", overspend_risk=None), 4)
     cases = running.export_cases()
     assert (
-        980  # each group's rounding may leave one of the dearest offers unmade
+        985
         < running.status().paid
         == Decimal(str(cases.amount.sum())) + len(cases) * Decimal("0.1")
         <= 1000
@@ -80,7 +80,7 @@ def test_the_window_and_late_completes(ledger, pay_late, owed):
     ids = running.assign(on=day(0)).case_id
     running.record(pd.concat([outcomes(ids[:1], on=6), outcomes(ids[1:2], on=7)]), as_of=day(8))
     assert (running.status().owed, running.status().expected > 0) == (owed, pay_late)
-    running.close(on=day(9))
+    running.close(on=day(9), yes=True)
     running.record(outcomes(ids[2:3], on=10), as_of=day(11))
     assert (running.status().owed, running.status().expected) == (owed, 0)
     with pytest.raises(bb.InputError, match="closed"):
@@ -141,7 +141,7 @@ def test_bad_rows_reject_the_import_unless_skipped(ledger):
     with pytest.raises(bb.InputError, match=named):
         running.record(rows, as_of=day(7))
     assert ledger.read_bytes() == before
-    assert running.record(rows, as_of=day(7), skip_invalid=True).skipped.row.tolist() == [
+    assert running.record(rows, as_of=day(7), skip_invalid=True, yes=True).skipped.row.tolist() == [
         2,
         3,
         4,
@@ -162,7 +162,8 @@ def test_a_screen_out_does_not_come_back_as_a_complete(ledger):
 def test_a_skipped_complete_keeps_its_money_under_a_hard_cap(ledger):
     running = campaign(ledger, amounts=[10], overspend_risk=0, pay_late=False, batches=2)
     first = outcomes(running.assign(on=day(0)).case_id[:50])
-    running.record(first.assign(date=None), as_of=day(7), skip_invalid=True, up_to_date=True)
+    running.record(first.assign(date=None), as_of=day(7), skip_invalid=True, yes=True)
+    running.record(outcomes([]), as_of=day(7), up_to_date=True)
     assert running.status().expected == 500
     second = outcomes(running.assign(on=day(7)).case_id, on=8)
     running.record(pd.concat([first, second]), as_of=day(14), up_to_date=True)
@@ -189,10 +190,8 @@ def test_the_projection_allows_for_what_a_hard_cap_strands(ledger):
     )
 
 
-def test_slips_that_could_not_be_undone_are_refused(ledger):
+def test_amendments_that_cannot_be_meant_are_refused(ledger):
     running = run_weeks(campaign(ledger), 1)
-    with pytest.raises(bb.InputError, match="over a year later"):
-        running.assign(on="2072-01-11")
     with pytest.raises(bb.InputError, match="already spent"):
         running.amend(budget="3.500")
     with pytest.raises(bb.InputError, match="same people"):

@@ -57,7 +57,7 @@ def test_a_decision_uses_nothing_from_after_its_own_date(tmp_path):
         running = campaign(tmp_path / name, pay_late=False)
         ids = running.assign(on=day(0)).case_id
         running.record(outcomes(ids[:6], on=1), as_of=day(as_of), up_to_date=True)
-        return running.assign(on=day(2))
+        return running.assign(on=day(2), yes=True)
 
     pd.testing.assert_frame_equal(second_batch("a.db", 2), second_batch("b.db", 7))
 
@@ -118,9 +118,10 @@ def test_old_exports_do_not_lead_to_overspending(tmp_path, caplog, days_behind):
 def test_implausible_silence_is_unknown_until_it_is_vouched_for(ledger, caplog):
     running = campaign(ledger, pay_late=False, groups=ONE_GROUP)
     ids = running.assign(on=day(0)).case_id[:80]
-    rows = outcomes(ids, on=np.arange(80) % 4)
+    # A fresh refusal, as from a call log, says nothing of the completes.
+    rows = pd.concat([outcomes(ids[1:], on=np.arange(79) % 4), outcomes(ids[:1], "refusal", 6)])
     running.record(rows, as_of=day(7))
-    assert f"newest row is of {day(3)}" in caplog.text
+    assert f"newest complete is of {day(3)}" in caplog.text
     status = running.status()
     assert status.groups.open.item() > 0
     assert f"from {day(3)} on count as unknown" in status.warnings[-1]
@@ -182,3 +183,28 @@ def test_empty_groups_are_reported_and_do_not_zero_the_effective_sample(ledger):
     assert status.effective_n == pytest.approx(weights.sum() ** 2 / (weights**2).sum())
     assert status.uncovered_share == pytest.approx(0.2)
     assert "20.0% of the population has no complete" in status.headline
+
+
+def test_closing_vouches_for_the_last_export(ledger):
+    running = campaign(ledger, batches=1, groups=ONE_GROUP)
+    running.record(outcomes(running.assign(on=day(0)).case_id[:70], on=np.arange(70) % 7), day(21))
+    assert running.status().expected > 0
+    running.close(on=day(21))
+    assert (running.status().expected, running.export_wave().completed.sum()) == (0, 70)
+
+
+def test_thin_groups_raise_no_false_alarm_about_the_prior(tmp_path, ledger):
+    groups = {f"g{n}": {"target_share": 1 / 300, "cases": 1} for n in range(300)}
+    prior = tight_prior(tmp_path, [[0.4]] * 300, [5], list(groups))
+    running = campaign(
+        ledger,
+        groups=groups,
+        amounts=[5],
+        prior=prior,
+        batches=1,
+        budget=9000,
+        median_days_to_complete=5,
+    )
+    ids = running.assign(on=day(0)).case_id[:30]
+    running.record(outcomes(ids, on=np.arange(30) % 2), as_of=day(2))
+    assert not any("conflicts" in warning for warning in running.status().warnings)

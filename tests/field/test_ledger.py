@@ -119,7 +119,7 @@ def test_a_full_disk_changes_nothing(ledger, monkeypatch, name):
         return database
 
     monkeypatch.setattr(sqlite3, "connect", cramped)
-    with pytest.raises(bb.InputError, match="full"):
+    with pytest.raises(bb.DiskFullError):
         COMMANDS[name](ledger)
     assert contents(ledger) == before
 

@@ -89,8 +89,20 @@ def test_intervals_hold_when_an_offer_is_made_once_a_batch_or_never():
     for _ in range(2000):
         rare = rng.random((12, 6)) < 0.4
         offers = np.stack([40 - rare, rare], axis=-1)
-        experiment = Experiment(chance, offers, rng.binomial(offers, [0.1, 0.6]), np.full(6, 1 / 6))
+        experiment = Experiment(chance, offers, rng.binomial(offers, [0.2, 0.7]), np.full(6, 1 / 6))
         value, error = aipw(experiment, {1: 1, 0: -1})
         assert np.isnan(value[:-1]).all()
         held.append(abs(value[-1] - 0.5) <= 1.96 * error[-1])
     assert 0.92 <= np.mean(held) <= 0.97
+
+
+@pytest.mark.parametrize(("rates", "estimable"), [((0.05, 0.065), False), ((0.3, 0.39), True)])
+def test_a_rare_offer_at_a_low_rate_is_not_estimable(rates, estimable):
+    rng, chance = np.random.default_rng(1), np.tile([0.995, 0.005], (3, 3, 1))
+    offers, held = (600 * chance).round().astype(int), []
+    for _ in range(2000):
+        experiment = Experiment(chance, offers, rng.binomial(offers, rates), np.full(3, 1 / 3))
+        value, error = (each[-1] for each in aipw(experiment, {1: 1, 0: -1}))
+        assert np.isfinite(value) == estimable
+        held.append(abs(value - np.diff(rates).item()) <= 1.96 * error)
+    assert not estimable or 0.92 <= np.mean(held) <= 0.97

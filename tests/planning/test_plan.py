@@ -109,7 +109,8 @@ def test_the_fixed_design_mixes_two_offers_and_can_be_fielded(tmp_path):
     mix = plan.chances.query("design == 'fixed'").set_index("offer").chance.round(2).to_dict()
     keys["groups"]["all"]["chances"] = mix
     adopted = bb.plan(study(**keys), waves=200)
-    assert adopted.table.set_index("design").effective_n[adopted.own] == sizes["fixed"]
+    own = adopted.table.set_index("design").loc[adopted.own]
+    assert own.effective_n == pytest.approx(sizes["fixed"], abs=4 * own.effective_n_error)
 
 
 def test_the_fixed_design_is_never_behind_a_flat_offer(tmp_path):

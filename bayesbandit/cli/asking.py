@@ -1,0 +1,40 @@
+"""Ask before a step that looks like a slip: at a terminal. A script is refused instead."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bayesbandit.cli.output import printable
+from bayesbandit.consent import Consent, NeedsConfirmation
+from bayesbandit.errors import InputError
+from bayesbandit.files import check_output, check_replacing
+
+Yes = Annotated[bool, typer.Option("--yes", help="Go ahead where this would otherwise ask.")]
+
+
+def at_terminal() -> bool:
+    """Whether someone is there to answer a question."""
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirmed[T](yes: bool, step: Callable[[Consent], T]) -> T:
+    """Try a step, and try again for as long as it raises questions that the user says yes to."""
+    agreed: set[str] = set()
+    while True:
+        try:
+            return step(yes or agreed)
+        except NeedsConfirmation as doubt:
+            if not at_terminal():
+                raise
+            if not typer.confirm(printable(doubt.question), err=True):
+                raise InputError("Stopped. Nothing was changed.") from None
+            agreed.add(doubt.question)
+
+
+def check_out(out: Path, kind: str, yes: bool, *inputs: Path | None) -> None:
+    """Settle, before any long work, that a fit, a prior or a report may be written here."""
+    check_output(out, *inputs)
+    confirmed(yes, lambda consent: check_replacing(out, kind, consent))

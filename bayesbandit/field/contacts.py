@@ -1,0 +1,152 @@
+"""Join names and addresses, which the ledger does not hold, to offers and payouts."""
+
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bayesbandit.display import amount_text, log
+from bayesbandit.errors import InputError, argument, command
+from bayesbandit.field import fingerprints, ledger
+from bayesbandit.field.contact_columns import what_it_holds
+from bayesbandit.field.frame import groups_in, read_frame
+from bayesbandit.field.schema import Entry
+from bayesbandit.field.state import StudyState
+from bayesbandit.groups import label
+from bayesbandit.names import fold, listing, names_of
+from bayesbandit.tables.read import Source
+from bayesbandit.tables.table import ReadOptions, header_key
+
+_QUALTRICS_FIELDS = {"FirstName": "first name", "LastName": "last name", "Email": "email"}
+
+
+class Contacts:
+    """A frame's contact details, for `Campaign.assign` and `Campaign.pay` to join to their rows.
+
+    Parameters
+    ----------
+    frame : path or pandas.DataFrame
+    case_id : str
+        The frame's column of ids.
+    columns : list of str
+        Columns to copy besides names, e-mail and postal addresses and phone numbers.
+    qualtrics : bool
+        Give a Qualtrics contact list: FirstName, LastName, Email, ExternalDataReference, and
+        as embedded data the amount and, for named offers, their parts and conditions.
+    read : ReadOptions, optional
+    """
+
+    def __init__(
+        self,
+        frame: Source,
+        *,
+        case_id: str = "case_id",
+        columns: Sequence[str] = (),
+        qualtrics: bool = False,
+        read: ReadOptions | None = None,
+    ) -> None:
+        self.table, self.ids = read_frame(frame, case_id, [], read)
+        self.qualtrics = qualtrics
+        self.named = [self.table.header(name) for name in names_of(columns)]
+        others = [name for name in self.table.cells if name != self.table.header(case_id)]
+        self.copied = [name for name in others if name in self.named or what_it_holds(name)]
+        if not self.copied:
+            log.warning(
+                "%s has no column that looks like a name or an address. Name those to copy with "
+                "%s: %s.",
+                self.table.source,
+                argument("columns"),
+                listing(others),
+            )
+
+    def check(self, database: sqlite3.Connection, state: StudyState, remember: bool) -> None:
+        """Refuse a frame whose ids no longer mean the same people as in the ledger."""
+        rows = self.ids.get_indexer(state.case_ids)
+        if all(map(self.table.has, state.group_columns)):
+            self._check_groups(state, rows)
+        known = fingerprints.stored(database, state)
+        now = fingerprints.by_case(fingerprints.prints_of(self.table), rows)
+        if doubt := fingerprints.doubt_about(known, now, state.case_ids):
+            raise InputError(
+                f"In {self.table.source}, {doubt}. Use the frame that the study began with. If "
+                "this one is right, register it with "
+                f"{command('amend(frame=...)', 'field amend --frame')}."
+            )
+        if remember:
+            news = fingerprints.unknown(known, now)
+            fingerprints.store(Entry.latest(database), state.case_positions, news)
+
+    def _check_groups(self, state: StudyState, rows: np.ndarray) -> None:
+        codes, groups = groups_in(self.table, state.group_columns)
+        known = pd.Index(map(fold, state.groups)).get_indexer([fold(label(g)) for g in groups])
+        differs = (rows >= 0) & (np.append(known[codes], -1)[rows] != state.case_groups)
+        if differs.any():
+            raise InputError(
+                f"{self.table.source} puts {differs.sum():,} case(s) in another group than the "
+                f"ledger does: {listing(state.case_ids[differs], 5)}. Its ids may no longer mean "
+                "the same people, as happens when they are row numbers and the rows are sorted. "
+                "Use the frame that the study began with."
+            )
+
+    def joined_to(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Rows with a case_id, and beside each its case's details."""
+        place = self.ids.get_indexer(rows.case_id)
+        if (place < 0).any():
+            lacking = listing(rows.case_id[place < 0])
+            raise InputError(f"{self.table.source} lacks these cases: {lacking}.")
+        columns = map(self.table.column, self.copied)
+        details = pd.DataFrame({c.name: c.spread(c.texts())[place] for c in columns}, rows.index)
+        if self.qualtrics:
+            rows, details = self._contact_list(rows, details), details[self.named]
+        taken = set(map(header_key, rows))
+        renamed = details.rename(columns=lambda n: f"frame_{n}" if header_key(n) in taken else n)
+        return pd.concat([rows, renamed], axis="columns")
+
+    def _contact_list(self, rows: pd.DataFrame, details: pd.DataFrame) -> pd.DataFrame:
+        # Qualtrics rejects a header with nothing under it, so a field is left out if it is absent.
+        fields = {}
+        for field, kind in _QUALTRICS_FIELDS.items():
+            if headers := [name for name in details if what_it_holds(name) == kind]:
+                fields[field] = details[min(headers, key=len)]  # "email" before "paypal_email"
+        if "Email" not in fields:
+            source = self.table.source
+            raise InputError(f"A Qualtrics contact list needs a column Email in {source}.")
+        listed = pd.DataFrame(
+            fields | {"ExternalDataReference": rows.case_id, "amount": rows.amount}
+        )
+        if "offer" in rows and (rows.offer != rows.amount.map(amount_text)).any():
+            # The amount alone does not say what a named offer is.
+            return listed.join(rows.loc[:, "offer":].drop(columns="attempt"))
+        return listed
+
+
+def with_contacts(
+    rows: pd.DataFrame,
+    frame: Source,
+    *,
+    case_id: str = "case_id",
+    columns: Sequence[str] = (),
+    qualtrics: bool = False,
+    read: ReadOptions | None = None,
+) -> pd.DataFrame:
+    """Join names and addresses to offers or to a payout that you already have.
+
+    Parameters
+    ----------
+    rows : pandas.DataFrame
+        From `Campaign.assign` or `Campaign.pay`. Such a table knows its ledger, and the frame is
+        checked against that. One that was read back from a file does not.
+    frame, case_id, columns, qualtrics, read
+        As for `Contacts`.
+
+    Returns
+    -------
+    pandas.DataFrame
+    """
+    contacts = Contacts(frame, case_id=case_id, columns=columns, qualtrics=qualtrics, read=read)
+    if "ledger" in rows.attrs:
+        with ledger.opened(Path(rows.attrs["ledger"])) as database:
+            contacts.check(database, StudyState(database), remember=False)
+    return contacts.joined_to(rows)

@@ -1,0 +1,63 @@
+"""Tell an earlier output of a field command from a file that must not be lost."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from bayesbandit.consent import Consent, confirm
+from bayesbandit.errors import InputError
+from bayesbandit.field.contact_columns import what_it_holds
+from bayesbandit.files import PathLike, has_content
+from bayesbandit.tables import values
+from bayesbandit.tables.read import read_table
+from bayesbandit.tables.table import Table, header_key
+from bayesbandit.tables.write import check_table_output
+
+# The columns that each kind of output always has.
+_KINDS = {
+    "payout": ["payout", "case_id", "amount", "currency"],
+    "export of cases": ["case_id", "group", "batch", "offered_on", "window_closed"],
+    "list of offers": ["case_id", "group", "amount", "batch", "probability"],
+    "contact list": ["Email", "ExternalDataReference", "amount"],
+    "exported wave": ["wave", "batch", "group", "invited", "completed"],
+}
+
+
+def check_replaceable(path: PathLike, new: pd.DataFrame, yes: Consent) -> None:
+    """Refuse to write a table over anything but an earlier output of its own kind."""
+    file = check_table_output(path)
+    if not has_content(file):
+        return
+    old, kind = _table_in(file), _kind_of(list(new))
+    if old is None or _kind_of(list(old.cells)) != kind:
+        confirm(yes, f"{file} exists, and is not an earlier {kind}.", "Replace it?")
+        return
+    if kind == "payout" and not _is_same_payout(old, new):
+        raise InputError(
+            f"{file} holds another payout, and will not be replaced. Choose another name."
+        )
+    written_again = set(map(header_key, new))
+    added = [n for n in old.cells if header_key(n) not in written_again and not what_it_holds(n)]
+    if kind == "exported wave" and len(old.column("wave").values) > 1:
+        confirm(yes, f"{file} holds several waves.", "Replace it?")
+    elif added:
+        confirm(yes, f"{file} has columns that would be lost: {', '.join(added)}.", "Replace it?")
+
+
+def _table_in(file: Path) -> Table | None:
+    try:
+        return read_table(file, [name for names in _KINDS.values() for name in names])
+    except InputError:
+        return None
+
+
+def _kind_of(headers: Sequence[str]) -> str | None:
+    present = set(map(header_key, headers))
+    return next((k for k, names in _KINDS.items() if present >= set(map(header_key, names))), None)
+
+
+def _is_same_payout(old: Table, new: pd.DataFrame) -> bool:
+    """A file with a header alone holds no payout at all."""
+    ids, numbers = values.ids(old.column("case_id")), old.column("payout").texts()
+    return not len(old) or (numbers, set(ids)) == ([str(new.payout.iloc[0])], set(new.case_id))

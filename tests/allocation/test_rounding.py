@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from bayesbandit.allocation.problem import problem_of
+from bayesbandit.allocation.rounding import most_that_rounding_adds, rounded, with_whole_totals
+from bayesbandit.beliefs.matching import flat_prior
+from bayesbandit.numerics.streams import new_streams
+from tests.helpers import PACKAGES, study
+from tests.histories import bills, fielded
+
+OFFERS = {"dear": {"promised": 40}, "none": {}, "gift": {"prepaid": 3}, "twin": {"promised": 3}}
+
+
+def thin(count):
+    return {f"g{n}": {"target_share": 1 / count} for n in range(count)}
+
+
+@pytest.mark.parametrize("groups", [1, 3, 40])
+def test_counts_are_unbiased_and_their_cost_is_within_the_bound(groups):
+    design = study(**PACKAGES | {"offers": OFFERS}, groups=thin(groups))
+    problem, rng = problem_of(design, flat_prior(design)), np.random.default_rng(groups)
+    planned = rng.dirichlet([0.1, 2, 1, 0.5], groups) * rng.uniform(0.6, 6, (groups, 1))
+    planned[-1, 2] = 0
+    batch = with_whole_totals(planned, np.full(groups, 9.0))
+    assert abs(batch.sum() - planned.sum()) <= 0.5
+
+    counts = np.array([rounded(problem, batch, stream) for stream in new_streams(1, 10_000)])
+    assert (counts >= 0).all()
+    assert not counts[:, -1, 2].any()
+    assert abs(counts.sum(axis=2) - batch.sum(axis=1)).max() < 1e-9
+    np.testing.assert_allclose(counts.mean(axis=0), batch, atol=0.02)
+    extra = (counts - batch).sum(axis=1) @ (problem.per_invitation + problem.per_complete)
+    assert extra.max() <= most_that_rounding_adds(problem, batch) + 1 <= 40e6 + 1
+
+
+@pytest.mark.parametrize(
+    ("groups", "amounts", "budget"), [(96, [0, 2, 5, 20], 1100), (500, [5], 1200)]
+)
+def test_many_thin_groups_use_a_prepaid_budget_and_never_pass_it(groups, amounts, budget):
+    design = study(
+        groups=thin(groups),
+        amounts=amounts,
+        budget=budget,
+        payment="prepaid",
+        contact_cost=1,
+        batches=3,
+    )
+    waves = np.tile(np.linspace(0.2, 0.6, len(amounts)), (10, groups, 1))
+    spent = bills(design, fielded(design, flat_prior(design), waves, cases=20))
+    assert 0.97 < spent.min() <= spent.max() <= 1
