@@ -154,7 +154,7 @@ def test_plans_and_reports_say_what_was_assumed_of_timing(fit, tmp_path, ledger)
         bb.report(source, tmp_path / "r.html")
         page = html.unescape((tmp_path / "r.html").read_text(encoding="utf-8"))
         assert "did not record whether their amounts were prepaid or promised" in page
-        assert "3. both</td><td>2</td><td>10</td>" in page
+        assert ">both</td><td>2</td><td>10</td>" in page
 
 
 def test_parts_never_seen_together_are_said_to_rest_on_the_prior(past):

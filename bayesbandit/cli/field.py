@@ -228,9 +228,13 @@ def pay(
     if dry_run or (rows.empty and not out):
         show(rows, form)
     if rows.empty:
-        log.info(
-            "Nothing is owed, so no file is written. For an earlier payout, use --again NUMBER."
-        )
+        log.info("Nothing is owed, so no file is written.")
+        payouts = campaign.log().query("kind == 'payout' and not undone").summary
+        if len(payouts):
+            log.info(
+                "The last was %s To write it to a file, give its number to --again.",
+                payouts.iloc[-1],
+            )
         return
     total = f"{rows.amount.sum():,} {rows.currency.iloc[0]} to {len(rows):,} cases"
     if dry_run:
@@ -241,6 +245,11 @@ def pay(
     log.info("Payout %d: %s.", rows.payout.iloc[0], total)
     if out:
         _wrote(rows, out)
+    elif form == Format.table:
+        log.info(
+            "It now counts as paid. For a file of it, add --again %d --out FILE.",
+            rows.payout.iloc[0],
+        )
 
 
 @app.command()
@@ -266,6 +275,18 @@ def undo(
     """Take back the last change, after showing what that will do."""
     campaign = bb.Campaign.open(ledger)
     say(confirmed(yes, lambda yes: campaign.undo(yes=yes)))
+
+
+@app.command()
+def redate(
+    ledger: Ledger,
+    entry: Annotated[int, Argument(help="The number of an entry in `field log`.")],
+    on: Annotated[str, Option(help="Its right date.")],
+    yes: Yes = False,
+) -> None:
+    """Mend the date of a batch, an import or a closing. Offers and payouts stand."""
+    campaign = bb.Campaign.open(ledger)
+    say(confirmed(yes, lambda yes: campaign.redate(entry, on, yes=yes)))
 
 
 @app.command("log")

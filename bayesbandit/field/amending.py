@@ -71,12 +71,13 @@ def amend(
             "Say what to amend: the budget, the batches, more cases, or an offer to withdraw."
         )
     change = " ".join(changes)
-    if study != state.study or new_prints:
-        entry = Entry.new(database, "amendment", change)
-        add_design(entry, study, len(state.batches), change)
-        fingerprints.store(entry, state.case_positions, new_prints)
-        if cases is not None:
-            add_cases(entry, cases, new_cases, list(study.groups))
+    if study == state.study and not new_prints:
+        return "Nothing has changed: the study is like that already."
+    entry = Entry.new(database, "amendment", change)
+    add_design(entry, study, len(state.batches), change)
+    fingerprints.store(entry, state.case_positions, new_prints)
+    if cases is not None:
+        add_cases(entry, cases, new_cases, list(study.groups))
     return change
 
 

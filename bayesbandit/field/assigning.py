@@ -40,8 +40,8 @@ def assign(database: sqlite3.Connection, state: StudyState, on: date, yes: Conse
     offer = dealt[case]
     if (drawn_before != NO_OFFER).any() and (differing := (dealt != drawn_before).sum()):
         log.warning(
-            "The study has changed since batch %d was undone, so %d case(s) fare differently in "
-            "it now. Send only these offers, and none from the earlier file.",
+            "The date or the study differs from when batch %d was undone, so %d case(s) fare "
+            "differently in it now. Send only these offers, and none from the earlier file.",
             number,
             differing,
         )
@@ -77,7 +77,10 @@ def _check_timing(state: StudyState, on: date, yes: Consent) -> None:
         return
     last = state.batch_days[-1].item()
     if on < last:
-        raise InputError(f"No batch was assigned on {on}, and a new one cannot come before {last}.")
+        raise InputError(
+            f"No batch was assigned on {on}, and a new one cannot come before {last}. "
+            f"If that date is wrong, mend it with {command('Campaign.redate', 'field redate')}."
+        )
     if done >= study.batches:
         raise InputError(
             f"All {done} batches are assigned, the last on {last}. To add more, use "

@@ -15,7 +15,7 @@ import pandas as pd
 
 from bayesbandit.beliefs.matching import prior_for
 from bayesbandit.checks import settled_seed, whole_number
-from bayesbandit.consent import Consent
+from bayesbandit.consent import Consent, Doubts
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
 from bayesbandit.field import (
@@ -167,10 +167,12 @@ class Campaign:
         with self._writing(dry_run) as (database, state):
             if np.datetime64(day) not in state.batch_days:
                 _check_running(state)
-            offers = assigning.assign(database, state, day, yes)
+            doubts = Doubts()
+            offers = assigning.assign(database, state, day, doubts)
             offers = self._addressed(offers, contacts, database, state)
+            check_replaceable(out, offers, doubts)
+            doubts.settle(yes)
             if out and not dry_run:
-                check_replaceable(out, offers, yes)
                 with writing_table(offers, out):
                     ledger.commit_and_go_on(database)  # no file may hold offers that are not stored
             return offers
@@ -325,13 +327,17 @@ class Campaign:
         """
         day = as_date(on or dt.date.today(), "on")
         with self._writing(dry_run) as (database, state):
+            doubts = Doubts()
             if on:
-                slips.confirm_date(state, day, yes)
+                slips.confirm_date(state, day, doubts)
             paying.note_files_found(database)
             rows = paying.next_payout(database, state, day)
             rows = self._addressed(rows, contacts, database, state)
-            if len(rows) and not dry_run:
-                paying.deliver(database, rows, out, yes)
+            if len(rows):
+                check_replaceable(out, rows, doubts)
+                doubts.settle(yes)
+                if not dry_run:
+                    paying.deliver(database, rows, out)
             return rows
 
     def payout(
@@ -351,13 +357,13 @@ class Campaign:
             state = StudyState(database)
             rows = paying.earlier_payout(database, state, number)
             rows = self._addressed(rows, contacts, database, state, remember=waiting)
+            check_replaceable(out, rows, yes)
             if waiting:
-                paying.deliver(database, rows, out, yes)
+                paying.deliver(database, rows, out)
                 return rows
         if callable(out):
             out(rows)
         elif out:
-            check_replaceable(out, rows, yes)
             write_table(rows, out)
         return rows
 
@@ -399,6 +405,26 @@ class Campaign:
         """
         with ledger.opened(self.path, write=True) as database:
             return history.undo(database, yes)
+
+    def redate(self, entry: int, on: Day, *, yes: Consent = False) -> str:
+        """Mend the date of an assignment, an import or a closing. Offers and payouts stand.
+
+        Parameters
+        ----------
+        entry : int
+            Its number in the `log`.
+        on : date
+            The right date.
+        yes : bool
+
+        Returns
+        -------
+        str
+            What changed.
+        """
+        entry, day = whole_number(entry, "An entry's number", 1), as_date(on, "on")
+        with self._writing() as (database, state):
+            return history.redate(database, state, entry, day, yes)
 
     def log(self) -> pd.DataFrame:
         """Every change to the study, in order: entry, kind, date, summary, and whether undone."""

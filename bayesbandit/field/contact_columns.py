@@ -9,7 +9,9 @@ _HEADERS = {
     "first name": "firstname givenname forename fname vorname prénom prenom nombre",
     "last name": "lastname surname familyname lname nachname nom apellido apellidos",
     "name": "name fullname contactname respondentname recipientname",
-    "email": "email emailaddress contactemail recipientemail courriel correo paypal paypalemail",
+    "email": "email emailaddress contactemail recipientemail courriel correo "
+    "emailadresse adresseemail correoelectrónico",
+    "paypal": "paypal paypalemail paypaladdress paypalaccount",
     "phone": "phone phonenumber telephone telephonenumber tel mobile mobilenumber mobilephone "
     "cell cellphone homephone telefon téléphone teléfono",
     "street": "address addressline streetaddress mailingaddress postaladdress street "
@@ -20,13 +22,13 @@ _HEADERS = {
 }
 _HOLDS = {header: kind for kind, headers in _HEADERS.items() for header in headers.split()}
 
-# The details that tell one person from another, and the columns that make up each.
-IDENTIFYING = {
-    "name": ("first name", "last name", "name"),
-    "e-mail address": ("email",),
-    "phone number": ("phone",),
-    "address": ("street",),
-    "account": ("account",),
+# The details that tell one person from another: those spread over columns, and those in one each.
+IN_SEVERAL_COLUMNS = {"name": ("first name", "last name", "name"), "address": ("street",)}
+IN_ONE_COLUMN = {
+    "email": "e-mail address",
+    "phone": "phone number",
+    "paypal": "PayPal address",
+    "account": "account",
 }
 
 

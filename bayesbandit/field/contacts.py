@@ -67,7 +67,7 @@ class Contacts:
         if all(map(self.table.has, state.group_columns)):
             self._check_groups(state, rows)
         known = fingerprints.stored(database, state)
-        now = fingerprints.by_case(fingerprints.prints_of(self.table), rows)
+        now = fingerprints.by_case(fingerprints.prints_of(self.table, self.named), rows)
         if doubt := fingerprints.doubt_about(known, now, state.case_ids):
             raise InputError(
                 f"In {self.table.source}, {doubt}. Use the frame that the study began with. If "
@@ -109,7 +109,7 @@ class Contacts:
         fields = {}
         for field, kind in _QUALTRICS_FIELDS.items():
             if headers := [name for name in details if what_it_holds(name) == kind]:
-                fields[field] = details[min(headers, key=len)]  # "email" before "paypal_email"
+                fields[field] = details[headers[0]]
         if "Email" not in fields:
             source = self.table.source
             raise InputError(f"A Qualtrics contact list needs a column Email in {source}.")

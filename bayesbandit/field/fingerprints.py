@@ -7,16 +7,17 @@ address is a new value, while a re-sorted column turns up the values that other 
 
 import hashlib
 import sqlite3
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesbandit.field.contact_columns import IDENTIFYING, what_it_holds
+from bayesbandit.field.contact_columns import IN_ONE_COLUMN, IN_SEVERAL_COLUMNS, what_it_holds
 from bayesbandit.field.schema import Entry, read
 from bayesbandit.field.state import Places, StudyState
 from bayesbandit.names import fold, listing
-from bayesbandit.tables.table import Table
+from bayesbandit.tables.table import Table, header_key
 
 type Prints = dict[str, NDArray[np.uint16]]  # by detail, one for each case; 0 where there is none
 
@@ -25,18 +26,36 @@ _BY_CHANCE = 1e-3  # matches less likely than this are no coincidence
 _MANY_CASES = 10
 
 
-def prints_of(table: Table) -> Prints:
+def prints_of(table: Table, named: Sequence[str] = ()) -> Prints:
     """For each row of a frame, and each identifying detail that the frame has."""
     prints = {}
-    for detail, kinds in IDENTIFYING.items():
-        headers = [header for header in table.cells.columns if what_it_holds(header) in kinds]
+    for detail, headers in _details(table, named).items():
         texts = np.full(len(table), "", dtype=object)
-        for header in sorted(headers, key=fold):
-            column = table.column(header)
+        for column in map(table.column, headers):
             texts += column.spread([fold(text).replace(" ", "") for text in column.texts()])
-        if headers:
-            prints[detail] = np.array([_bits(text) for text in texts], dtype=np.uint16)
+        prints[detail] = np.array([_bits(text) for text in texts], dtype=np.uint16)
     return prints
+
+
+def _details(table: Table, named: Sequence[str]) -> dict[str, list[str]]:
+    """The columns of each detail. Others count if they hold e-mails, or are `named` and distinct.
+
+    A column of few values, such as a diagnosis, could be read back from its prints.
+    """
+    headers = sorted(table.cells.columns[~table.cells.columns.duplicated(keep=False)], key=fold)
+    details = {
+        detail: [header for header in headers if what_it_holds(header) in kinds]
+        for detail, kinds in IN_SEVERAL_COLUMNS.items()
+    }
+    for kind, detail in IN_ONE_COLUMN.items():
+        for place, header in enumerate([h for h in headers if what_it_holds(h) == kind], 1):
+            details[detail if place == 1 else f"{detail} {place}"] = [header]
+    for header in [header for header in headers if not what_it_holds(header)]:
+        cells = table.cells[header]
+        has_emails = cells.head(200).astype(str).str.fullmatch(r"\s*\S+@\S+\.\w+\s*").mean() > 0.5
+        if has_emails or (header in named and cells.nunique() > max(len(cells) / 2, _MANY_CASES)):
+            details[header_key(header)] = [header]
+    return {detail: columns for detail, columns in details.items() if columns}
 
 
 def _bits(text: str) -> int:

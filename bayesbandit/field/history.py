@@ -1,19 +1,22 @@
-"""The ledger's entries: show them, and take the last one back."""
+"""The ledger's entries: show them, take the last one back, or mend the date of any."""
 
 import sqlite3
+from datetime import date
 
 import pandas as pd
 
 from bayesbandit.consent import Consent, confirm
-from bayesbandit.errors import InputError
-from bayesbandit.field.schema import Entry, query
+from bayesbandit.errors import InputError, command
+from bayesbandit.field.dispositions import COMPLETE
+from bayesbandit.field.schema import Entry, query, read
+from bayesbandit.field.state import StudyState
 
 # What undoing each kind of entry does, and what the user must vouch for.
 _UNDOING = {
     "assignment": (
-        "Its cases become uninvited. Assigning again does not redraw them: with nothing else "
-        "changed, the same offers come back under the new date.",
-        "Is it true that none of these offers has gone out, or that only their date is wrong?",
+        "Its cases become uninvited, and assigning again does not redraw them. If only its date "
+        "is wrong, redate it instead.",
+        "Is it true that none of these offers has gone out?",
     ),
     "payout": (
         "Its cases are owed again and will be in the next payout, so destroy its file. If any of "
@@ -26,6 +29,7 @@ _UNDOING = {
     ),
     "closing": ("The study runs again, and any late completes are owed as before.", "Undo it?"),
 }
+_DATED = ("assignment", "import", "import date", "closing")
 _ANY_OTHER = ("The study goes back to how it was before.", "Undo it?")
 
 
@@ -35,6 +39,8 @@ def entries(database: sqlite3.Connection) -> pd.DataFrame:
         "SELECT entry, kind, coalesce(day, '') AS date, summary, entry NOT IN standing AS undone "
         "FROM entries ORDER BY entry",
     )
+    for mends, day in read(database, "redatings", "mends, day").to_numpy():
+        table.loc[table.entry == mends, "date"] = day
     return table.astype({"entry": int, "undone": bool})
 
 
@@ -49,6 +55,31 @@ def undo(database: sqlite3.Connection, yes: Consent) -> str:
     confirm(yes, f"This would undo {what}. {last.summary} {effect}", question)
     Entry.new(database, "undo", f"Undid {what}.", undoes=int(last.entry))
     return f"Undid {what}. {last.summary} {effect}"
+
+
+def redate(
+    database: sqlite3.Connection, state: StudyState, entry: int, day: date, yes: Consent
+) -> str:
+    """Give an entry another date, if the study still makes sense with it."""
+    log = entries(database)
+    dated = log[~log.undone & log.kind.isin(_DATED)].set_index("entry")
+    if entry not in dated.index:
+        raise InputError(
+            f"Entry {entry} is not an assignment, import or closing that stands. "
+            f"{command('Campaign.log', 'field log')} shows their numbers."
+        )
+    change = f"entry {entry}, the {dated.kind[entry]}, from {dated.date[entry]} to {day}"
+    mending = Entry.new(database, "redating", f"Moved {change}.", day)
+    mending.add_row("redatings", mends=entry, day=str(day))
+    after = StudyState(database)
+    if (after.batch_days[1:] <= after.batch_days[:-1]).any():
+        raise InputError(f"On {day}, this batch would be out of order with the others.")
+    if ((after.invitations.outcome == COMPLETE) & (after.lags < 0)).any():
+        raise InputError(f"Some of this batch's completes are dated before {day}.")
+    no_longer = int((state.counted & ~after.counted).sum())
+    effect = f" {no_longer:,} complete(s) would then be too late to count." * bool(no_longer)
+    confirm(yes, f"This would move {change}.{effect}", "Is the new date right?")
+    return f"Moved {change}."
 
 
 def undone_counts(database: sqlite3.Connection) -> dict[str, int]:

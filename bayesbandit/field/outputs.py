@@ -1,5 +1,6 @@
 """Tell an earlier output of a field command from a file that must not be lost."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pandas as pd
 from bayesbandit.consent import Consent, confirm
 from bayesbandit.errors import InputError
 from bayesbandit.field.contact_columns import what_it_holds
-from bayesbandit.files import PathLike, has_content
+from bayesbandit.files import has_content
 from bayesbandit.tables import values
 from bayesbandit.tables.read import read_table
 from bayesbandit.tables.table import Table, header_key
@@ -22,10 +23,13 @@ _KINDS = {
     "contact list": ["Email", "ExternalDataReference", "amount"],
     "exported wave": ["wave", "batch", "group", "invited", "completed"],
 }
+_TAKE_CONTACTS = ("payout", "list of offers", "contact list")
 
 
-def check_replaceable(path: PathLike, new: pd.DataFrame, yes: Consent) -> None:
+def check_replaceable(path: object, new: pd.DataFrame, yes: Consent) -> None:
     """Refuse to write a table over anything but an earlier output of its own kind."""
+    if not isinstance(path, str | os.PathLike):  # the table goes to no file
+        return
     file = check_table_output(path)
     if not has_content(file):
         return
@@ -38,8 +42,12 @@ def check_replaceable(path: PathLike, new: pd.DataFrame, yes: Consent) -> None:
             f"{file} holds another payout, and will not be replaced. Choose another name."
         )
     written_again = set(map(header_key, new))
-    added = [n for n in old.cells if header_key(n) not in written_again and not what_it_holds(n)]
-    if kind == "exported wave" and len(old.column("wave").values) > 1:
+    added = [name for name in old.cells if header_key(name) not in written_again]
+    if kind in _TAKE_CONTACTS:  # these came from the frame, and can be joined again
+        added = [name for name in added if not what_it_holds(name)]
+    if file.suffix.lower() == ".xlsx" and _sheets_in(file) > 1:
+        confirm(yes, f"{file} has more than one sheet.", "Replace it?")
+    elif kind == "exported wave" and len(old.column("wave").values) > 1:
         confirm(yes, f"{file} holds several waves.", "Replace it?")
     elif added:
         confirm(yes, f"{file} has columns that would be lost: {', '.join(added)}.", "Replace it?")
@@ -50,6 +58,13 @@ def _table_in(file: Path) -> Table | None:
         return read_table(file, [name for names in _KINDS.values() for name in names])
     except InputError:
         return None
+
+
+def _sheets_in(workbook: Path) -> int:
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_path(workbook) as book:
+        return len(book.sheet_names)
 
 
 def _kind_of(headers: Sequence[str]) -> str | None:

@@ -13,12 +13,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayesbandit.consent import Consent
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
 from bayesbandit.field import ledger
 from bayesbandit.field.exports import payout_table
-from bayesbandit.field.outputs import check_replaceable
 from bayesbandit.field.schema import Entry, query, read
 from bayesbandit.field.state import StudyState
 from bayesbandit.files import PathLike, has_content, stored_kind
@@ -56,9 +54,7 @@ def earlier_payout(database: sqlite3.Connection, state: StudyState, number: int)
     return payout_table(state, number, state.invitations.payout == number)
 
 
-def deliver(
-    database: sqlite3.Connection, rows: pd.DataFrame, out: Destination, yes: Consent
-) -> None:
+def deliver(database: sqlite3.Connection, rows: pd.DataFrame, out: Destination) -> None:
     """Hand a payout over, and note it. The ledger stays locked, so nobody else can do the same."""
     number = int(rows.payout.iloc[0])
     first_time, entry = number in undelivered(database), _entry_of(database, number)
@@ -67,7 +63,6 @@ def deliver(
         if out is not None:
             out(rows)
     else:
-        check_replaceable(out, rows, yes)
         with writing_table(rows, out) as scratch:
             if first_time:
                 file = str(Path(out).expanduser().resolve())

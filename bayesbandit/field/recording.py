@@ -22,6 +22,7 @@ _ROWS_NAMED = 10
 # So many invalid rows, and such a share of all, suggest the wrong file rather than a few errors.
 _MANY_ROWS, _MANY_OF_ALL = 5, 0.2
 _LOST_ZEROS = "is not a case in this study; it seems to have lost its leading zeros"
+_TOO_EARLY = "is dated before its offer"
 _NEVER_INVITED = "was never invited"
 
 
@@ -140,7 +141,7 @@ def _located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame
         "is not a case in this study": unknown,
         _NEVER_INVITED: place < 0,
         "is a complete without a date": np.isnat(day) & (rows.outcome == COMPLETE).to_numpy(),
-        "is dated before its offer": day < offered,
+        _TOO_EARLY: day < offered,
         f"is dated after the import's own date, {as_of}": day > np.datetime64(as_of),
     }
     first = np.select(list(problems.values()), range(1, len(problems) + 1), 0)
@@ -182,6 +183,9 @@ def _refuse_or_skip(bad: pd.DataFrame, rows: int, source: str, skip: bool, yes: 
             "These ids differ from the study's only by lost leading zeros, as happens when a CSV "
             "is saved from a spreadsheet. Export the file again, and leave it unopened."
         )
+    elif 2 * (bad.problem == _TOO_EARLY).sum() > len(bad):
+        redate = command("Campaign.redate", "field redate")
+        cause = f"If this is this study's file, a batch has the wrong date: mend it with {redate}."
     else:
         cause = "Check that this is this study's file, and that its id and date columns are right."
     if not skip:

@@ -119,6 +119,13 @@ CREATE TABLE closures (
     day TEXT NOT NULL
 );
 
+-- The right day of an earlier entry's batch, import or closure.
+CREATE TABLE redatings (
+    entry INTEGER NOT NULL REFERENCES entries,
+    mends INTEGER NOT NULL REFERENCES entries,
+    day TEXT NOT NULL
+);
+
 -- The last line of defence for the two things that must never happen twice.
 CREATE INDEX offers_by_case ON offers (position);
 CREATE TRIGGER offered_once BEFORE INSERT ON offers WHEN EXISTS (

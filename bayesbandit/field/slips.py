@@ -6,6 +6,7 @@ They are judged by the ledger and never by the clock, because users rehearse wit
 from datetime import date
 
 from bayesbandit.consent import Consent, confirm
+from bayesbandit.errors import command
 from bayesbandit.field.state import StudyState
 
 HALF_A_YEAR = 183
@@ -19,7 +20,11 @@ def confirm_date(state: StudyState, day: date, yes: Consent) -> None:
     if last and abs(days := (day - last).days) > max(HALF_A_YEAR, planned):
         side = "after" if days > 0 else "before"
         doubt = f"{day} is {abs(days):,} days {side} the ledger's last date, {last}."
-        confirm(yes, doubt, "Is that date right?")
+        if days < 0:
+            doubt += (
+                f" If that one is wrong, mend it with {command('Campaign.redate', 'field redate')}."
+            )
+        confirm(yes, doubt, f"Is {day} right?")
 
 
 def confirm_early_batch(state: StudyState, on: date, yes: Consent) -> None:

@@ -50,7 +50,15 @@ class StudyState:
 
     def __init__(self, database: sqlite3.Connection) -> None:
         about = read(database, "study").iloc[0]
-        self.designs, self.batches = read(database, "designs"), read(database, "decisions")
+        right_days = dict(read(database, "redatings", "mends, day").to_numpy())
+
+        def dated(table: str, column: str) -> pd.DataFrame:
+            rows = read(database, table)
+            mended = rows.entry.isin(right_days.keys())
+            rows.loc[mended, column] = [right_days[entry] for entry in rows.entry[mended]]
+            return rows
+
+        self.designs, self.batches = read(database, "designs"), dated("decisions", "day")
         self.study = _study_in(self.designs.study_file.iloc[-1])
         self._prior_text: str = about.prior
         self.group_columns: list[str] = json.loads(about.group_columns)
@@ -59,7 +67,7 @@ class StudyState:
         self.group_levels: list[Group | None] = [own and tuple(own) for own in levels]
         self.offer_names = np.array([offer.name for offer in self.study.menu], dtype=object)
         self.batch_days = _days(self.batches.day)
-        closures = read(database, "closures").day
+        closures = dated("closures", "day").day
         self.closed_on: date | None = next(map(date.fromisoformat, closures), None)
         self.shape = (len(self.batches), len(self.groups), len(self.offer_names))
 
@@ -78,11 +86,11 @@ class StudyState:
         # An import speaks only for the batches that were out when it was made.
         self.heard_through = self.batch_days.copy()
         self.last_import: date | None = None
-        for row in read(database, "imports").itertuples():
+        for row in dated("imports", "as_of").itertuples():
             self.last_import = max(date.fromisoformat(row.as_of), self.last_import or date.min)
             heard = self.heard_through[: row.after_batch]
             # Closing vouches that the exports were whole, and no decision is left to protect.
-            through = row.as_of if self.closed_on else row.heard_through
+            through = row.as_of if self.closed_on else min(row.heard_through, row.as_of)
             np.maximum(heard, np.datetime64(through), out=heard)
 
     def _invitations(self, database: sqlite3.Connection) -> Invitations:
