@@ -3,6 +3,7 @@
 import html
 from dataclasses import replace
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -174,3 +175,12 @@ def test_the_fit_report_shows_the_packages(two_parts, tmp_path):
     bb.report(two_parts, tmp_path / "r.html")
     lift = two_parts.packages().lift.iloc[-1]
     assert f"5 with 25 by {100 * lift:+.1f}" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_the_prior_command_writes_where_the_study_expects_it(cli, two_parts):
+    two_parts.save("fit.nc")
+    Path("next").mkdir()
+    Path("next/study.toml").write_text('prior = "p.json"\n' + study(**PACKAGES).to_toml())
+    cli("prior fit.nc --study next/study.toml --at mode=web")
+    cli("init --prior next/p.json --out drafted.toml")
+    assert [offer.name for offer in bb.Study.load("drafted.toml").menu] == list(PACKAGES["offers"])

@@ -1,11 +1,9 @@
 """A study in the field."""
 
 import datetime as dt
-import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -13,14 +11,13 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
-from bayesbandit.beliefs.matching import prior_for
-from bayesbandit.checks import settled_seed, whole_number
+from bayesbandit.checks import whole_number
 from bayesbandit.consent import Consent, Doubts
-from bayesbandit.display import log
 from bayesbandit.errors import InputError
 from bayesbandit.field import (
     amending,
     assigning,
+    creating,
     exports,
     history,
     ledger,
@@ -29,19 +26,18 @@ from bayesbandit.field import (
     slips,
 )
 from bayesbandit.field.contacts import Contacts
-from bayesbandit.field.frame import add_cases, read_cases
+from bayesbandit.field.frame import read_cases
 from bayesbandit.field.outcome_files import read_outcomes
 from bayesbandit.field.outputs import check_replaceable
 from bayesbandit.field.schema import Entry
 from bayesbandit.field.state import StudyState
 from bayesbandit.files import PathLike
-from bayesbandit.names import listing, names_of
+from bayesbandit.names import names_of
 from bayesbandit.study.study import Study, as_study
 from bayesbandit.tables.dates import as_date
 from bayesbandit.tables.read import Source
 from bayesbandit.tables.table import ReadOptions
 from bayesbandit.tables.write import write_table, writing_table
-from bayesbandit.version import __version__
 
 if TYPE_CHECKING:
     from bayesbandit.field.results import Results
@@ -87,39 +83,8 @@ class Campaign:
             Its group columns; by default the one called "group".
         read : ReadOptions, optional
         """
-        design = as_study(study)
-        prior, columns = prior_for(design), names_of(groups) or ["group"]
-        cases = read_cases(frame, list(design.groups), case_id, columns, read)
-        counts = cases.groups.value_counts()
-        if absent := [name for name in design.groups if name not in counts]:
-            raise InputError(f"The frame has no case in group {listing(map(repr, absent))}.")
-        for name, group in design.groups.items():
-            if group.cases not in (None, counts[name]):
-                log.warning(
-                    "The frame has %d cases in group %r, not the study file's %d.",
-                    counts[name],
-                    name,
-                    group.cases,
-                )
-        design = replace(
-            design,
-            groups={name: replace(g, cases=int(counts[name])) for name, g in design.groups.items()},
-            seed=settled_seed(design.seed),
-        )
         campaign = cls(path)
-        with ledger.created(campaign.path) as database:
-            entry = Entry.new(database, "creation", f"Created with {len(cases.groups):,} cases.")
-            entry.add_row(
-                "study",
-                prior=prior.to_json(),
-                group_columns=json.dumps(columns),
-                created_by=__version__,
-            )
-            names = list(design.groups)
-            levels = [json.dumps(cases.levels[name]) for name in names]
-            entry.add_rows("groups", group_id=range(len(names)), name=names, levels=levels)
-            amending.add_design(entry, design, 0, "Created.")
-            add_cases(entry, cases, np.arange(len(cases.groups)), names)
+        creating.create(campaign.path, as_study(study), frame, case_id, groups, read)
         return campaign
 
     @classmethod
@@ -384,9 +349,11 @@ class Campaign:
                 raise InputError(
                     f"Cannot close before the last offer or complete, on {known.max()}."
                 )
+            doubts = Doubts()
             if on:
-                slips.confirm_date(state, day, yes)
-            slips.confirm_early_close(state, yes)
+                slips.confirm_date(state, day, doubts)
+            slips.confirm_early_close(state, doubts)
+            doubts.settle(yes)
             Entry.new(database, "closing", "Closed.", day).add_row("closures", day=str(day))
 
     def undo(self, *, yes: Consent = False) -> str:

@@ -8,7 +8,7 @@ from itertools import repeat
 import numpy as np
 import pandas as pd
 
-from bayesbandit.consent import Consent, confirm
+from bayesbandit.consent import Consent, Doubts, confirm
 from bayesbandit.display import log
 from bayesbandit.errors import InputError, argument, command
 from bayesbandit.field import slips, staleness
@@ -64,9 +64,12 @@ def record(
     rows = _located(state, rows, as_of)
     rows = _without_reversals(state, rows[(rows.problem == "") | (rows.code != REJECTED)])
     bad = rows[rows.problem != ""]
-    slips.confirm_date(state, as_of, yes)
-    if len(bad):
-        _refuse_or_skip(bad, len(rows), source, skip, yes)
+    doubts = Doubts()
+    slips.confirm_date(state, as_of, doubts)
+    skipping = _refuse_or_skip(bad, len(rows), source, skip, doubts) if len(bad) else None
+    doubts.settle(yes)
+    if skipping:
+        log.warning("%s", skipping)
     sound = rows[rows.problem == ""]
     news = _news(state, sound)
     counts = news.outcome.value_counts().sort_index(ascending=False)
@@ -120,7 +123,8 @@ def correct(
         slips.confirm_date(state, day, yes)
     if state.invitations.payout[rows.place.iloc[0]] and told[0] != COMPLETE:
         log.warning("Case %r has been paid already. That money stays spent.", case_id)
-    through = max(filter(None, [state.last_import, day]), default=date.min)
+    overruled_day = state.invitations.day[rows.place.iloc[0]].item()
+    through = max(filter(None, [state.last_import, day, overruled_day]), default=date.min)
     entry = Entry.new(database, "correction", f"A case became {OUTCOMES[told[0]]}.", day)
     _add_outcomes(entry, state, rows, through.isoformat(), reason)
 
@@ -170,8 +174,8 @@ def _are_most(bad: pd.DataFrame, rows: int) -> bool:
     return 2 * len(bad) > rows
 
 
-def _refuse_or_skip(bad: pd.DataFrame, rows: int, source: str, skip: bool, yes: Consent) -> None:
-    """Stop at rows that cannot be recorded, unless asked to leave them out."""
+def _refuse_or_skip(bad: pd.DataFrame, rows: int, source: str, skip: bool, yes: Consent) -> str:
+    """Stop at rows that cannot be recorded or, if asked to leave them out, describe them."""
     lines = [
         f"\n  row {r.Index}: {r.case_id!r} {r.problem}" for r in bad.head(_ROWS_NAMED).itertuples()
     ]
@@ -195,7 +199,7 @@ def _refuse_or_skip(bad: pd.DataFrame, rows: int, source: str, skip: bool, yes: 
     if most or many:
         question = f"Record the other {rows - len(bad):,} row(s) even so?"
         confirm(yes, f"{source} has {named}\n{cause}", question)
-    log.warning("Skipped %s%s", named, "\nThis import closes no window." * most)
+    return f"Skipped {named}" + "\nThis import closes no window." * most
 
 
 def _news(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:

@@ -21,6 +21,7 @@ MIN_OUTCOMES = 4  # and the same for the completes, or silent cases, to be expec
 NOT_ESTIMABLE = "not estimable"
 _Z = 1.959963984540054
 _BORROWED = 2  # observations at the wider average, so that a cell without completes has a variance
+_POOLED = 14  # the same for the population, whose wider average is of the very same offer
 
 
 class Experiment(NamedTuple):
@@ -76,8 +77,8 @@ def aipw(experiment: Experiment, signs: dict[int, int]) -> Estimate:
 
     # A group alone is smoothed toward a half, as for Agresti and Caffo's interval. Summed over
     # many groups that would overstate the variance, so there they borrow from each other.
-    overall = (won.sum(axis=0) + 2) / (used.sum(axis=0) + 4)
-    error = np.sqrt(np.append(variance(0.5, _BORROWED), shares**2 @ variance(overall, MIN_OFFERS)))
+    overall = (won.sum(axis=0) + 1) / (used.sum(axis=0) + 2)
+    error = np.sqrt(np.append(variance(0.5, _BORROWED), shares**2 @ variance(overall, _POOLED)))
 
     # Unequal weights make offers count for less, as they do for any weighted sample.
     one_over_size = (per_offer * expected).sum(axis=0)

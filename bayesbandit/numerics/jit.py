@@ -44,7 +44,7 @@ class _FirstUse(event.Listener):  # type: ignore[misc]
         module = started.data["dispatcher"].__module__ or ""  # generated code has none
         if not self.told and module.startswith("bayesbandit"):
             self.told = True
-            log.info("Compiling. This happens once per installation, and takes up to a minute.")
+            log.info("Compiling. This happens once per installation, and takes a minute or two.")
 
     def on_end(self, ended: Any) -> None:
         pass
