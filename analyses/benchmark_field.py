@@ -37,9 +37,10 @@ def commands(folder, study):
             "--up-to-date",
         )
     run("status")
-    run("pay", "--out", offers)
-    run("export", "--out", offers)
-    ledger.unlink()
+    run("pay", "--out", folder / "payout.csv")
+    run("export", "--out", folder / "cases.csv")
+    for file in (ledger, folder / "payout.csv"):
+        file.unlink(missing_ok=True)
     return pd.DataFrame(rows).groupby("command", sort=False).max()
 
 

@@ -21,7 +21,7 @@ MIN_OUTCOMES = 4  # and the same for the completes, or silent cases, to be expec
 NOT_ESTIMABLE = "not estimable"
 _Z = 1.959963984540054
 _BORROWED = 2  # observations at the wider average, so that a cell without completes has a variance
-_POOLED = 14  # the same for the population, whose wider average is of the very same offer
+_POOLED = 20  # the same for the population, whose wider average is of the very same offer
 
 
 class Experiment(NamedTuple):
