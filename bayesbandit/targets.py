@@ -35,6 +35,13 @@ class Targets:
         squares = (completes * self.weights(completes) ** 2).sum(axis=-1)
         return completes.sum(axis=-1) ** 2 / np.where(squares > 0, squares, 1)
 
+    def forecast_size(self, expected: NDArray[Any]) -> float:
+        """`effective_size` for expected completes.
+
+        Less than half a complete is more likely none, and must not sink the whole figure.
+        """
+        return float(self.effective_size(expected * (expected >= 0.5)))
+
     def uncovered(self, completes: NDArray[Any]) -> Any:
         """The share of the population that is in groups without a complete."""
         return (self.shares * (completes <= 0)).sum(axis=-1)

@@ -74,7 +74,7 @@ def one_more_batch(
     so_far, more = outlook.liability.completes, (offers * outlook.yields).sum(axis=1)
     if more.sum() < 1:
         return None
-    before, after = (study.targets.effective_size(n * (n >= 0.5)) for n in (so_far, so_far + more))
+    before, after = map(study.targets.forecast_size, (so_far, so_far + more))
     cost = from_units(plan_cost(problem, offers, outlook.yields))
     risk = ""
     if study.bill_is_uncertain and study.overspend_risk:

@@ -213,8 +213,7 @@ def status_of(state: StudyState, payouts: pd.DataFrame) -> Status:
         closed_on=state.closed_on,
         effective_n=float(study.targets.effective_size(completes)),
         uncovered_share=float(study.targets.uncovered(completes)),
-        # Less than half a complete is more likely none, and must not sink the whole figure.
-        projected_effective_n=float(study.targets.effective_size(projected * (projected >= 0.5))),
+        projected_effective_n=study.targets.forecast_size(projected),
         one_more_batch=advice.one_more_batch(state, problem, history, outlook),
         groups=groups,
         payouts=payouts,

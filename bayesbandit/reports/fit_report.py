@@ -37,7 +37,7 @@ def fit_page(
     overall, pooling = everyone(False), fit.pooling()
     packages, prepaid, seen = None, None, pooling
     if fit.cells.has_two_parts:
-        prepaid = fixed_columns(fit.cells, at or {}).get("prepaid", fit.cells.tested_prepaid[0])
+        prepaid = fixed_columns(fit.cells, at or {})["prepaid"]
         packages, seen = fit.packages(at), pooling[pooling.prepaid == prepaid]
     targets = np.unique(np.linspace(overall.rate.min(), overall.rate.max(), 5)[1:].round(2))
     with drawing.style():

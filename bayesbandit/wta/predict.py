@@ -125,9 +125,12 @@ class Predictor:
         mix = (people / people.sum()).reset_index(name="share")
         mix = mix.merge((timings / timings.sum()).reset_index(name="part"), how="cross")
         levels = dict(zip(map(factor, self.cells.factors), group, strict=False))
-        prepaid = fixed.get("prepaid", self.cells.tested_prepaid[0])
         return mix.assign(
-            share=mix.share * mix.part, group=label(group), batch="", prepaid=prepaid, **levels
+            share=mix.share * mix.part,
+            group=label(group),
+            batch="",
+            prepaid=fixed["prepaid"],
+            **levels,
         )
 
 
@@ -138,7 +141,8 @@ def fixed_columns(cells: Cells, at: Mapping[str, Any]) -> dict[str, Any]:
         columns.setdefault("timing", "timing")
     if cells.has_two_parts:
         columns.setdefault("prepaid", "prepaid")
-    names, fixed = list(columns), dict[str, Any]()
+    # The prepaid part is never averaged over: left out, it is the least that was tested.
+    names, fixed = list(columns), dict[str, Any](prepaid=cells.tested_prepaid[0])
     for given, value in at.items():
         place = position(given, names, f"setting in {argument('at')}:")
         column = columns[names[place]]

@@ -306,7 +306,7 @@ class Fit:
         new_wave: bool,
     ) -> xr.DataArray:
         menu = self.cells.menu() if amounts is None else menu_of(amounts)
-        prepaid = fixed_columns(self.cells, at or {}).get("prepaid", self.cells.tested_prepaid[0])
+        prepaid = fixed_columns(self.cells, at or {})["prepaid"]
         number(prepaid, "prepaid", least=0)
         if not extrapolate:
             _check_tested(menu, self.cells.tested, "amounts")
