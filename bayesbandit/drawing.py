@@ -115,3 +115,9 @@ def pages_of(groups: Sequence[str]) -> list[Sequence[str]]:
         groups[start : start + _PANELS_PER_PAGE]
         for start in range(0, len(groups), _PANELS_PER_PAGE)
     ]
+
+
+def evenly[T](items: Sequence[T], most: int) -> list[T]:
+    """All the items or, if there are more, so many from the first to the last in even steps."""
+    count = min(len(items), most)
+    return [items[round(step * (len(items) - 1) / max(count - 1, 1))] for step in range(count)]

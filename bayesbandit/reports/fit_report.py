@@ -12,8 +12,8 @@ from bayesbandit.wta import figures
 from bayesbandit.wta.backtest import Backtest
 from bayesbandit.wta.effects import effects_of
 from bayesbandit.wta.findings import findings_of
-from bayesbandit.wta.predict import fixed_columns
-from bayesbandit.wta.result import Fit, Settings
+from bayesbandit.wta.questions import Settings, fixed_columns
+from bayesbandit.wta.result import Fit
 from bayesbandit.wta.summaries import CLEAR
 from bayesbandit.wta.tested import ends_of
 

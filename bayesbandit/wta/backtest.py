@@ -15,6 +15,7 @@ from bayesbandit.display import log, notebook_html, progress_bar
 from bayesbandit.errors import argument
 from bayesbandit.wta.cells import Cells, check_informative, is_follow_up
 from bayesbandit.wta.fitting import DRAWS, posterior_of
+from bayesbandit.wta.model_data import model_data_of
 from bayesbandit.wta.predict import Predictor
 from bayesbandit.wta.priors import ModelPriors
 from bayesbandit.wta.reading import read_waves
@@ -91,11 +92,19 @@ def backtest(
         else PEOPLE_FOLDS
     )
     count = min(count, waves) if waves > 1 else count
-    scored = []
+    from bayesbandit.wta.chains import warm_up  # slow to import, so bad input is refused first
+
+    # All folds start from one warm-up. That moves no posterior, so it gives nothing away.
+    bearings, scored = (
+        warm_up(model_data_of(cells, priors), np.random.default_rng(seed), progress),
+        [],
+    )
     with progress_bar("Backtesting", count, progress) as report:
         for fold, (kept, held) in enumerate(_splits(cells, count, seed)):
             known = replace(cells, table=kept)
-            trace, used = posterior_of(known, priors, seed, DRAWS, progress=False, rough=True)
+            trace, used = posterior_of(
+                known, priors, seed, DRAWS, progress=False, rough=True, bearings=bearings
+            )
             if trace["sample_stats"]["diverging"].any():
                 log.warning("Fold %d had divergences; its scores may be a little off.", fold + 1)
             predictor = Predictor(trace["posterior"].to_dataset(), known, used, seed)

@@ -69,12 +69,13 @@ class Cells:
     @property
     def groups(self) -> dict[str, Group]:
         """The groups in the data, by label."""
-        first = self.table.drop_duplicates("group").set_index("group")
-        columns = [factor(name) for name in self.factors]
-        return {name: tuple(first.loc[name, columns]) for name in self.levels("group")}
+        names = self.levels("group")
+        first = self.table.drop_duplicates("group").set_index("group").loc[names]
+        levels = first[[factor(name) for name in self.factors]].to_numpy()
+        return dict(zip(names, map(tuple, levels), strict=True))
 
     def levels(self, column: str) -> list[str]:
-        return sorted(set(self.table[column]) - {""}, key=values.natural_order)
+        return sorted(set(self.table[column].unique()) - {""}, key=values.natural_order)
 
     def is_numeric(self, column: str) -> bool:
         return bool(pd.api.types.is_float_dtype(self.table[column]))
@@ -121,17 +122,13 @@ def is_follow_up(rows: pd.DataFrame) -> NDArray[np.bool_]:
     return np.asarray(rows.earlier >= 0) if "earlier" in rows else np.zeros(len(rows), bool)
 
 
-def offers_let_pass(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows that are follow-ups, each at the amount that went before it."""
+def with_offers_let_pass(rows: pd.DataFrame) -> pd.DataFrame:
+    """Where the model needs the curve: at the rows, then at what each follow-up had let pass."""
     passed = rows[is_follow_up(rows)]
     if passed.empty:
-        return passed
-    return passed.assign(amount=passed.earlier, timing=passed.timing.where(passed.earlier > 0, ""))
-
-
-def modelled_rows(cells: Cells) -> pd.DataFrame:
-    """Where the model needs the curve: at every cell, and then at every offer let pass."""
-    return pd.concat([cells.table, offers_let_pass(cells.table)], ignore_index=True)
+        return rows
+    timing = passed.timing.where(passed.earlier > 0, "")
+    return pd.concat([rows, passed.assign(amount=passed.earlier, timing=timing)], ignore_index=True)
 
 
 def check_informative(cells: Cells, allow_weak: bool) -> None:

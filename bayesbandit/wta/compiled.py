@@ -19,22 +19,27 @@ import numpy as np
 from numba.core import cgutils
 from numba.core.ccallback import CFunc
 from numba.extending import intrinsic, overload
+from numpy.typing import NDArray
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from bayesbandit.display import log
 from bayesbandit.numerics.cache import disk_cache
 from bayesbandit.numerics.jit import digest
+from bayesbandit.wta.coordinates import Coordinates, Points
 from bayesbandit.wta.model_data import ModelData
 
-MODEL_FILES = ("wta/model.py", "wta/equations.py", "wta/model_data.py", "wta/density.py")
+MODEL_FILES = tuple(
+    f"wta/{name}.py" for name in ("model", "equations", "model_data", "coordinates", "density")
+)
 _DOUBLES = numba.types.CPointer(numba.float64)
 _ADDRESSES = numba.types.CPointer(numba.int64)
-_requested: list[ModelData] = []  # the data at hand, should the graph have to be built
+# What is at hand, should the graph have to be built.
+_requested: list[tuple[ModelData, Coordinates]] = []
 
 
-def _unpacker(model_data: ModelData) -> Any:
-    """A compiled function that views a table of (address, length) pairs as the model's arrays."""
-    kinds = numba.types.Tuple([numba.from_dtype(array.dtype)[::1] for array in model_data.arrays])
+def _unpacker(examples: list[NDArray[Any]]) -> Any:
+    """A compiled function that views a table of (address, length) pairs as such arrays."""
+    kinds = numba.types.Tuple([numba.from_dtype(array.dtype)[::1] for array in examples])
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         arrays = []
@@ -43,7 +48,7 @@ def _unpacker(model_data: ModelData) -> Any:
                 builder.load(cgutils.gep(builder, arguments[0], 2 * place + k)) for k in (0, 1)
             )
             array = context.make_array(kind)(context, builder)
-            size = context.get_constant(numba.intp, 8)
+            size = context.get_constant(numba.intp, kind.dtype.bitwidth // 8)
             data = builder.inttoptr(address, array.data.type)
             layout = {"shape": [length], "strides": [size], "itemsize": size}
             context.populate_array(array, data=data, meminfo=None, **layout)
@@ -73,7 +78,9 @@ def _evaluate_compiled(point, table, variant):  # type: ignore[no-untyped-def]
     from bayesbandit.wta.density import log_density_function
 
     log.info("Compiling the model. This happens once per installation.")
-    function, unpack = log_density_function(_requested[0]), _unpacker(_requested[0])
+    model_data, coordinates = _requested[0]
+    function = log_density_function(model_data, coordinates)
+    unpack = _unpacker([*model_data.arrays, *coordinates])
     return lambda point, table, variant: function(point, *unpack(table))
 
 
@@ -116,33 +123,39 @@ def _callback(function: Any, arguments: list[Any], key: str) -> Any:
     return callback
 
 
-def compiled_model(model_data: ModelData) -> Any:
-    """A nutpie model whose one variable, "point", is the sampler's position."""
-    _requested[:] = [model_data]
+def compiled_model(model_data: ModelData, coordinates: Coordinates) -> Any:
+    """A nutpie model whose one variable is the sampler's "position". It has no start yet."""
+    _requested[:] = [(model_data, coordinates)]
     density, keep = _callbacks(model_data.scalars)
-    arrays = {
-        name: np.array(array, order="C") for name, array in model_data.arrays._asdict().items()
-    }
-    data = model_data.arrays
-    centre = [data.prior_mean, np.log(data.spread_scale / 2), np.zeros(len(data.information))]
-    size = len(model_data.scalars) + len(data.spread_scale) + len(data.information)
-
-    def start(seed: int) -> Any:
-        return np.concatenate(centre) + np.random.default_rng(seed).uniform(-0.5, 0.5, size)
-
+    given = model_data.arrays._asdict() | coordinates._asdict()
+    arrays = {name: np.array(array, order="C") for name, array in given.items()}
+    size = len(model_data.point_names)
     return CompiledPyMCModel(
         dims={},
         compiled_logp_func=density,
         compiled_expand_func=keep,
-        initial_point_func=start,
+        initial_point_func=None,
         shared_data=arrays,  # keeps alive what the table points to
         shared_var_keys={},
         user_data=np.array([(a.ctypes.data, a.size) for a in arrays.values()], dtype=np.int64),
         n_expanded=size,
-        shape_info=(["point"], [slice(0, size)], [(size,)]),
+        shape_info=(["position"], [slice(0, size)], [(size,)]),
         logp_func=None,
         expand_func=None,
         _n_dim=size,
-        _shapes={"point": (size,)},
+        _shapes={"position": (size,)},
         _coords={},
     )
+
+
+def evaluate(model: Any, positions: Points) -> tuple[NDArray[np.float64], Points]:
+    """A compiled model's log density and its gradient, at each position."""
+    call, rows = (
+        model.compiled_logp_func.ctypes,
+        np.array(positions.reshape(-1, model.n_dim), order="C"),
+    )
+    densities, gradients = np.zeros((len(rows), 1)), np.zeros_like(rows)
+    for row in zip(rows, gradients, densities, strict=True):
+        typed = zip([*row, model.user_data], call.argtypes[1:], strict=True)
+        call(model.n_dim, *(array.ctypes.data_as(kind) for array, kind in typed))
+    return densities.reshape(positions.shape[:-1]), gradients.reshape(positions.shape)

@@ -4,42 +4,70 @@ from typing import Any
 
 import pytensor
 import pytensor.tensor as pt
-from pytensor.graph import ancestors, graph_replace, rewrite_graph
+from pytensor.graph import graph_replace, rewrite_graph
 
+from bayesbandit.wta.coordinates import Coordinates
 from bayesbandit.wta.model import build_model, in_double_precision
 from bayesbandit.wta.model_data import Arrays, ModelData
 
 
-def log_density_function(model_data: ModelData) -> Any:
-    """A jitted ``f(point, *arrays) -> (log density, gradient)`` that serves any data.
+def log_density_function(model_data: ModelData, coordinates: Coordinates) -> Any:
+    """A jitted ``f(position, *arrays, *coordinates) -> (log density, gradient)`` for any data.
 
-    The point holds the scalars, the log spreads and the raw values, in that order. The density
-    is PyMC's, up to a constant.
+    The density is PyMC's, in the sampler's coordinates and up to a constant.
     """
     with in_double_precision():
-        return _compile(model_data)
+        return _compile(model_data, coordinates)
 
 
-def _compile(model_data: ModelData) -> Any:
-    model = build_model(model_data)
-    density = model.logp()
-    # The binomial coefficient depends on data alone, and would cost as much as all the rest.
-    constants = [v for v in ancestors([density]) if v.owner and v.owner.op == pt.gammaln]
-    density = graph_replace(density, {v: pt.zeros_like(v) for v in constants}, strict=False)
-    density = rewrite_graph(
-        density, include=["canonicalize", "stabilize", "local_remove_check_parameter"]
+def _compile(model_data: ModelData, example: Coordinates) -> Any:
+    model, position = build_model(model_data), pt.vector("position")
+    data: Any = Arrays(*_inputs(model_data.arrays))
+    coordinates: Any = Coordinates(*_inputs(example))
+    *scalars, log_spread, raw = model.value_vars
+
+    # The two steps of `Coordinates`, the last one first. Its slope enters the density.
+    spread_value = pt.vector("spread_value")
+    log_relative = pt.log(pt.softplus(spread_value))
+    density = graph_replace(
+        _log_density(model), {log_spread: pt.log(coordinates.spread_unit) + log_relative}
     )
-    gradient = pt.concatenate([part.ravel() for part in pt.grad(density, model.value_vars)])
+    density -= (pt.softplus(-spread_value) + log_relative).sum()
+    variables = [*scalars, spread_value, raw]
+    gradient = pt.concatenate([part.ravel() for part in pt.grad(density, variables)])
 
-    point = pt.vector("point")
-    inputs: Any = Arrays(
-        *(pt.vector(name, dtype=a.dtype) for name, a in model_data.arrays._asdict().items())
-    )
-    raw_start = len(model_data.scalars) + inputs.spread_scale.shape[0]
-    parts = [point[place] for place in range(len(model_data.scalars))]
-    parts += [point[len(model_data.scalars) : raw_start], point[raw_start:]]
-    swaps = dict(zip(model.value_vars, parts, strict=True))
-    swaps |= {model[array.name]: array.astype(model[array.name].dtype) for array in inputs}
+    mixed = coordinates.mixed
+    mixing = coordinates.mixing.reshape((mixed.shape[0], mixed.shape[0]))
+    values = position[mixed].set((mixing * position[mixed][:, None]).sum(axis=0))
+    gradient = gradient[mixed].set((mixing * gradient[mixed]).sum(axis=1))
+
+    first_raw = len(scalars) + data.spread_scale.shape[0]
+    parts = [values[place] for place in range(len(scalars))]
+    parts += [values[len(scalars) : first_raw], values[first_raw:]]
+    swaps = dict(zip(variables, parts, strict=True)) | {model[array.name]: array for array in data}
     outputs = graph_replace([density, gradient], swaps, strict=False)
-    function = pytensor.function([point, *inputs], outputs, mode="NUMBA", on_unused_input="ignore")
-    return function.vm.jit_fn
+    # Those two would put the slow functions back into the likelihood.
+    mode = pytensor.compile.get_mode("NUMBA").excluding("stabilize", "local_log1p")
+    mode = mode.including("local_remove_all_assert")
+    inputs = [position, *data, *coordinates]
+    return pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore").vm.jit_fn
+
+
+def _inputs(arrays: Arrays | Coordinates) -> list[Any]:
+    return [pt.vector(name, dtype=array.dtype) for name, array in arrays._asdict().items()]
+
+
+def _log_density(model: Any) -> Any:
+    """The model's own priors, and its binomial likelihood written to be quick.
+
+    PyMC's form of that takes several exponentials and logarithms for each cell. This takes one of
+    each, for the density and its gradient together.
+    """
+    prior = rewrite_graph(
+        model.logp(model.free_RVs),
+        include=["canonicalize", "stabilize", "local_remove_check_parameter"],
+    )
+    (logit,) = model.replace_rvs_by_values([model["log_odds"]])
+    size = pt.abs(logit)
+    log_of_1_plus_odds = (logit + size) / 2 + pt.log(1 + pt.exp(-size))
+    return prior + (model["completes"] * logit - model["trials"] * log_of_1_plus_odds).sum()

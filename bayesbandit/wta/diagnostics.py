@@ -1,7 +1,7 @@
 """Can this fit be trusted? Each check is a verdict and a plain sentence, computed by ArviZ."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -20,6 +20,7 @@ MAX_PARETO_K = 0.7
 # The chance of so many misses, were one in ten to be expected. The model has seen these counts, so
 # far fewer are. Two misses out of two must fail.
 _TOO_MANY_OUTSIDE = 0.015
+_CELLS_AT_ONCE = 250
 
 
 class Check(NamedTuple):
@@ -65,20 +66,42 @@ def _check(
     return Check(name, "pass" if held else otherwise, float(value), good if held else bad)
 
 
+def _kept_in(
+    trace: xr.DataTree, group: str, measure: Callable[[xr.DataTree], xr.Dataset]
+) -> xr.Dataset:
+    """Measure once. The result is saved with the fit, because a large one takes many seconds."""
+    if group not in trace:
+        trace[group] = measure(trace)
+    return trace[group].to_dataset()
+
+
+def _convergence(trace: xr.DataTree) -> xr.Dataset:
+    """The worst R-hat and effective sample sizes of any parameter."""
+    from arviz_stats.base import array_stats
+
+    figures = [
+        (
+            array_stats.rhat(draws),
+            array_stats.ess(draws),
+            array_stats.ess(draws, method="tail", prob=(0.05, 0.95)),
+        )
+        for variable in trace["posterior"].data_vars.values()
+        for draws in map(
+            np.ascontiguousarray,
+            np.moveaxis(variable.values.reshape(*variable.shape[:2], -1), 2, 0),
+        )
+        if draws.any()  # a lone level, such as the only wave, is fixed at zero
+    ]
+    r_hat, bulk, tail = np.transpose(figures)
+    return xr.Dataset({"r_hat": r_hat.max(), "bulk_ess": bulk.min(), "tail_ess": tail.min()})
+
+
 def sampler_checks(trace: xr.DataTree) -> list[Check]:
     """Whether the draws represent the posterior."""
     from arviz_stats.base import array_stats
 
-    posterior, stats = trace["posterior"], trace["sample_stats"]
-    series = [
-        draws
-        for variable in posterior.data_vars.values()
-        for draws in np.moveaxis(variable.values.reshape(*variable.shape[:2], -1), 2, 0)
-        if draws.any()  # a lone level, such as the only wave, is fixed at zero
-    ]
-    r_hat = np.max([array_stats.rhat(draws) for draws in series])
-    bulk = np.min([array_stats.ess(draws) for draws in series])
-    tail = np.min([array_stats.ess(draws, method="tail", prob=(0.05, 0.95)) for draws in series])
+    measured, stats = _kept_in(trace, "convergence", _convergence), trace["sample_stats"]
+    r_hat, bulk, tail = (measured[name].item() for name in ("r_hat", "bulk_ess", "tail_ess"))
     remedy = f"Try more draws ({argument('draws', 4000)}), or fewer group columns and covariates."
     divergences = int(stats["diverging"].sum())
     energy = np.min(array_stats.bfmi(stats["energy"].values))
@@ -124,27 +147,40 @@ def known_arviz_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         # High k is reported as a check, in plain words.
         warnings.filterwarnings("ignore", "Estimated shape parameter of Pareto")
-        warnings.filterwarnings("ignore", "The point-wise LOO is the same")  # data of one cell
         # ArviZ itself uses names that xarray is retiring.
         warnings.filterwarnings("ignore", r"Data\w+\.\w+ is deprecated", FutureWarning, "arviz_")
         yield
 
 
-def leave_one_out(trace: xr.DataTree) -> Any:
-    """ArviZ's PSIS-LOO over the cells."""
-    import arviz_stats
+def cell_checks(trace: xr.DataTree) -> xr.Dataset:
+    """Each cell's `pareto_k` from PSIS-LOO, and its count's 90% interval, `low` to `high`."""
+    return _kept_in(trace, "cell_checks", _cell_checks)
 
-    with known_arviz_warnings():
-        return arviz_stats.loo(trace, pointwise=True, reff=1.0)
+
+def _cell_checks(trace: xr.DataTree) -> xr.Dataset:
+    from arviz_stats.base import array_stats
+
+    densities, replicas = (
+        trace[group]["response"].values.reshape(-1, trace[group].sizes["cell"]).T
+        for group in ("log_likelihood", "posterior_predictive")
+    )
+    found = np.empty((3, len(densities)))
+    for start in range(0, len(densities), _CELLS_AT_ONCE):
+        some = slice(start, start + _CELLS_AT_ONCE)
+        with known_arviz_warnings():
+            found[0, some] = array_stats.psislw(np.ascontiguousarray(densities[some]))[1]
+        counts = np.ascontiguousarray(replicas[some])
+        found[1:, some] = np.quantile(counts, [0.05, 0.95], axis=1, method="inverted_cdf")
+    columns = zip(("pareto_k", "low", "high"), found, strict=True)
+    return xr.Dataset({name: ("cell", values) for name, values in columns})
 
 
 def model_checks(trace: xr.DataTree) -> list[Check]:
     """Whether the model describes the data."""
     from scipy.stats import binom
 
-    pareto_k = leave_one_out(trace).pareto_k.values
+    pareto_k, low, high = (cell_checks(trace)[name].values for name in ("pareto_k", "low", "high"))
     swaying, cells = int((pareto_k > MAX_PARETO_K).sum()), len(pareto_k)
-    low, high = predictive_interval(trace)
     observed = trace["observed_data"]["response"].values
     outside = int(((observed < low) | (observed > high)).sum())
     return [
@@ -166,10 +202,3 @@ def model_checks(trace: xr.DataTree) -> list[Check]:
             "Something it was not told about moves response: name the wave, groups or covariates.",
         ),
     ]
-
-
-def predictive_interval(trace: xr.DataTree) -> Any:
-    """The 90% interval of each cell's count, as (low, high)."""
-    replicas = trace["posterior_predictive"].dataset["response"].values
-    cells = np.moveaxis(replicas, 2, 0)
-    return np.array([np.quantile(cell, [0.05, 0.95], method="inverted_cdf") for cell in cells]).T

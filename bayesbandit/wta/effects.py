@@ -9,11 +9,12 @@ from scipy.special import ndtri
 
 from bayesbandit.names import fold
 from bayesbandit.wta.cells import Cells, covariate
+from bayesbandit.wta.questions import Settings
 from bayesbandit.wta.summaries import CLEAR, interval
 from bayesbandit.wta.tested import ends_of
 
 if TYPE_CHECKING:
-    from bayesbandit.wta.result import Fit, Settings
+    from bayesbandit.wta.result import Fit
 
 _USUAL = [0.1, 0.9]  # a numeric covariate is compared between these quantiles of the people
 COLUMNS = ["setting", "value", "against"] + [
@@ -53,7 +54,7 @@ class Effect(NamedTuple):
         )
 
 
-def effects_of(fit: "Fit", at: "Settings") -> list[Effect]:
+def effects_of(fit: "Fit", at: Settings) -> list[Effect]:
     """The settings that matter most to money's effect come first."""
     menu, effects = sorted({*fit.cells.menu(), *ends_of(fit.cells)}), []
     for setting, values in _settings(fit.cells).items():
@@ -70,7 +71,7 @@ def effects_of(fit: "Fit", at: "Settings") -> list[Effect]:
     return sorted(effects, key=lambda own: (not own.changes_what_money_does, -own.gap.mean()))
 
 
-def at_value(at: "Settings", setting: str, value: Any) -> dict[str, Any]:
+def at_value(at: Settings, setting: str, value: Any) -> dict[str, Any]:
     return {name: own for name, own in (at or {}).items() if fold(name) != fold(setting)} | {
         setting: value
     }

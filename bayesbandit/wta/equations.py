@@ -1,6 +1,6 @@
 """The model's arithmetic, written once for PyTensor and NumPy alike (`xp` is either)."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 CURVE = ("effect", "log_midpoint", "jump_logit", "log_steepness")
@@ -17,31 +17,60 @@ TARGETS = {
     "prepaid effect": "prepaid_effect",
     "second contact": "second_contact",
 }
+# Rows can be alike in three ways, which `patterns.patterns_of` finds.
+SETTING, CURVE_POINT, ARM = "setting", "curve point", "arm"
+
+type Shift = tuple[str, str]  # what the terms add to a scalar, for each pattern of one kind
 
 
-def linked(values: Mapping[str, Any], group_level: Any) -> dict[str, Any]:
-    """Let the effects of money depend on how far a row's group lies from the others' baseline.
+def shifts_of(scalars: Collection[str]) -> list[Shift]:
+    """The shifts of a model with these scalars. That of `LINK` is a group's own baseline."""
+    by_setting = ["baseline", *EFFECTS, "second_contact", LINK]
+    return [
+        *((name, SETTING) for name in by_setting if name in scalars),
+        ("log_midpoint", CURVE_POINT),
+        ("baseline", CURVE_POINT),
+        ("baseline", ARM),
+    ]
 
-    The same gain in points is more log-odds for a group that seldom responds. Pooled without
-    this, such a group's effect would be pulled toward the others'.
+
+def log_odds(
+    xp: Any,
+    scalars: Mapping[str, Any],
+    shifts: Mapping[Shift, Any],
+    offers: Any,
+    pattern: Mapping[str, Any],
+) -> Any:
+    """The log-odds of a complete, for each row.
+
+    `offers` has the arrays of `model_data.Parts` for the curve points, and `pattern` has each
+    row's place among the patterns of each kind.
     """
-    shift = values[LINK] * group_level
-    return {name: own + shift if name in EFFECTS else own for name, own in values.items()}
+    setting, point = pattern[SETTING], pattern[CURVE_POINT]
+
+    def effect(name: str) -> Any:
+        own = scalars[name] + shifts[name, SETTING]
+        # The same gain in points is more log-odds for a group that seldom responds. Pooled
+        # without this link, such a group's effect would be pulled toward the others'.
+        return own + scalars[LINK] * shifts[LINK, SETTING] if LINK in scalars else own
+
+    curve = {
+        **scalars,
+        "log_midpoint": scalars["log_midpoint"] + shifts["log_midpoint", CURVE_POINT],
+    }
+    lift = effect("effect")[setting] * _rise(xp, curve, "", offers.paid, offers.log_amount)[point]
+    if "overlap" in scalars:
+        rise = _rise(xp, curve, "prepaid_", offers.prepaid, offers.log_prepaid)
+        gift = effect("prepaid_effect")[setting] * rise[point]
+        lift = both_parts(xp, lift, gift, scalars["overlap"])
+    baseline = (scalars["baseline"] + shifts["baseline", SETTING])[setting]
+    off_the_curve = shifts["baseline", CURVE_POINT][point] + shifts["baseline", ARM][pattern[ARM]]
+    return baseline + off_the_curve + lift
 
 
-def log_odds(xp: Any, values: Mapping[str, Any], rows: Any) -> Any:
-    """The log-odds of a complete.
-
-    `values` holds the scalars of `ONE_PART` or `TWO_PARTS`, some of them shifted row by row.
-    `rows` has the arrays of `model_data.Parts`.
-    """
-    lift = values["effect"] * _rise(xp, values, "", rows.paid, rows.log_amount)
-    if "overlap" in values:
-        gift = values["prepaid_effect"] * _rise(
-            xp, values, "prepaid_", rows.prepaid, rows.log_prepaid
-        )
-        lift = both_parts(xp, lift, gift, values["overlap"])
-    return values["baseline"] + lift
+def rate_of(xp: Any, logit: Any) -> Any:
+    """The inverse of the log-odds. NumPy does this several times faster than SciPy's `expit`."""
+    return 1 / (1 + xp.exp(xp.minimum(-logit, 700)))
 
 
 def both_parts(xp: Any, promise: Any, gift: Any, overlap: Any) -> Any:
@@ -62,7 +91,7 @@ def _rise(xp: Any, values: Mapping[str, Any], prefix: str, paid: Any, log_amount
     at_top = xp.exp(steepness * values[f"{prefix}log_midpoint"])
     power = xp.exp(steepness * log_amount)
     hill = power * (1 + at_top) / (power + at_top)
-    jump = 1 / (1 + xp.exp(-values[f"{prefix}jump_logit"]))
+    jump = rate_of(xp, values[f"{prefix}jump_logit"])
     return paid * (jump + (1 - jump) * hill)
 
 
@@ -75,7 +104,7 @@ def follow_up_log_odds(
     the chance of noticing a contact times the share who find the offer enough. Those who noticed
     the first and found it enough have gone, and the rest get a fresh chance to notice.
     """
-    before, now, noticing = (1 / (1 + xp.exp(-each)) for each in (passed, raised, noticing_logit))
+    before, now, noticing = (rate_of(xp, each) for each in (passed, raised, noticing_logit))
     noticing = xp.maximum(noticing, xp.maximum(before, now))  # whoever answers has noticed
     won = now - noticing * xp.minimum(before, now)
     lost = 1 - before - won

@@ -16,23 +16,24 @@ from bayesbandit.drawing import BLUE, GREY, ORANGE, PALE
 from bayesbandit.errors import InputError, argument
 from bayesbandit.groups import label
 from bayesbandit.names import position
-from bayesbandit.wta.diagnostics import known_arviz_warnings, leave_one_out
+from bayesbandit.wta.diagnostics import MAX_PARETO_K, cell_checks, known_arviz_warnings
 from bayesbandit.wta.effects import Effect, at_value, effect_table, effects_of
 from bayesbandit.wta.equations import ONE_PART
 from bayesbandit.wta.findings import condition
-from bayesbandit.wta.predict import groups_asked_for
+from bayesbandit.wta.questions import Settings, groups_asked_for
 from bayesbandit.wta.tested import ends_of
 
 if TYPE_CHECKING:
-    from bayesbandit.wta.result import Fit, Settings
+    from bayesbandit.wta.result import Fit
 
 CHECKS = ("predictive", "rank", "energy", "khat")
 KINDS = ("curves", "overall", "willingness", "effects", "pooling", *CHECKS)
 _MOST_PANELS = 60
+MOST_CELLS = 150  # more could not be told apart in one figure
 _LINE_COLOURS = (BLUE, ORANGE, "#3f8f5b", "#7b4fa0", GREY)
 
 
-def figure_of(fit: "Fit", kind: str, at: "Settings", names: list[str] | None) -> Figure:
+def figure_of(fit: "Fit", kind: str, at: Settings, names: list[str] | None) -> Figure:
     kind = KINDS[position(kind, KINDS, "kind of figure")]
     groups = list(map(label, groups_asked_for(fit.cells, names, ())))
     if kind in ("curves", "willingness") and len(groups) > _MOST_PANELS:
@@ -64,7 +65,7 @@ def _band(rates: xr.DataArray) -> xr.DataArray:
     return rates.quantile([0.05, 0.5, 0.95], ("chain", "draw"))
 
 
-def curves(fit: "Fit", at: "Settings", pages: Sequence[Sequence[str]]) -> list[Figure]:
+def curves(fit: "Fit", at: Settings, pages: Sequence[Sequence[str]]) -> list[Figure]:
     """For each page of groups: response by amount, with what was observed."""
     grid, seen, groups = _grid(fit), fit.observed(at), [name for page in pages for name in page]
     fitted, ahead = (_band(rates(grid, at, groups=groups)) for rates in (fit.curve, fit.forecast))
@@ -85,7 +86,7 @@ def curves(fit: "Fit", at: "Settings", pages: Sequence[Sequence[str]]) -> list[F
     return [drawing.panels(page, draw, fit.cells.amount_name, "Response", top) for page in pages]
 
 
-def overall(fit: "Fit", at: "Settings", found: list[Effect]) -> Figure:
+def overall(fit: "Fit", at: Settings, found: list[Effect]) -> Figure:
     """Everyone's curve: one for each value of a setting, if it changes what money does."""
     figure, axes = drawing.new_axes(2.5)
     grid, lines = _grid(fit), {"Everyone, with a 90% interval": dict(at or {})}
@@ -111,7 +112,7 @@ def overall(fit: "Fit", at: "Settings", found: list[Effect]) -> Figure:
     return figure
 
 
-def willingness(fit: "Fit", at: "Settings", groups: Sequence[str]) -> Figure:
+def willingness(fit: "Fit", at: Settings, groups: Sequence[str]) -> Figure:
     """Each group's people, split by the least amount for which they would take part."""
     table = fit.willingness(fit.cells.menu(6), at, groups=groups)
     shares = table.pivot(index="group", columns="up_to", values="share").loc[list(groups)]
@@ -192,19 +193,36 @@ def pooling(fit: "Fit") -> Figure:
 
 
 def check(fit: "Fit", kind: str) -> Figure:
-    """One of ArviZ's figures, by its name in `CHECKS`."""
+    """The figure of one of the `CHECKS`."""
+    return _pareto_k(fit) if kind == "khat" else _by_arviz(fit, kind)
+
+
+def _pareto_k(fit: "Fit") -> Figure:
+    figure, axes = drawing.new_axes(2.8)
+    axes.plot(cell_checks(fit.trace).pareto_k, "+", color=BLUE, markersize=4)
+    axes.axhline(MAX_PARETO_K, color=ORANGE, linewidth=1)
+    axes.set(xlabel="Cell", ylabel="Pareto k")
+    return figure
+
+
+def _by_arviz(fit: "Fit", kind: str) -> Figure:
     import arviz as az
     from matplotlib import pyplot
 
     size = {"figsize": (drawing.WIDTH, 2.8), "layout": "constrained"}
     options: dict[str, Any] = {"backend": "matplotlib", "figure_kwargs": size}
-    plots = {
-        "predictive": lambda: az.plot_ppc_interval(fit.trace, ci_probs=(0.5, 0.9), **options),
-        "rank": lambda: az.plot_rank(fit.trace, var_names=list(ONE_PART[:3]), **options),
-        "energy": lambda: az.plot_energy(fit.trace, **options),
-        "khat": lambda: az.plot_khat(leave_one_out(fit.trace), threshold=None, **options),
-    }
     with known_arviz_warnings():
-        figure: Figure = plots[kind]().viz["figure"].item()
+        if kind == "predictive":
+            some = drawing.evenly(range(len(fit.cells.table)), MOST_CELLS)
+            groups = ("posterior_predictive", "observed_data")
+            counts = xr.DataTree.from_dict(
+                {name: fit.trace[name].dataset.isel(cell=some) for name in groups}
+            )
+            plot = az.plot_ppc_interval(counts, ci_probs=(0.5, 0.9), **options)
+        elif kind == "rank":
+            plot = az.plot_rank(fit.trace, var_names=list(ONE_PART[:3]), **options)
+        else:
+            plot = az.plot_energy(fit.trace, **options)
+    figure: Figure = plot.viz["figure"].item()
     pyplot.close(figure)  # pyplot would otherwise keep it alive, and show it twice
     return figure

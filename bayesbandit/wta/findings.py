@@ -7,13 +7,13 @@ import numpy as np
 
 from bayesbandit.display import amount_text, chance, count, percent, points
 from bayesbandit.wta.effects import Effect, at_value
-from bayesbandit.wta.predict import fixed_columns
+from bayesbandit.wta.questions import Settings, fixed_columns
 from bayesbandit.wta.sensitivity import Conclusion, doubts_in
 from bayesbandit.wta.summaries import CLEAR
 from bayesbandit.wta.tested import ends_of
 
 if TYPE_CHECKING:
-    from bayesbandit.wta.result import Fit, Settings
+    from bayesbandit.wta.result import Fit
 
 
 class Finding(NamedTuple):
@@ -21,7 +21,7 @@ class Finding(NamedTuple):
     detail: str
 
 
-def findings_of(fit: "Fit", at: "Settings", effects: list[Effect]) -> list[Finding]:
+def findings_of(fit: "Fit", at: Settings, effects: list[Effect]) -> list[Finding]:
     """The most important first. Ranges are 90% intervals."""
     moderating = [effect for effect in effects if effect.changes_what_money_does]
     return [
@@ -90,7 +90,7 @@ def _points(draws: Any) -> str:
     return f"{points(np.mean(draws))} points ({points(low)} to {points(high)})"
 
 
-def _money(fit: "Fit", at: "Settings") -> Finding:
+def _money(fit: "Fit", at: Settings) -> Finding:
     low, high = ends_of(fit.cells)
     base, top = np.moveaxis(fit.overall([low, high], at, extrapolate=True).values, 2, 0)
     helps, money = float((top > base).mean()), "More money" if low else "Money"
@@ -148,7 +148,7 @@ def _main_effect(effect: Effect) -> Finding:
     return Finding(lead, detail)
 
 
-def _costs(fit: "Fit", at: "Settings") -> Iterator[Finding]:
+def _costs(fit: "Fit", at: Settings) -> Iterator[Finding]:
     mixed = fit.cells.levels("timing") if fit.timing(at) is None else []
     for timing in mixed or [""]:
         settings = at_value(at, "timing", timing) if timing else at
@@ -164,7 +164,7 @@ def _costs(fit: "Fit", at: "Settings") -> Iterator[Finding]:
         yield Finding(lead, f"Against {_least(fit)}, {'; '.join(parts)}.")
 
 
-def _packages(fit: "Fit", at: "Settings") -> Iterator[Finding]:
+def _packages(fit: "Fit", at: Settings) -> Iterator[Finding]:
     if not fit.cells.has_two_parts:
         return
     table = fit.packages(at).set_index(["prepaid", "promised"])
@@ -185,7 +185,7 @@ def _packages(fit: "Fit", at: "Settings") -> Iterator[Finding]:
     )
 
 
-def _follow_ups(fit: "Fit", at: "Settings") -> Iterator[Finding]:
+def _follow_ups(fit: "Fit", at: Settings) -> Iterator[Finding]:
     if not fit.cells.has_follow_ups:
         return
     table = fit.follow_ups(at)
@@ -202,7 +202,7 @@ def _follow_ups(fit: "Fit", at: "Settings") -> Iterator[Finding]:
     )
 
 
-def _groups(fit: "Fit", at: "Settings") -> Iterator[Finding]:
+def _groups(fit: "Fit", at: Settings) -> Iterator[Finding]:
     if len(fit.groups) == 1:
         return
     top = fit.cells.tested[1]
@@ -214,7 +214,7 @@ def _groups(fit: "Fit", at: "Settings") -> Iterator[Finding]:
     )
 
 
-def _new_wave(fit: "Fit", at: "Settings") -> Finding:
+def _new_wave(fit: "Fit", at: Settings) -> Finding:
     top = fit.cells.tested[1]
     low, high = np.quantile(fit.overall([top], at, forecast=True), [0.05, 0.95])
     detail = f"At {_money_text(fit, top)}, plan for {percent(low, 0)} to {percent(high, 0)}."

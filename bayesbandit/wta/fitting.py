@@ -91,23 +91,28 @@ def prior_curves(
         for name in ("trials", "completes", "information")
     }
     unseen = replace(model_data, arrays=model_data.arrays._replace(**nothing))
-    trace = _with_names(sample(unseen, seed, DRAWS, progress=False, rough=False), unseen)
+    trace = _with_names(sample(unseen, seed, DRAWS, progress=False), unseen)
     predictor = Predictor(trace["posterior"].to_dataset(), cells, priors, seed)
     return predictor.curves(list(cells.groups.values()), cells.menu(), {}, new_wave=True)
 
 
 def posterior_of(
-    cells: Cells, priors: ModelPriors, seed: int, draws: int, progress: bool, rough: bool = False
+    cells: Cells, priors: ModelPriors, seed: int, draws: int, progress: bool, **options: Any
 ) -> tuple[xr.DataTree, ModelPriors]:
-    """The draws, and the priors that they are from: those given, or the same with no threshold."""
+    """The draws, and the priors that they are from: those given, or the same with no threshold.
+
+    The `options` are those of `sampling.sample`.
+    """
     draws = whole_number(draws, argument("draws"), 20, 100_000)
     from bayesbandit.wta import sampling  # slow to import, so bad input is refused first
 
     model_data = model_data_of(cells, priors)
-    trace = sampling.sample(model_data, seed, draws, progress, rough)
+    trace = sampling.sample(model_data, seed, draws, progress, **options)
     if sampling.needs_no_threshold(trace):
         log.info("The data show a smooth curve. Sampling again without allowing for a threshold.")
-        return posterior_of(cells, replace(priors, shape_spread=0), seed, draws, progress, rough)
+        return posterior_of(
+            cells, replace(priors, shape_spread=0), seed, draws, progress, **options
+        )
     return _with_names(trace, model_data), priors
 
 

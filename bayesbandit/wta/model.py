@@ -7,13 +7,14 @@ import pytensor
 import pytensor.tensor as pt
 
 from bayesbandit.wta.equations import (
+    ARM,
+    CURVE_POINT,
     EFFECTS,
-    LINK,
-    TARGETS,
+    SETTING,
     follow_up_log_odds,
-    linked,
     log_odds,
     raw_sd,
+    shifts_of,
 )
 from bayesbandit.wta.model_data import Arrays, ModelData
 
@@ -50,20 +51,27 @@ def build_model(model_data: ModelData) -> Any:
             dims="level",
         )
 
-        # The terms' coefficients shift some of the scalars, row by row.
-        rows, shifted = data.paid.shape[0], [name for name in TARGETS.values() if name in values]
-        shifts = pt.zeros(((len(shifted) + (LINK in values)) * rows,))[data.entry_slot].inc(
+        # The terms' coefficients shift some of the scalars.
+        names = shifts_of(model_data.scalars)
+        slots = pt.zeros((data.shift_sizes.sum(),))[data.entry_slot].inc(
             coefficient[data.entry_coefficient] * data.entry_weight
         )
-        for place, name in enumerate(shifted):
-            values[name] += shifts[place * rows : (place + 1) * rows]
-        if LINK in values:
-            values = linked(values, shifts[len(shifted) * rows :])
-        logit = log_odds(pt, values, data)
+        shifts = dict(
+            zip(names, pt.split(slots, data.shift_sizes, n_splits=len(names)), strict=True)
+        )
+        pattern = {SETTING: data.setting, CURVE_POINT: data.curve_point, ARM: data.arm}
+        logit = log_odds(pt, values, shifts, data, pattern)
         if "second_contact" in values:
             cells, again = data.trials.shape[0], data.follow_ups
-            noticing, second_contact = values["noticing_logit"], values["second_contact"][again]
-            own = follow_up_log_odds(pt, logit[cells:], logit[again], noticing, second_contact)
+            second_contact = values["second_contact"] + shifts["second_contact", SETTING]
+            own = follow_up_log_odds(
+                pt,
+                logit[cells:],
+                logit[again],
+                values["noticing_logit"],
+                second_contact[data.setting[again]],
+            )
             logit = logit[:cells][again].set(own)
+        logit = pm.Deterministic("log_odds", logit)
         pm.Binomial("response", n=data.trials, logit_p=logit, observed=data.completes)
     return model

@@ -7,8 +7,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesbandit.wta.cells import Cells, is_follow_up, modelled_rows
-from bayesbandit.wta.equations import FOLLOW_UP, LINK, ONE_PART, TARGETS, TWO_PARTS
+from bayesbandit.wta.cells import Cells, is_follow_up, with_offers_let_pass
+from bayesbandit.wta.equations import (
+    ARM,
+    CURVE_POINT,
+    FOLLOW_UP,
+    LINK,
+    ONE_PART,
+    SETTING,
+    TARGETS,
+    TWO_PARTS,
+    shifts_of,
+)
+from bayesbandit.wta.patterns import kind_for, patterns_of, shifts_by
 from bayesbandit.wta.priors import ModelPriors
 from bayesbandit.wta.terms import (
     Term,
@@ -25,29 +36,36 @@ OWN_INFORMATION = dict.fromkeys(TARGETS, 0.05) | {"baseline": 0.3, "midpoint": 0
 
 
 class Arrays(NamedTuple):
-    """The model's data. A "free" value is a coordinate that the sampler moves."""
+    """The model's data. A "free" value is a coordinate that the sampler moves.
+
+    PyMC keeps whole numbers in 32 bits. Any others would be copied at every step of the sampler.
+    """
 
     prior_mean: NDArray[np.float64]  # per scalar
     prior_sd: NDArray[np.float64]
     effect_df: NDArray[np.float64]  # one number
     spread_scale: NDArray[np.float64]  # per pooled term
     fixed_sd: NDArray[np.float64]  # per other term
-    free_term: NDArray[np.int64]  # per free value: its place among spreads, then fixed sds
-    free_block: NDArray[np.int64]  # and the coefficient that closes its zero-sum block
-    free_coefficient: NDArray[np.int64]
+    free_term: NDArray[np.int32]  # per free value: its place among spreads, then fixed sds
+    free_block: NDArray[np.int32]  # and the coefficient that closes its zero-sum block
+    free_coefficient: NDArray[np.int32]
     information: NDArray[np.float64]
-    closing: NDArray[np.int64]  # per coefficient: the one that closes its block
+    closing: NDArray[np.int32]  # per coefficient: the one that closes its block
     balance: NDArray[np.float64]  # and how much of the block's sum it gives back
-    entry_slot: NDArray[np.int64]  # per entry: target × rows + row; group levels come last
-    entry_coefficient: NDArray[np.int64]
+    shift_sizes: NDArray[np.int32]  # per shift of `shifts_of`: how many patterns it has
+    entry_slot: NDArray[np.int32]  # per entry: its place among the shifts, laid end to end
+    entry_coefficient: NDArray[np.int32]
     entry_weight: NDArray[np.float64]
-    paid: NDArray[np.float64]  # per row of `modelled_rows`, as in `Parts`
+    paid: NDArray[np.float64]  # per curve point, as in `Parts`
     log_amount: NDArray[np.float64]
     prepaid: NDArray[np.float64]
     log_prepaid: NDArray[np.float64]
-    trials: NDArray[np.int64]  # per cell
-    completes: NDArray[np.int64]
-    follow_ups: NDArray[np.int64]  # the places of those cells
+    setting: NDArray[np.int32]  # per row of `with_offers_let_pass`: its pattern of each kind
+    curve_point: NDArray[np.int32]
+    arm: NDArray[np.int32]
+    trials: NDArray[np.int32]  # per cell
+    completes: NDArray[np.int32]
+    follow_ups: NDArray[np.int32]  # the places of those cells
 
 
 @dataclass(frozen=True)
@@ -61,6 +79,16 @@ class ModelData:
     units: Units
     terms: list[Term]  # the pooled ones first
     levels: pd.DataFrame  # a row per coefficient: its `term` by place, block, level, and if `free`
+
+    @property
+    def point_names(self) -> list[str]:
+        """What a point of the model holds: the scalars, the log spreads and the raw values."""
+        return [*self.scalars, *self.spread_names, *self.levels.name[self.levels.free]]
+
+    @property
+    def spread_places(self) -> slice:
+        """Where the log spreads are in a point."""
+        return slice(len(self.scalars), len(self.scalars) + len(self.spread_names))
 
 
 class Parts(NamedTuple):
@@ -102,22 +130,28 @@ def _scalar_priors(priors: ModelPriors, units: Units) -> dict[str, tuple[float, 
 
 
 def model_data_of(cells: Cells, priors: ModelPriors) -> ModelData:
-    table, rows, units = cells.table, modelled_rows(cells), units_of(cells)
+    table, rows, units = cells.table, with_offers_let_pass(cells.table), units_of(cells)
     scalar_priors = _scalar_priors(priors, units)
     scalar_priors |= follow_up_priors(priors) if cells.has_follow_ups else {}
     scalar_priors |= {LINK: (0.0, priors.link_sd)} if priors.link_sd else {}
-    targets = [target for target, scalar in TARGETS.items() if scalar in scalar_priors]
+    patterns = patterns_of(rows)
+    sizes = {shift: len(patterns[shift[1]].examples) for shift in shifts_of(scalar_priors)}
+    first_slot = dict(zip(sizes, np.cumsum([0, *sizes.values()]), strict=False))
     terms = sorted(terms_of(cells, priors), key=lambda term: not term.pooled)
     rate = (table.completes.sum() + 1) / (table.trials.sum() + 2)
     precision = np.pad(table.trials.to_numpy() * rate * (1 - rate), (0, len(rows) - len(table)))
     levels, found, start = [], [], 0
     for place, term in enumerate(terms):
-        own, touched = _lay_out(term, rows, units, precision)
+        examples, of_row = patterns[kind_for(term)]
+        own, touched = _lay_out(term, examples, units, np.bincount(of_row, precision))
         levels.append(own.assign(term=place, closing=own.closing + start))
-        slot = touched.row + targets.index(term.target) * len(rows)
-        found.append(touched.assign(slot=slot, coefficient=touched.coefficient + start))
-        if term.sets_group_level and LINK in scalar_priors:
-            found.append(found[-1].assign(slot=touched.row + len(targets) * len(rows)))
+        found += [
+            touched.assign(
+                slot=touched.row + first_slot[shift], coefficient=touched.coefficient + start
+            )
+            for shift in shifts_by(term)
+            if shift in sizes
+        ]
         start += len(own)
     every, entry = pd.concat(levels, ignore_index=True), pd.concat(found)
     entry = entry[(every.members > 1).to_numpy()[entry.coefficient] | (entry.level == "slope")]
@@ -128,19 +162,23 @@ def model_data_of(cells: Cells, priors: ModelPriors) -> ModelData:
         effect_df=np.array([priors.effect_df]),
         spread_scale=np.array([term.scale for term in terms if term.pooled]),
         fixed_sd=np.array([term.scale for term in terms if not term.pooled]),
-        free_term=free.term.to_numpy(np.int64),
-        free_block=free.closing.to_numpy(np.int64),
-        free_coefficient=free.index.to_numpy(np.int64),
+        free_term=free.term.to_numpy(np.int32),
+        free_block=free.closing.to_numpy(np.int32),
+        free_coefficient=free.index.to_numpy(np.int32),
         information=free.information.to_numpy(float),
-        closing=every.closing.to_numpy(np.int64),
+        closing=every.closing.to_numpy(np.int32),
         balance=every.balance.to_numpy(float),
-        entry_slot=entry.slot.to_numpy(np.int64),
-        entry_coefficient=entry.coefficient.to_numpy(np.int64),
+        shift_sizes=np.array(list(sizes.values()), np.int32),
+        entry_slot=entry.slot.to_numpy(np.int32),
+        entry_coefficient=entry.coefficient.to_numpy(np.int32),
         entry_weight=entry.weight.to_numpy(float),
-        **parts_of(rows, units)._asdict(),
-        trials=table.trials.to_numpy(np.int64),
-        completes=table.completes.to_numpy(np.int64),
-        follow_ups=np.flatnonzero(is_follow_up(table)),
+        **parts_of(patterns[CURVE_POINT].examples, units)._asdict(),
+        setting=patterns[SETTING].of_row,
+        curve_point=patterns[CURVE_POINT].of_row,
+        arm=patterns[ARM].of_row,
+        trials=table.trials.to_numpy(np.int32),
+        completes=table.completes.to_numpy(np.int32),
+        follow_ups=np.flatnonzero(is_follow_up(table)).astype(np.int32),
     )
     spread_names = [term.name for term in terms if term.pooled]
     return ModelData(

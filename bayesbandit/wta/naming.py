@@ -12,8 +12,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
+from scipy import sparse
 
 from bayesbandit.tables.values import natural_order
+from bayesbandit.wta.coordinates import Points
+from bayesbandit.wta.equations import raw_sd
 from bayesbandit.wta.model_data import ModelData
 from bayesbandit.wta.terms import KNOTS, Term, Units
 
@@ -39,6 +42,40 @@ class _Variable(NamedTuple):
     coords: dict[str, Any]
 
 
+def flat_posterior(points: Points, model_data: ModelData) -> xr.Dataset:
+    """The model's variables, from its points as (chain, draw, place)."""
+    data, spreads = model_data.arrays, model_data.spread_places
+    spread = np.exp(points[..., spreads])
+    coefficient = np.zeros((*points.shape[:2], len(data.balance)))
+    places = np.arange(len(data.free_block))
+    in_block = sparse.csr_array(
+        (np.ones(len(places)), (places, data.free_block)), (len(places), len(data.balance))
+    )
+    for chain, values in enumerate(coefficient):
+        fixed = np.tile(data.fixed_sd, (len(values), 1))
+        sd = np.hstack([spread[chain], fixed])[:, data.free_term]
+        free = points[chain, :, spreads.stop :] * sd / raw_sd(np, sd, data.information)
+        values += data.balance * (free @ in_block)[:, data.closing]
+        values[:, data.free_coefficient] += free
+    sample_dims = ("chain", "draw")
+    return xr.Dataset(
+        {
+            **{
+                name: (sample_dims, points[..., at].copy())
+                for at, name in enumerate(model_data.scalars)
+            },
+            "spread": ((*sample_dims, "term"), spread),
+            "coefficient": ((*sample_dims, "level"), coefficient),
+        },
+        coords={
+            "chain": np.arange(points.shape[0]),
+            "draw": np.arange(points.shape[1]),
+            "term": model_data.spread_names,
+            "level": model_data.coefficient_names,
+        },
+    )
+
+
 def named(flat: xr.Dataset, model_data: ModelData) -> xr.Dataset:
     """The posterior as users see it. A term with one level only is always 0, and is left out."""
     posterior = flat[list(model_data.scalars)].copy()
@@ -51,18 +88,13 @@ def named(flat: xr.Dataset, model_data: ModelData) -> xr.Dataset:
     return posterior
 
 
-def flattened(
-    posterior: xr.Dataset, model_data: ModelData
-) -> tuple[dict[str, Draws], dict[str, Draws]]:
-    """The draws of each spread and each coefficient, under the sampler's names for them."""
-    size, names = posterior.baseline.size, model_data.coefficient_names
-    spreads, coefficients = {}, dict.fromkeys(names, np.zeros(size))
+def flattened(posterior: xr.Dataset, model_data: ModelData) -> tuple[dict[str, Draws], Draws]:
+    """The draws of each spread by its name, and of the coefficients as (coefficient, draw)."""
+    size = posterior.baseline.size
+    spreads, coefficients = {}, np.zeros((len(model_data.coefficient_names), size))
     for name, term, places, _ in _variables(model_data):
         if places.size:
-            columns = posterior[name].values.reshape(size, -1).T
-            coefficients |= {
-                names[place]: own for place, own in zip(places.flat, columns, strict=True)
-            }
+            coefficients[places.ravel()] = posterior[name].values.reshape(size, -1).T
         if term.pooled:
             spreads[term.name] = posterior[f"sd_{name}"].values.ravel()
     return spreads, coefficients

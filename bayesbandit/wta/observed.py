@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesbandit.wta.predict import fixed_columns
+from bayesbandit.wta.questions import Settings, fixed_columns
 
 if TYPE_CHECKING:
-    from bayesbandit.wta.result import Fit, Settings
+    from bayesbandit.wta.result import Fit
 
 
 def with_expected(fit: "Fit") -> pd.DataFrame:
@@ -17,7 +17,7 @@ def with_expected(fit: "Fit") -> pd.DataFrame:
     return fit.cells.first_offers.assign(expected=pd.Series(expected))
 
 
-def adjusted_rates(fit: "Fit", at: "Settings") -> pd.DataFrame:
+def adjusted_rates(fit: "Fit", at: Settings) -> pd.DataFrame:
     """A row per group and amount: the `raw` rate, and the one `adjusted` to the curve's settings.
 
     An amount may have been tried only in a good year or with a short survey. So its rate is set

@@ -1,7 +1,7 @@
 """A fitted model, and the questions it answers."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -27,14 +27,13 @@ from bayesbandit.wta.findings import conclusions_of, findings_of
 from bayesbandit.wta.model_data import model_data_of
 from bayesbandit.wta.naming import named
 from bayesbandit.wta.observed import adjusted_rates, with_expected
-from bayesbandit.wta.predict import Predictor, fixed_columns, groups_asked_for
+from bayesbandit.wta.predict import Predictor
+from bayesbandit.wta.questions import Settings, fixed_columns, groups_asked_for
 from bayesbandit.wta.sensitivity import power_scaling, sensitivity_check
 from bayesbandit.wta.tested import check_tested, ends_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-type Settings = Mapping[str, Any] | None
 
 
 class Fit:

@@ -8,7 +8,7 @@ from bayesbandit.display import amount_text
 from bayesbandit.errors import InputError, argument
 from bayesbandit.names import listing
 from bayesbandit.wta.cells import Cells, covariate
-from bayesbandit.wta.predict import fixed_columns
+from bayesbandit.wta.questions import fixed_columns
 
 
 def check_tested(

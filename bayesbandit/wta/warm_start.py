@@ -18,10 +18,10 @@ from bayesbandit.offers import Offer
 from bayesbandit.study.study import Study
 from bayesbandit.tables.table import ReadOptions
 from bayesbandit.wta.cells import Cells, factor
-from bayesbandit.wta.predict import group_from
+from bayesbandit.wta.questions import Settings, group_from
 
 if TYPE_CHECKING:
-    from bayesbandit.wta.result import Fit, Settings
+    from bayesbandit.wta.result import Fit
 
 type Forecast = tuple[xr.DataArray, dict[str, Any]]
 
@@ -36,7 +36,7 @@ NEVER_FOLLOWED_UP = (
 
 
 def for_amounts(
-    fit: "Fit", amounts: Sequence[float] | None, at: "Settings", **options: Any
+    fit: "Fit", amounts: Sequence[float] | None, at: Settings, **options: Any
 ) -> Forecast:
     """For plain amounts, all of one timing."""
     if fit.cells.has_two_parts:
@@ -57,7 +57,7 @@ def for_amounts(
 def for_study(
     fit: "Fit",
     study: Study,
-    at: "Settings",
+    at: Settings,
     read: ReadOptions | None,
     new_groups: Sequence[Any] = (),
     **options: Any,
@@ -93,7 +93,7 @@ def for_study(
     return forecast, about
 
 
-def conditions(cells: Cells, at: "Settings", offers: Sequence[Offer]) -> str | None:
+def conditions(cells: Cells, at: Settings, offers: Sequence[Offer]) -> str | None:
     """What a forecast takes the covariates to be."""
     given = {fold(name): value for name, value in (at or {}).items()}
     by_offer = {fold(name) for offer in offers for name in offer.at}
