@@ -1,4 +1,4 @@
-"""Run the sampler's chains for a stretch, and learn from it how to run the next."""
+"""Run the sampler's chains for a stretch."""
 
 from contextlib import ExitStack
 from dataclasses import replace
@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import nutpie
-import pandas as pd
 from numpy.typing import NDArray
 
 from bayesbandit.display import progress_bar
-from bayesbandit.wta.compiled import compiled_model, evaluate
-from bayesbandit.wta.coordinates import Bearings, Points, best_covariance, unmixed, worth_mixing
-from bayesbandit.wta.model_data import ModelData
+from bayesbandit.wta.bearings import Bearings, bearings_from, scattered
+from bayesbandit.wta.compiled import compiled_model
+from bayesbandit.wta.model_data import ModelData, Points
 
 CHAINS = 4
-_TUNE = 150  # before each stretch, to find the step size and each coordinate's scale
+_TUNE = 150  # draws before each stretch, to find the step size and each coordinate's scale
 _WARM_UP_DRAWS = 100
-_DRAWS_TO_LEARN_FROM = 200  # at most, of each chain
+# None of those is kept, so steps may be larger, and a chain that crawls is not waited for.
+_WARM_UP = {"target_accept": 0.8, "maxdepth": 7}
 _STATS = ["diverging", "energy", "logp", "n_steps", "step_size", "depth"]
 
 
@@ -48,25 +48,28 @@ def joined(stretches: list[Stretch], axis: int) -> Stretch:
 
 def warm_up(model_data: ModelData, rng: np.random.Generator, progress: bool) -> Bearings:
     """Bring the chains from scattered starts to the posterior, and take a first look at it."""
-    data, names = model_data.arrays, model_data.point_names
-    centre = np.concatenate([data.prior_mean, np.log(data.spread_scale / 2), 0 * data.information])
-    starts = pd.DataFrame(centre + rng.uniform(-0.5, 0.5, (CHAINS, len(names))), columns=names)
-    blind = Bearings(starts, pd.Series(dtype=float), pd.DataFrame(dtype=float))
-    first = run(model_data, blind, rng, 0.8, _WARM_UP_DRAWS, 1, "Warming up" if progress else None)
-    return bearings_from(first, model_data)
+    starts, task = scattered(model_data, CHAINS, rng), "Warming up" if progress else None
+    first = run(model_data, starts, rng, _WARM_UP_DRAWS, 1, task, **_WARM_UP)
+    # Now and then a chain's first leaps land it where it can only crawl. Another takes its place.
+    step_size = first.stats["step_size"].mean(axis=1)
+    moving = np.flatnonzero(step_size > np.median(step_size) / 4)
+    return bearings_from(first.points[np.resize(moving, CHAINS)], model_data)
 
 
 def run(
     model_data: ModelData,
     bearings: Bearings,
     rng: np.random.Generator,
-    target_accept: float,
     draws: int,
     thin: int,
     task: str | None,
+    **settings: Any,
 ) -> Stretch:
-    """Go on from the `bearings` until each chain has `draws`. A `task` names a progress bar."""
-    coordinates, spreads = bearings.coordinates(model_data), model_data.spread_places
+    """Go on from the `bearings` until each chain has `draws`.
+
+    A `task` names a progress bar. The `settings` are nutpie's.
+    """
+    coordinates = bearings.coordinates(model_data)
     model, finished = compiled_model(model_data, coordinates), [0] * CHAINS
     total = CHAINS * (_TUNE + draws * thin)
     with progress_bar(task or "", total, bool(task)) as report, ExitStack() as running:
@@ -83,11 +86,11 @@ def run(
                 chains=1,
                 draws=draws * thin,
                 tune=_TUNE,
-                target_accept=target_accept,
                 seed=int(rng.integers(2**63)),
                 save_warmup=False,
                 progress_bar=False,
                 progress_callback=count,
+                **settings,
             )
             running.push(lambda error, *_: sampler.cancel() if error else None)
             return sampler
@@ -96,22 +99,8 @@ def run(
             trace = sampler.wait()
             stats = {name: trace["sample_stats"][name].values for name in _STATS}
             kept = Stretch(trace["posterior"].position.values, stats).thinned(thin)
-            return kept._replace(points=coordinates.to_points(kept.points, spreads))
+            return kept._replace(points=coordinates.to_points(kept.points, model_data))
 
-        positions = coordinates.to_positions(bearings.starts(model_data), spreads)
+        positions = coordinates.to_positions(bearings.starts(model_data), model_data)
         samplers = [start(*each) for each in enumerate(np.ascontiguousarray(positions))]
         return joined([finish(sampler) for sampler in samplers], axis=0)
-
-
-def bearings_from(stretch: Stretch, model_data: ModelData) -> Bearings:
-    names, spreads = pd.Index(model_data.point_names), model_data.spread_places
-    points = stretch.points[:, :: -(-stretch.points.shape[1] // _DRAWS_TO_LEARN_FROM)]
-    plain = unmixed(np.exp(np.median(points[..., spreads], axis=(0, 1))))
-    positions, mixed = plain.to_positions(points, spreads), worth_mixing(model_data)
-    _, gradients = evaluate(compiled_model(model_data, plain), positions)
-    covariance = best_covariance(positions[..., mixed], gradients[..., mixed])
-    return Bearings(
-        pd.DataFrame(stretch.points[:, -1], columns=names),
-        pd.Series(plain.spread_unit, names[spreads]),
-        pd.DataFrame(covariance, names[mixed], names[mixed]),
-    )

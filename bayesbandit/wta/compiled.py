@@ -25,8 +25,8 @@ from nutpie.compile_pymc import CompiledPyMCModel
 from bayesbandit.display import log
 from bayesbandit.numerics.cache import disk_cache
 from bayesbandit.numerics.jit import digest
-from bayesbandit.wta.coordinates import Coordinates, Points
-from bayesbandit.wta.model_data import ModelData
+from bayesbandit.wta.coordinates import Coordinates
+from bayesbandit.wta.model_data import ModelData, Points
 
 MODEL_FILES = tuple(
     f"wta/{name}.py" for name in ("model", "equations", "model_data", "coordinates", "density")

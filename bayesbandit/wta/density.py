@@ -26,18 +26,18 @@ def _compile(model_data: ModelData, example: Coordinates) -> Any:
     coordinates: Any = Coordinates(*_inputs(example))
     *scalars, log_spread, raw = model.value_vars
 
-    # The two steps of `Coordinates`, the last one first. Its slope enters the density.
-    spread_value = pt.vector("spread_value")
-    log_relative = pt.log(pt.softplus(spread_value))
-    density = graph_replace(
-        _log_density(model), {log_spread: pt.log(coordinates.spread_unit) + log_relative}
-    )
-    density -= (pt.softplus(-spread_value) + log_relative).sum()
-    variables = [*scalars, spread_value, raw]
+    # The steps of `Coordinates`, from the last to the first. Their slopes enter the density.
+    spread_position, raw_position = pt.vector("spread_position"), pt.vector("raw_position")
+    relative = pt.softplus(spread_position)
+    spread = coordinates.spread_unit * relative
+    mean, width = coordinates.raw_given(pt, pt.concatenate([spread, data.fixed_sd])[data.free_term])
+    moved = {log_spread: pt.log(spread), raw: mean + width * raw_position}
+    density = graph_replace(_log_density(model), moved)
+    density += pt.log(width).sum() - (pt.softplus(-spread_position) + pt.log(relative)).sum()
+    variables = [*scalars, spread_position, raw_position]
     gradient = pt.concatenate([part.ravel() for part in pt.grad(density, variables)])
 
-    mixed = coordinates.mixed
-    mixing = coordinates.mixing.reshape((mixed.shape[0], mixed.shape[0]))
+    mixed, mixing = coordinates.mixed, coordinates.matrix
     values = position[mixed].set((mixing * position[mixed][:, None]).sum(axis=0))
     gradient = gradient[mixed].set((mixing * gradient[mixed]).sum(axis=1))
 

@@ -109,12 +109,3 @@ def follow_up_log_odds(
     won = now - noticing * xp.minimum(before, now)
     lost = 1 - before - won
     return xp.log(xp.maximum(won, 1e-12) / xp.maximum(lost, 1e-12)) + second_contact
-
-
-def raw_sd(xp: Any, sd: Any, information: Any) -> Any:
-    """The prior sd of a coefficient as the sampler sees it.
-
-    With little information this is 1, the non-centred form. With much it grows with `sd`, the
-    centred form. The model is the same either way, but the sampler meets no funnel.
-    """
-    return xp.sqrt(1 + sd * sd * information)

@@ -86,11 +86,9 @@ def prior_curves(
     from bayesbandit.wta.sampling import sample  # slow to import, so bad input is refused first
 
     model_data = model_data_of(cells, priors)
-    nothing = {
-        name: np.zeros_like(getattr(model_data.arrays, name))
-        for name in ("trials", "completes", "information")
-    }
-    unseen = replace(model_data, arrays=model_data.arrays._replace(**nothing))
+    nobody = np.zeros_like(model_data.arrays.trials)
+    arrays = model_data.arrays._replace(trials=nobody, completes=nobody)
+    unseen = replace(model_data, arrays=arrays, information=0 * model_data.information)
     trace = _with_names(sample(unseen, seed, DRAWS, progress=False), unseen)
     predictor = Predictor(trace["posterior"].to_dataset(), cells, priors, seed)
     return predictor.curves(list(cells.groups.values()), cells.menu(), {}, new_wave=True)

@@ -13,7 +13,6 @@ from bayesbandit.wta.equations import (
     SETTING,
     follow_up_log_odds,
     log_odds,
-    raw_sd,
     shifts_of,
 )
 from bayesbandit.wta.model_data import Arrays, ModelData
@@ -41,8 +40,7 @@ def build_model(model_data: ModelData) -> Any:
         )
 
         sd = pt.concatenate([spread, data.fixed_sd])[data.free_term]
-        stretch = raw_sd(pt, sd, data.information)
-        free = pm.Normal("raw", 0, stretch, shape=data.information.shape) * sd / stretch
+        free = pm.Normal("raw", 0, 1, shape=data.free_term.shape) * sd
         nothing = pt.zeros(data.balance.shape)
         block_sum = nothing[data.free_block].inc(free)
         coefficient = pm.Deterministic(

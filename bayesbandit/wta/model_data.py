@@ -30,8 +30,10 @@ from bayesbandit.wta.terms import (
     units_of,
 )
 
+type Points = NDArray[np.float64]  # the last axis runs over `ModelData.point_names`
+
 # The part of a level's Fisher information taken to be its own rather than shared with other
-# terms. It shapes only the sampler's coordinates, never the posterior.
+# terms. It is a first guess for the sampler's coordinates, and never shapes the posterior.
 OWN_INFORMATION = dict.fromkeys(TARGETS, 0.05) | {"baseline": 0.3, "midpoint": 0.0}
 
 
@@ -49,7 +51,6 @@ class Arrays(NamedTuple):
     free_term: NDArray[np.int32]  # per free value: its place among spreads, then fixed sds
     free_block: NDArray[np.int32]  # and the coefficient that closes its zero-sum block
     free_coefficient: NDArray[np.int32]
-    information: NDArray[np.float64]
     closing: NDArray[np.int32]  # per coefficient: the one that closes its block
     balance: NDArray[np.float64]  # and how much of the block's sum it gives back
     shift_sizes: NDArray[np.int32]  # per shift of `shifts_of`: how many patterns it has
@@ -73,6 +74,7 @@ class ModelData:
     """What was asked for, ready for PyMC."""
 
     arrays: Arrays
+    information: NDArray[np.float64]  # a guess for each free value, as in `Coordinates`
     scalars: tuple[str, ...]
     spread_names: list[str]
     coefficient_names: list[str]
@@ -89,6 +91,19 @@ class ModelData:
     def spread_places(self) -> slice:
         """Where the log spreads are in a point."""
         return slice(len(self.scalars), len(self.scalars) + len(self.spread_names))
+
+    @property
+    def raw_places(self) -> slice:
+        """And the raw values. Times its `prior_sds`, each is a free value."""
+        return slice(self.spread_places.stop, None)
+
+    def prior_sds(self, points: Points) -> NDArray[np.float64]:
+        """The standard deviation of each free value, at these points."""
+        fixed = np.broadcast_to(
+            self.arrays.fixed_sd, (*points.shape[:-1], len(self.arrays.fixed_sd))
+        )
+        by_term = np.concatenate([np.exp(points[..., self.spread_places]), fixed], axis=-1)
+        return by_term[..., self.arrays.free_term]
 
 
 class Parts(NamedTuple):
@@ -165,7 +180,6 @@ def model_data_of(cells: Cells, priors: ModelPriors) -> ModelData:
         free_term=free.term.to_numpy(np.int32),
         free_block=free.closing.to_numpy(np.int32),
         free_coefficient=free.index.to_numpy(np.int32),
-        information=free.information.to_numpy(float),
         closing=every.closing.to_numpy(np.int32),
         balance=every.balance.to_numpy(float),
         shift_sizes=np.array(list(sizes.values()), np.int32),
@@ -182,7 +196,14 @@ def model_data_of(cells: Cells, priors: ModelPriors) -> ModelData:
     )
     spread_names = [term.name for term in terms if term.pooled]
     return ModelData(
-        columns, tuple(scalar_priors), spread_names, every.name.tolist(), units, terms, every
+        columns,
+        free.information.to_numpy(float),
+        tuple(scalar_priors),
+        spread_names,
+        every.name.tolist(),
+        units,
+        terms,
+        every,
     )
 
 

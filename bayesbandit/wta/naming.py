@@ -15,9 +15,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bayesbandit.tables.values import natural_order
-from bayesbandit.wta.coordinates import Points
-from bayesbandit.wta.equations import raw_sd
-from bayesbandit.wta.model_data import ModelData
+from bayesbandit.wta.model_data import ModelData, Points
 from bayesbandit.wta.terms import KNOTS, Term, Units
 
 type Draws = NDArray[np.float64]
@@ -52,9 +50,7 @@ def flat_posterior(points: Points, model_data: ModelData) -> xr.Dataset:
         (np.ones(len(places)), (places, data.free_block)), (len(places), len(data.balance))
     )
     for chain, values in enumerate(coefficient):
-        fixed = np.tile(data.fixed_sd, (len(values), 1))
-        sd = np.hstack([spread[chain], fixed])[:, data.free_term]
-        free = points[chain, :, spreads.stop :] * sd / raw_sd(np, sd, data.information)
+        free = points[chain, :, model_data.raw_places] * model_data.prior_sds(points[chain])
         values += data.balance * (free @ in_block)[:, data.closing]
         values[:, data.free_coefficient] += free
     sample_dims = ("chain", "draw")

@@ -5,7 +5,7 @@ import xarray as xr
 
 from bayesbandit.display import log
 from bayesbandit.wta import chains
-from bayesbandit.wta.coordinates import Bearings
+from bayesbandit.wta.bearings import Bearings, bearings_from
 from bayesbandit.wta.diagnostics import sampler_checks
 from bayesbandit.wta.model_data import ModelData
 from bayesbandit.wta.naming import flat_posterior
@@ -37,7 +37,7 @@ def sample(
     target_accept, thin, earlier = stricter.pop(0), 1, None
     while True:
         task = "Sampling" if progress else None
-        kept = chains.run(model_data, bearings, rng, target_accept, draws, thin, task)
+        kept = chains.run(model_data, bearings, rng, draws, thin, task, target_accept=target_accept)
         if earlier is not None:
             kept, thin = chains.joined([earlier, kept], axis=1).thinned(2), 2 * thin
         trace = _as_trace(kept, model_data)
@@ -47,13 +47,23 @@ def sample(
             log.info("Sampling again with smaller steps (divergences).")
             target_accept, thin, earlier = stricter.pop(0), min(thin, 2), None
         else:
-            failed = [] if rough else [c.name for c in sampler_checks(trace) if c.verdict != "pass"]
+            failed = [] if rough else _failed_checks(trace)
             if not failed or thin == MOST_THINNING or thin * numbers > _MOST_NUMBERS:
                 return trace
             log.info("Sampling for longer (%s).", ", ".join(failed))
             earlier = kept
-        bearings = chains.bearings_from(kept, model_data)
+        bearings = bearings_from(kept.points, model_data)
         del trace, kept  # they are large, and the next stretch needs the room
+
+
+def _failed_checks(trace: xr.DataTree) -> list[str]:
+    # The few parameters that all cells share are the likeliest to fail, and far quicker to check.
+    shared = trace.copy()
+    shared["posterior"] = trace["posterior"].to_dataset().drop_dims("level")
+    for part in (shared, trace):
+        if failed := [check.name for check in sampler_checks(part) if check.verdict != "pass"]:
+            return failed
+    return []
 
 
 def _as_trace(kept: chains.Stretch, model_data: ModelData) -> xr.DataTree:

@@ -47,7 +47,7 @@ def power_scaling(trace: xr.DataTree, conclusions: list[Conclusion]) -> pd.DataF
     """How far each conclusion moves when the prior, or the data, count a little more or less."""
     import arviz_stats
 
-    total = trace["log_likelihood"]["response"].sum("cell", dtype=float)
+    total = trace["log_likelihood"]["response"].sum("cell", dtype=float, skipna=False)
     scaled = xr.DataTree.from_dict(
         {
             "posterior": xr.Dataset({each.name: each.draws for each in conclusions}),

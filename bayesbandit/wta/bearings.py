@@ -1,0 +1,120 @@
+"""Learn from some draws which coordinates will suit the next ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesbandit.wta.compiled import compiled_model, evaluate
+from bayesbandit.wta.coordinates import Coordinates, first_guess
+from bayesbandit.wta.model_data import ModelData, Points
+
+_MOST_MIXED = 80  # mixing costs the square of this at every step
+_MOST_DRAWS = 200  # of each chain, to learn from
+_RIDGE = 0.02  # keeps a covariance from few draws away from zero in any direction
+
+
+class Bearings(NamedTuple):
+    """Where the chains stand, and what they have shown of the `Coordinates`.
+
+    All goes by `ModelData.point_names`, so it also serves a model of a part of the same data.
+    """
+
+    last_points: pd.DataFrame  # a row for each chain
+    settings: dict[str, pd.Series]  # by their names in `Coordinates`
+    covariance: pd.DataFrame  # of the positions that are worth mixing
+
+    def starts(self, model_data: ModelData) -> Points:
+        last = self.last_points.reindex(columns=model_data.point_names, fill_value=0.0)
+        return np.asarray(last, dtype=float)
+
+    def coordinates(self, model_data: ModelData) -> Coordinates:
+        """What has not been learned is left at the `first_guess`."""
+        names, guess = pd.Index(model_data.point_names), first_guess(model_data)._asdict()
+        for key, learned in self.settings.items():
+            places = model_data.spread_places if key == "spread_unit" else model_data.raw_places
+            own = learned.reindex(names[places]).to_numpy()
+            guess[key] = np.where(np.isnan(own), guess[key], own)
+        mixed = np.flatnonzero(names.isin(self.covariance.index)).astype(np.int32)
+        root = np.linalg.cholesky(self.covariance.loc[names[mixed], names[mixed]].to_numpy())
+        return Coordinates(**guess)._replace(mixed=mixed, mixing=root.T.ravel())
+
+
+def scattered(model_data: ModelData, chains: int, rng: np.random.Generator) -> Bearings:
+    """Starts around the priors' centre, with nothing learned."""
+    data, names = model_data.arrays, model_data.point_names
+    centre = np.concatenate([data.prior_mean, np.log(data.spread_scale / 2), 0 * data.free_term])
+    starts = centre + rng.uniform(-0.5, 0.5, (chains, len(names)))
+    return Bearings(pd.DataFrame(starts, columns=names), {}, pd.DataFrame(dtype=float))
+
+
+def bearings_from(draws: Points, model_data: ModelData) -> Bearings:
+    """From (chain, draw, place)."""
+    names, spreads = pd.Index(model_data.point_names), model_data.spread_places
+    points, mixed = draws[:, :: -(-draws.shape[1] // _MOST_DRAWS)], _worth_mixing(model_data)
+    unit = np.exp(np.median(points[..., spreads], axis=(0, 1)))
+    # The mixed raw values are too closely tied to others to have a likelihood of their own.
+    likelihoods = _likelihoods(points, model_data).drop(names[mixed], errors="ignore")
+    settings = {"spread_unit": pd.Series(unit, names[spreads]), **dict(likelihoods.items())}
+    unmixed = Bearings(
+        pd.DataFrame(draws[:, -1], columns=names), settings, pd.DataFrame(dtype=float)
+    )
+
+    positions, gradients = _with_gradients(points, model_data, unmixed.coordinates(model_data))
+    covariance = _best_covariance(positions[..., mixed], gradients[..., mixed])
+    return unmixed._replace(covariance=pd.DataFrame(covariance, names[mixed], names[mixed]))
+
+
+def _with_gradients(
+    points: Points, model_data: ModelData, coordinates: Coordinates
+) -> tuple[Points, Points]:
+    positions = coordinates.to_positions(points, model_data)
+    return positions, evaluate(compiled_model(model_data, coordinates), positions)[1]
+
+
+def _likelihoods(points: Points, model_data: ModelData) -> pd.DataFrame:
+    """Each free value's `information` and `pull`, by regressing the likelihood's slope on it."""
+    raws, sd = model_data.raw_places, model_data.prior_sds(points)
+    as_in_the_model = first_guess(model_data)._replace(information=0 * model_data.information)
+    gradients = _with_gradients(points, model_data, as_in_the_model)[1]
+    values = np.concatenate(points[..., raws] * sd)  # all chains together
+    slopes = np.concatenate((gradients[..., raws] + points[..., raws]) / sd)  # less the prior's
+    centred = values - values.mean(axis=0)
+    information = (-(slopes * centred).sum(axis=0) / ((centred**2).sum(axis=0) + 1e-300)).clip(0)
+    pull = slopes.mean(axis=0) + information * values.mean(axis=0)
+    return pd.DataFrame({"information": information, "pull": pull}, model_data.point_names[raws])
+
+
+def _worth_mixing(model_data: ModelData) -> NDArray[np.int64]:
+    """The places of the scalars and spreads, and of as many whole terms as fit, smallest first."""
+    term, first_raw = model_data.arrays.free_term, model_data.raw_places.start
+    sizes = np.bincount(term)
+    order = np.argsort(sizes, kind="stable")
+    chosen = order[first_raw + np.cumsum(sizes[order]) <= _MOST_MIXED]
+    return np.concatenate([np.arange(first_raw), first_raw + np.flatnonzero(np.isin(term, chosen))])
+
+
+def _best_covariance(positions: Points, gradients: Points) -> NDArray[np.float64]:
+    """The covariance to mix by, from (chain, draw, place) of each.
+
+    For a normal posterior, the gradients' covariance is the inverse of the draws'. The geometric
+    mean of those two estimates is far steadier than either, as in nutpie's own adaptation.
+    """
+    positions, gradients = (
+        (each - each.mean(axis=1, keepdims=True)).reshape(-1, each.shape[-1])
+        for each in (positions, gradients)
+    )
+    scale = np.sqrt((positions.std(axis=0) + 1e-9) / (gradients.std(axis=0) + 1e-9))
+    ridge = _RIDGE * np.eye(len(scale))
+    of_draws, of_gradients = (
+        np.cov(each.T) + ridge for each in (positions / scale, gradients * scale)
+    )
+    root, inverse_root = _power(of_gradients, 0.5), _power(of_gradients, -0.5)
+    mean = inverse_root @ _power(root @ of_draws @ root, 0.5) @ inverse_root
+    return np.asarray(mean * np.outer(scale, scale))
+
+
+def _power(matrix: NDArray[np.float64], exponent: float) -> NDArray[np.float64]:
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray((vectors * values**exponent) @ vectors.T)
