@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 from scipy.stats import betabinom, binom
@@ -25,6 +26,9 @@ from bayesbandit.wta.wave_files import Waves
 OURS = "hierarchical"
 PEOPLE_FOLDS = 5
 AMOUNT_BANDS = 5
+# A score's noise comes from drawing the new wave, hardly from the fit. So a fold takes this many
+# times fewer draws than a fit, and draws as many waves for each.
+_WAVES_PER_DRAW = 2
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,20 +98,12 @@ def backtest(
     count = min(count, waves) if waves > 1 else count
     from bayesbandit.wta.chains import warm_up  # slow to import, so bad input is refused first
 
-    # All folds start from one warm-up. That moves no posterior, so it gives nothing away.
-    bearings, scored = (
-        warm_up(model_data_of(cells, priors), np.random.default_rng(seed), progress),
-        [],
-    )
+    # One warm-up serves all folds. It moves no posterior, so it gives no held-out data away.
+    bearings = warm_up(model_data_of(cells, priors), np.random.default_rng(seed), progress)
+    scored = []
     with progress_bar("Backtesting", count, progress) as report:
         for fold, (kept, held) in enumerate(_splits(cells, count, seed)):
-            known = replace(cells, table=kept)
-            trace, used = posterior_of(
-                known, priors, seed, DRAWS, progress=False, rough=True, bearings=bearings
-            )
-            if trace["sample_stats"]["diverging"].any():
-                log.warning("Fold %d had divergences; its scores may be a little off.", fold + 1)
-            predictor = Predictor(trace["posterior"].to_dataset(), known, used, seed)
+            predictor = _fitted(replace(cells, table=kept), priors, seed, bearings, fold)
             scores = {OURS: _draw_scores(predictor, held), **_baseline_scores(kept, held)}
             labels = held.filter(
                 ["wave", "group", "prepaid", "earlier", "amount", "trials", "completes"]
@@ -123,6 +119,16 @@ def backtest(
         coverage=("covered", "mean"), width=("width", "mean"), log_score=("log_score", "mean")
     )
     return Backtest(table, every, _verdict(table.set_index("model"), every, waves))
+
+
+def _fitted(known: Cells, priors: ModelPriors, seed: int, bearings: Any, fold: int) -> Predictor:
+    trace, priors = posterior_of(
+        known, priors, seed, DRAWS // _WAVES_PER_DRAW, progress=False, rough=True, bearings=bearings
+    )
+    if trace["sample_stats"]["diverging"].any():
+        log.warning("Fold %d had divergences; its scores may be a little off.", fold + 1)
+    repeated = xr.concat([trace["posterior"].to_dataset()] * _WAVES_PER_DRAW, "draw")
+    return Predictor(repeated, known, priors, seed)
 
 
 def _splits(cells: Cells, folds: int, seed: int) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:

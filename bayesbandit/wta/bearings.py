@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from bayesbandit.wta.compiled import compiled_model, evaluate
 from bayesbandit.wta.coordinates import Coordinates, first_guess
 from bayesbandit.wta.model_data import ModelData, Points
+from bayesbandit.wta.terms import KNOTS
 
-_MOST_MIXED = 80  # mixing costs the square of this at every step
+_MOST_MIXED = 64  # mixing costs the square of this at every step
 _MOST_DRAWS = 200  # of each chain, to learn from
 _RIDGE = 0.02  # keeps a covariance from few draws away from zero in any direction
 
@@ -74,23 +75,33 @@ def _with_gradients(
 
 
 def _likelihoods(points: Points, model_data: ModelData) -> pd.DataFrame:
-    """Each free value's `information` and `pull`, by regressing the likelihood's slope on it."""
-    raws, sd = model_data.raw_places, model_data.prior_sds(points)
-    as_in_the_model = first_guess(model_data)._replace(information=0 * model_data.information)
-    gradients = _with_gradients(points, model_data, as_in_the_model)[1]
-    values = np.concatenate(points[..., raws] * sd)  # all chains together
-    slopes = np.concatenate((gradients[..., raws] + points[..., raws]) / sd)  # less the prior's
-    centred = values - values.mean(axis=0)
-    information = (-(slopes * centred).sum(axis=0) / ((centred**2).sum(axis=0) + 1e-300)).clip(0)
-    pull = slopes.mean(axis=0) + information * values.mean(axis=0)
-    return pd.DataFrame({"information": information, "pull": pull}, model_data.point_names[raws])
+    """Each free value's `information` and `pull`, from how the likelihood's slope varies."""
+    places, plain = model_data.raw_places, 0 * model_data.information
+    coordinates = first_guess(model_data)._replace(information=plain)  # a position is a raw value
+    gradients = _with_gradients(points, model_data, coordinates)[1]
+    raw, gradient, sd = (
+        np.concatenate(each)  # all chains together
+        for each in (points[..., places], gradients[..., places], model_data.prior_sds(points))
+    )
+    value, slope = raw * sd, (gradient + raw) / sd  # without the prior's part, which is −raw
+    value_off, slope_off = value - value.mean(axis=0), slope - slope.mean(axis=0)
+    # The data say less of a value when other terms may make up for it than when they are held.
+    # The first figure moves the spreads faster, and the second gives fewer divergences.
+    others_free = -(slope_off * value_off).sum(axis=0) / ((value_off**2).sum(axis=0) + 1e-300)
+    others_held = (slope_off * gradient * sd).sum(axis=0) / (sd**2).sum(axis=0)  # Stein's identity
+    information = (others_free.clip(0) + others_held.clip(0)) / 2
+    pull = slope.mean(axis=0) + information * value.mean(axis=0)
+    return pd.DataFrame({"information": information, "pull": pull}, model_data.point_names[places])
 
 
 def _worth_mixing(model_data: ModelData) -> NDArray[np.int64]:
-    """The places of the scalars and spreads, and of as many whole terms as fit, smallest first."""
+    """The places of the scalars and spreads, and of as many whole terms as there is room for.
+
+    Those by amount come first, being tied to the curve. Then the smallest do.
+    """
     term, first_raw = model_data.arrays.free_term, model_data.raw_places.start
-    sizes = np.bincount(term)
-    order = np.argsort(sizes, kind="stable")
+    sizes = np.bincount(term, minlength=len(model_data.terms))
+    order = np.lexsort([sizes, [own.across not in KNOTS for own in model_data.terms]])
     chosen = order[first_raw + np.cumsum(sizes[order]) <= _MOST_MIXED]
     return np.concatenate([np.arange(first_raw), first_raw + np.flatnonzero(np.isin(term, chosen))])
 
