@@ -38,12 +38,13 @@ for seed, (truth, completed) in enumerate(zip(truths, responses, strict=True)):
     fit = bb.fit_wta(data.assign(completed=completed), **COUNTS, wave="wave", seed=seed)
     failed += not fit.diagnostics().ok
     found = fit.predictor
+    coefficients = dict(zip(found.places, found.coefficients, strict=True))
     left_out = np.zeros(found.draws)  # a fit can do without the term for a threshold
     draws = np.column_stack(
         [
             *(found.scalars[name] for name in SCALARS),
             *(found.spreads.get(name, left_out) for name in layout.spread_names),
-            *(found.coefficients.get(name, left_out) for name in layout.coefficient_names),
+            *(coefficients.get(name, left_out) for name in layout.coefficient_names),
         ]
     )
     ranks.append((draws[::20][:THINNED] < truth).sum(axis=0))

@@ -15,7 +15,7 @@ from bayesbandit.beliefs.matching import prior_for
 from bayesbandit.inference.effects import aipw, raw
 from bayesbandit.inference.experiment import Experiment
 from bayesbandit.numerics.streams import new_streams
-from bayesbandit.planning.fielding import Wave, field_wave
+from bayesbandit.planning.fielding import Wave, field_wave, first_batch
 
 STUDIES = 2000
 ENOUGH = 400  # estimates of a contrast, for its coverage to be worth quoting
@@ -28,7 +28,8 @@ def coverage(study, truths, drift):
     held = {aipw: [], raw: []}
     for rates, stream in zip(truths, new_streams(1, STUDIES), strict=True):
         wave = Wave(cases_of(study), rates + drift[:, None, None], same_day, no_homes())
-        offers, completes, chances = field_wave(problem, wave, stream)
+        first = first_batch(problem, wave.cases, wave.homes, stream)
+        offers, completes, chances = field_wave(problem, wave, first, stream)
         experiment = Experiment.of_counts(chances, offers, completes, shares)
         for method, results in held.items():
             for offer, other in pairs:

@@ -7,7 +7,7 @@ from bayesbandit.allocation.delay_prior import horizon_of
 from bayesbandit.allocation.history import History, no_homes
 from bayesbandit.allocation.problem import problem_of
 from bayesbandit.numerics.streams import new_streams
-from bayesbandit.planning.fielding import Wave, field_wave
+from bayesbandit.planning.fielding import Wave, field_wave, first_batch
 
 MEANS = np.array([[[0.1, 0.2, 0.4], [0.3, 0.35, 0.4]], [[0.2, 0.3, 0.5], [0.4, 0.5, 0.6]]])
 PRIOR = bb.Prior(["young", "old"], [0, 2.5, 10], [0.6, 0.4], 60 * MEANS, 60 * (1 - MEANS))
@@ -55,7 +55,10 @@ def fielded(design, prior, waves, arrived=exponential(2), cases=200):  # noqa: B
         Wave(frame, np.tile(own, (design.batches, 1, 1)), delays, no_homes()) for own in waves
     ]
     streams = new_streams(1, len(waves))
-    return [field_wave(problem, *each) for each in zip(truths, streams, strict=True)]
+    return [
+        field_wave(problem, truth, first_batch(problem, frame, no_homes(), stream), stream)
+        for truth, stream in zip(truths, streams, strict=True)
+    ]
 
 
 def bills(design, studies):

@@ -44,20 +44,20 @@ def decide(problem: Problem, history: History, stream: Stream) -> Batch:
     allowed_risk = _allowed_risk(problem, now, wanted)
 
     # Bisect for the largest part of the proposal that is safe. A release goes out even if none is.
-    safe_batch, its_risk = least, -1.0
+    safe_batch, its_risk = least, 0.0
     safe, unsafe, part = 0.0, 1.0, 1.0
-    for _ in range(24):
+    for attempt in range(24):
         batch = cheaper(problem, now, wanted, part)
         risk = _risk_once_whole(problem, now, batch, sizes, start)
         if risk <= allowed_risk:
             safe_batch, safe, its_risk = batch, part, risk
         else:
             unsafe = part
-        if unsafe - safe < 1e-3 * unsafe:
+            if attempt == 0:
+                its_risk = _risk_once_whole(problem, now, least, sizes, start)
+        if its_risk > allowed_risk or unsafe - safe < 1e-3 * unsafe:
             break
         part = (safe + unsafe) / 2
-    if its_risk < 0:
-        its_risk = _risk_once_whole(problem, now, least, sizes, start)
 
     if len(history.homes.pool):
         return _by_household(problem, now, least, safe_batch, sizes, allowed_risk, stream)

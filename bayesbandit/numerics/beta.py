@@ -8,13 +8,32 @@ import math
 
 from bayesbandit.numerics.jit import Floats, hot
 
+_HALF_LOG_2_PI = 0.9189385332046727
+_LARGE = 10  # from here on, Stirling's series is exact to rounding
+
+
+@hot
+def _stirling_series(x: float) -> float:
+    r = 1 / (x * x)
+    terms = 1 / 1260 - r * (1 / 1680 - r * (1 / 1188 - r * 691 / 360360))
+    return (1 / 12 - r * (1 / 360 - r * terms)) / x
+
+
+@hot
+def log_gamma(x: float) -> float:
+    """For x above 0. It is several times quicker than numba's `math.lgamma`."""
+    passed = 1.0
+    while x < _LARGE:  # Γ(x) = Γ(x + 1) / x
+        passed, x = passed * x, x + 1
+    stirling = (x - 0.5) * math.log(x) - x + _HALF_LOG_2_PI + _stirling_series(x)
+    return stirling if passed == 1 else stirling - math.log(passed)
+
 
 @hot
 def _stirling_error(x: float) -> float:
-    if x < 15:
-        return math.lgamma(x) - (x - 0.5) * math.log(x) + x - 0.9189385332046727
-    r = 1 / (x * x)
-    return (1 / 12 - r * (1 / 360 - r * (1 / 1260 - r * (1 / 1680 - r / 1188)))) / x
+    if x < _LARGE:
+        return log_gamma(x) - (x - 0.5) * math.log(x) + x - _HALF_LOG_2_PI
+    return _stirling_series(x)
 
 
 @hot

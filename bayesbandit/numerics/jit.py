@@ -42,7 +42,8 @@ class _FirstUse(event.Listener):  # type: ignore[misc]
 
     def on_start(self, started: Any) -> None:
         module = started.data["dispatcher"].__module__ or ""  # generated code has none
-        if not self.told and module.startswith("bayesbandit"):
+        is_the_model = module.startswith("bayesbandit.wta")  # which has a message of its own
+        if not self.told and module.startswith("bayesbandit") and not is_the_model:
             self.told = True
             log.info("Compiling. This happens once per installation, and takes a few minutes.")
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit.numerics.beta import log_gamma
 from bayesbandit.numerics.jit import Floats, hot, kernel
 
 
@@ -21,10 +22,10 @@ def log_evidence(alpha: float, beta: float, wins: float, losses: float) -> float
     """The log chance, under one Beta, of some wins and losses in a given order."""
     if wins + losses == 0:
         return 0.0
-    result = math.lgamma(beta + losses) - math.lgamma(beta)
-    result -= math.lgamma(alpha + beta + wins + losses) - math.lgamma(alpha + beta)
+    result = log_gamma(beta + losses) - log_gamma(beta)
+    result -= log_gamma(alpha + beta + wins + losses) - log_gamma(alpha + beta)
     if wins > 0:
-        result += math.lgamma(alpha + wins) - math.lgamma(alpha)
+        result += log_gamma(alpha + wins) - log_gamma(alpha)
     return result
 
 

@@ -17,6 +17,7 @@ from bayesbandit.study.study import Study
 
 WORTH_THE_TROUBLE = 0.05  # the gain in effective sample that a more demanding design must bring
 NEGLIGIBLE = 0.01  # the gain that is no reason to prefer one design to another like it
+_SAFEGUARD_WAVES = 250  # a difference on the same waves needs fewer of them than a level does
 _PILOT = 1 / 3  # of the cases that a release would have invited at once
 
 
@@ -119,12 +120,14 @@ def safeguard_costs(rehearsal: Rehearsal, problem: Problem, runs: Runs) -> list[
         same = np.array_equal(variant.floor, problem.floor) and (
             (variant.exploration_cost, variant.risk) == (problem.exploration_cost, problem.risk)
         )
-        other = runs if same else rehearsal.run(variant, f"without the {name}")
-        lost = other.effective_n - runs.effective_n
+        other = (
+            runs if same else rehearsal.first(_SAFEGUARD_WAVES).run(variant, f"without the {name}")
+        )
+        lost = other.effective_n - runs.effective_n[: len(other.effective_n)]
         rows.append(
             {
                 "safeguard": name,
-                "effective_n_without": other.effective_n.mean(),
+                "effective_n_without": runs.effective_n.mean() + lost.mean(),
                 "cost": lost.mean(),
                 "cost_error": standard_error(lost),
                 "overspend_chance_without": other.overspent.mean(),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesbandit.allocation.decide import Batch, decide
-from bayesbandit.allocation.history import Homes, Roll, history_of, no_homes
+from bayesbandit.allocation.history import Homes, Roll, before_any_batch, history_of, no_homes
 from bayesbandit.allocation.households import NO_OFFER
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.numerics.jit import Floats, Ints, hot, kernel
@@ -44,9 +44,14 @@ class _Field(NamedTuple):
     home_followed: Ints  # (home,): 1 once it has had a follow-up
 
 
+def first_batch(problem: Problem, cases: Floats, homes: Homes, stream: Stream) -> Batch:
+    """It is decided before anything is known of the wave, so it can open any of them."""
+    return decide(problem, before_any_batch(problem, cases)._replace(homes=homes), stream)
+
+
 @kernel
-def field_wave(problem: Problem, wave: Wave, stream: Stream) -> Fielded:
-    """Run one study. Outcomes are recorded before each batch."""
+def field_wave(problem: Problem, wave: Wave, batch: Batch, stream: Stream) -> Fielded:
+    """Run one study from its `first_batch`. Outcomes are recorded before each later one."""
     batches, shape = len(wave.rates), wave.rates.shape
     study = Fielded(np.zeros(shape), np.zeros(shape), np.zeros(shape))
     field = _new_field(int(wave.cases.sum()) * min(len(problem.pools), 2), len(wave.homes.pool))
@@ -55,8 +60,9 @@ def field_wave(problem: Problem, wave: Wave, stream: Stream) -> Fielded:
         age = problem.days_between_batches * np.arange(now, 0, -1)
         _hear(field, age)
         homes, rows, places = _waiting_homes(problem, wave, field, age)
-        history = history_of(problem, _filled(field), uninvited, age, risk_taken, homes)
-        batch = decide(problem, history, stream)
+        if now > 0:
+            history = history_of(problem, _filled(field), uninvited, age, risk_taken, homes)
+            batch = decide(problem, history, stream)
         if len(wave.homes.pool):
             _deal_to_homes(problem, wave, field, now, batch, homes, rows, places, stream)
         else:

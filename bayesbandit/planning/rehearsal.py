@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from bayesbandit.allocation.decide import Batch
 from bayesbandit.allocation.history import Homes
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.inference.precision import margins_of_error
@@ -14,11 +15,18 @@ from bayesbandit.money import MONEY_UNIT
 from bayesbandit.numerics.jit import Floats
 from bayesbandit.numerics.streams import Stream, new_streams
 from bayesbandit.parallel import map_chunks
-from bayesbandit.planning.fielding import HOUSEHOLD_CORRELATION, Fielded, Wave, field_wave
+from bayesbandit.planning.fielding import (
+    HOUSEHOLD_CORRELATION,
+    Fielded,
+    Wave,
+    field_wave,
+    first_batch,
+)
 from bayesbandit.planning.oracle import best_offers
 from bayesbandit.targets import Targets
 
 PRECISION_WAVES = 100  # enough for a median
+_OPENINGS = 23  # first batches, taken in turn. A prime, so that they pair evenly with the delays.
 
 
 class Runs(NamedTuple):
@@ -65,10 +73,10 @@ class Rehearsal:
 
     def run(self, problem: Problem, name: str) -> Runs:
         count = len(self.rates)
-        # An executor cannot be sent to its own workers.
-        work = partial(
-            replace(self, executor=None)._field, problem, new_streams([self.seed, 1], count)
-        )
+        dice = new_streams([self.seed, 3], min(count, _OPENINGS))
+        openings = [first_batch(problem, self.cases, self.homes, stream) for stream in dice]
+        sendable = replace(self, executor=None)  # an executor cannot be sent to its own workers
+        work = partial(sendable._field, problem, openings, new_streams([self.seed, 1], count))
         parts = map_chunks(
             work, count, f"Fielding {name}", self.workers, self.executor, self.progress
         )
@@ -85,7 +93,7 @@ class Rehearsal:
         )
 
     def _field(
-        self, problem: Problem, streams: Stream, start: int, stop: int
+        self, problem: Problem, openings: list[Batch], streams: Stream, start: int, stop: int
     ) -> tuple[Floats, Floats, Floats]:
         offers, completes = np.zeros((2, stop - start, *problem.menu.shape))
         margins = np.zeros((max(min(stop, PRECISION_WAVES) - start, 0), problem.first_offers))
@@ -93,7 +101,7 @@ class Rehearsal:
             rates = np.tile(self.rates[wave, :, : offers.shape[2]], (problem.batches, 1, 1))
             delays = np.tile(self.delays[wave % len(self.delays)], (rates.shape[2], 1))
             truth = Wave(self.cases, rates, delays, self.homes)
-            study = field_wave(problem, truth, streams[wave].copy())
+            study = field_wave(problem, truth, openings[wave % len(openings)], streams[wave].copy())
             offers[place], completes[place] = study.offers.sum(axis=0), study.completes.sum(axis=0)
             if wave < PRECISION_WAVES:
                 margins[place] = self._margins(problem, study, self.rates[wave])

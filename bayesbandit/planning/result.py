@@ -1,5 +1,6 @@
 """What a plan found."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import pandas as pd
@@ -127,22 +128,23 @@ class Plan:
         chances = self.chances[
             (self.chances.design == design) & (self.chances.chance >= _WORTH_NAMING)
         ]
-
         unit = f" {self.study.currency}" if self.study.amounts else ""
-
-        def mix(group: str, attempt: int) -> str:
-            own = chances[(chances.group == group) & (chances.attempt == attempt)]
-            if attempt == 2:  # only after first offers that are themselves worth naming
-                firsts = chances.offer[(chances.group == group) & (chances.attempt == 1)]
-                own = own[own.offer.str.rpartition(", then ")[0].isin(firsts)] if len(own) else own
-            return "; ".join(
-                row.offer + unit + f" ({row.chance:.0%})" * bool(row.chance < 0.995)
-                for row in own.sort_values("chance", ascending=False).itertuples()
-            )
+        rows = list(chances.sort_values("chance", ascending=False, kind="stable").itertuples())
+        named, mixes = {(row.group, row.offer) for row in rows}, defaultdict(list)
+        first_of = {
+            offer.name: self.study.menu[first].name
+            for offer, first in zip(self.study.all_offers, self.study.follows, strict=True)
+            if first >= 0
+        }
+        for row in rows:
+            # A follow-up is named only after a first offer that is.
+            if row.attempt == 1 or (row.group, first_of[row.offer]) in named:
+                share = f" ({row.chance:.0%})" if row.chance < 0.995 else ""
+                mixes[row.group, row.attempt].append(row.offer + unit + share)
 
         table = self.groups[self.groups.design == design].reset_index(drop=True)
-        table["offered"] = [mix(group, 1) for group in table.group]
-        table["follow_up"] = [mix(group, 2) for group in table.group]
+        table["offered"] = ["; ".join(mixes[group, 1]) for group in table.group]
+        table["follow_up"] = ["; ".join(mixes[group, 2]) for group in table.group]
         second = ["follow_up"] if self.study.follow_up else []
         return table[["group", "offered", *second, "invited", "completes", "response_rate"]]
 

@@ -7,33 +7,37 @@ import pandas as pd
 
 from bayesbandit import drawing
 from bayesbandit.drawing import embedded
+from bayesbandit.reports.many_groups import in_detail
 from bayesbandit.reports.page import render
 from bayesbandit.wta import figures
 from bayesbandit.wta.backtest import Backtest
 from bayesbandit.wta.effects import effects_of
 from bayesbandit.wta.findings import findings_of
+from bayesbandit.wta.overview import shares_invited
 from bayesbandit.wta.questions import Settings, fixed_columns
 from bayesbandit.wta.result import Fit
 from bayesbandit.wta.summaries import CLEAR
 from bayesbandit.wta.tested import ends_of
 
-_BARS_PER_PAGE = 25
 
-
-def fit_tables(fit: Fit, amounts: Sequence[float] | None, at: Settings) -> dict[str, pd.DataFrame]:
-    """Those that a fit does not have are empty."""
+def fit_tables(
+    fit: Fit, amounts: Sequence[float] | None, at: Settings, groups: list[str] | None = None
+) -> dict[str, pd.DataFrame]:
+    """Those that a fit does not have are empty. Those by group can be for some `groups` only."""
     overall = fit.overall_summary(amounts, at)
     targets = np.unique(np.linspace(overall.rate.min(), overall.rate.max(), 5)[1:].round(2))
     rises = fit.probability_money_helps(at) >= 1 - CLEAR
     return {
         "everyone": overall,
         "new_wave": fit.overall_summary(amounts, at, forecast=True),
-        "groups": fit.summary(amounts, at),
-        "amount_needed": fit.amount_needed(targets.tolist(), at),
+        "groups": fit.summary(amounts, at, groups=groups),
+        "amount_needed": fit.amount_needed(targets.tolist(), at, groups=groups),
         "effects": fit.effects(at),
         "packages": fit.packages(at) if fit.cells.has_two_parts else pd.DataFrame(),
         "follow_ups": fit.follow_ups(at) if fit.cells.has_follow_ups else pd.DataFrame(),
-        "willingness": fit.willingness(fit.cells.menu(6), at) if rises else pd.DataFrame(),
+        "willingness": fit.willingness(fit.cells.menu(6), at, groups=groups)
+        if rises
+        else pd.DataFrame(),
         "observed": fit.observed(at),
         "checks": fit.diagnostics().table,
     }
@@ -42,18 +46,17 @@ def fit_tables(fit: Fit, amounts: Sequence[float] | None, at: Settings) -> dict[
 def fit_page(
     fit: Fit, amounts: Sequence[float] | None, at: Settings, backtest: Backtest | None, note: str
 ) -> str:
-    tables, effects, groups = fit_tables(fit, amounts, at), effects_of(fit, at), fit.groups
-    rises = not tables["willingness"].empty
-    bars = [
-        groups[start : start + _BARS_PER_PAGE] for start in range(0, len(groups), _BARS_PER_PAGE)
-    ]
+    groups = in_detail(shares_invited(fit.cells).to_series().set_axis(fit.groups))
+    tables, effects = fit_tables(fit, amounts, at, groups), effects_of(fit, at)
+    rises, many = not tables["willingness"].empty, len(groups) < len(fit.groups)
     with drawing.style():
         images = {
             "overall": embedded(figures.overall(fit, at, effects)),
+            "all_curves": embedded(figures.all_curves(fit, at)) if many else None,
             "curves": list(map(embedded, figures.curves(fit, at, drawing.pages_of(groups)))),
-            "willingness": [embedded(figures.willingness(fit, at, some)) for some in bars if rises],
+            "willingness": embedded(figures.willingness(fit, at, groups)) if rises else None,
             "effects": embedded(figures.effects(fit, effects)) if effects else None,
-            "pooling": embedded(figures.pooling(fit)),
+            "pooling": embedded(figures.pooling(fit, groups)),
             "checks": {kind: embedded(figures.check(fit, kind), "png") for kind in figures.CHECKS},
         }
     return render(
@@ -61,6 +64,8 @@ def fit_page(
         note=note,
         fit=fit,
         cells=fit.cells,
+        in_detail=groups,
+        most_cells=figures.MOST_CELLS,
         at=dict(at or {}),
         timing=fit.timing(at),
         unit=f" {fit.cells.currency}" if fit.cells.currency else "",

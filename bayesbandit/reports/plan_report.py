@@ -1,12 +1,14 @@
 """The report on a plan, with a protocol for an ethics board."""
 
 import numpy as np
+import pandas as pd
 
 from bayesbandit import drawing
 from bayesbandit.drawing import BLUE, GREY, ORANGE
 from bayesbandit.planning.designs import never_adapts
 from bayesbandit.planning.fielding import HOUSEHOLD_CORRELATION
 from bayesbandit.planning.result import Plan
+from bayesbandit.reports.many_groups import in_detail
 from bayesbandit.reports.page import render
 
 _MOST_BARS = 8
@@ -19,6 +21,7 @@ def plan_page(plan: Plan, note: str) -> str:
             "designs": _designs(plan),
             "budgets": _budgets(plan) if len(plan.budgets) else None,
         }
+    own_chances = plan.chances[plan.chances.design == plan.own]
     return render(
         "plan.html",
         plan=plan,
@@ -28,6 +31,10 @@ def plan_page(plan: Plan, note: str) -> str:
         adapts=not never_adapts(plan.study),
         household_correlation=HOUSEHOLD_CORRELATION,
         recommended_adapts=not never_adapts(plan.studies[plan.recommended]),
+        in_detail=in_detail(pd.Series(plan.shares)),
+        assumed={(row.group, row.offer): row for row in plan.rates.itertuples()},
+        chances={(row.group, row.offer): row.chance for row in own_chances.itertuples()},
+        invited=plan.groups[plan.groups.design == plan.own].set_index("group").invited.to_dict(),
         figures=figures,
         note=note,
     )

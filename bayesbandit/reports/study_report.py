@@ -11,18 +11,22 @@ from matplotlib.ticker import MaxNLocator
 from bayesbandit import drawing
 from bayesbandit.drawing import BLUE, GREY, ORANGE, PALE
 from bayesbandit.field.results import Results
+from bayesbandit.reports.many_groups import MOST_IN_DETAIL, in_detail
 from bayesbandit.reports.page import render
+
+_MOST_BARS = 36  # as many as print on one page
 
 
 def study_page(results: Results, note: str) -> str:
     offers, counts = results.offers, ["invited", "eligible", "completes"]
+    groups = in_detail(results.status.groups.set_index("group").cases)
     with drawing.style():
         figures = {
             "rates": _rates(results),
             "batches": _batches(results),
             "shares": _shares(results),
             "offers": _offers(results) if len(offers) else [],
-            "beliefs": _beliefs(results),
+            "beliefs": _beliefs(results, groups),
         }
     return render(
         "study.html",
@@ -34,6 +38,7 @@ def study_page(results: Results, note: str) -> str:
             counts
         ].sum(),
         by_batch_and_group=offers.groupby(["group", "batch"], sort=False)[counts].sum(),
+        in_detail=groups,
         figures=figures,
         possible=partial(_possible, results),
         adapted=not results.study.fixed_chances.any(axis=1).all() or len(results.amendments),
@@ -81,6 +86,8 @@ def _batches(results: Results) -> str:
 
 def _shares(results: Results) -> str:
     groups = results.status.progress.iloc[::-1]
+    if len(groups) > _MOST_BARS:
+        return _shares_as_dots(groups)
     names = groups.margin + ": " + groups.level if results.study.margins else groups.group
     figure, axes = drawing.new_axes(1.1 + 0.24 * len(groups))
     rows = np.arange(len(groups))
@@ -93,9 +100,30 @@ def _shares(results: Results) -> str:
     return drawing.embedded(figure)
 
 
+def _shares_as_dots(groups: pd.DataFrame) -> str:
+    figure, axes = drawing.new_axes(3.2)
+    axes.scatter(
+        groups.target_share,
+        groups.share,
+        12,
+        BLUE,
+        alpha=0.5,
+        linewidths=0,
+        label="One group or level",
+    )
+    axes.axline((0, 0), slope=1, color=ORANGE, linewidth=1, label="On target")
+    axes.set(xlabel="Target share", ylabel="Share of completes", xlim=(0, None), ylim=(0, None))
+    drawing.as_percent(axes.xaxis)
+    drawing.as_percent(axes.yaxis)
+    drawing.legend_above(figure)
+    return drawing.embedded(figure)
+
+
 def _panels(results: Results) -> dict[str, list[str]]:
-    """The groups behind each panel of a figure: one group, or all that have a level of a margin."""
+    """The groups behind each panel of a figure: one, those with a level of a margin, or all."""
     study = results.study
+    if len(results.status.progress) > MOST_IN_DETAIL:
+        return {"Everyone": list(study.groups)}
     if not study.margins:
         return {name: [name] for name in study.groups}
     levels, groups = results.status.margins, np.array(list(study.groups))
@@ -126,9 +154,10 @@ def _offers(results: Results) -> list[str]:
     return _pages(list(panels), draw, "Batch", "Share of offers", 1.0)
 
 
-def _beliefs(results: Results) -> list[str]:
+def _beliefs(results: Results, groups: list[str]) -> list[str]:
     beliefs = results.beliefs[
         results.beliefs.offer.isin([offer.name for offer in results.study.menu])
+        & results.beliefs.group.isin(groups)
     ]
 
     def draw(axes: Axes, group: str) -> None:
@@ -144,4 +173,4 @@ def _beliefs(results: Results) -> list[str]:
 
     top = min(1.0, 1.05 * beliefs[["high_prior", "high_posterior"]].to_numpy().max())
     across = "Offer, by number" if results.study.offers else f"Amount ({results.study.currency})"
-    return _pages(list(results.study.groups), draw, across, "Response", top)
+    return _pages(groups, draw, across, "Response", top)

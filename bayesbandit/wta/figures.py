@@ -7,6 +7,7 @@ import matplotlib as mpl
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
@@ -46,7 +47,7 @@ def figure_of(fit: "Fit", kind: str, at: Settings, names: list[str] | None) -> F
         if kind == "willingness":
             return willingness(fit, at, groups)
         if kind == "pooling":
-            return pooling(fit)
+            return pooling(fit, groups)
         if kind in CHECKS:
             return check(fit, kind)
         found = effects_of(fit, at)
@@ -86,6 +87,28 @@ def curves(fit: "Fit", at: Settings, pages: Sequence[Sequence[str]]) -> list[Fig
     return [drawing.panels(page, draw, fit.cells.amount_name, "Response", top) for page in pages]
 
 
+def all_curves(fit: "Fit", at: Settings) -> Figure:
+    """A thin line for every group, where they are too many for a panel each."""
+    figure, axes = drawing.new_axes(3.0)
+    grid = _grid(fit)
+    lines = [
+        np.column_stack([grid, own]) for own in fit.overview.group_means(grid, at or {}).values
+    ]
+    faint = {"linewidth": 0.6, "alpha": min(3 / len(lines) ** 0.5, 0.6)}
+    axes.add_collection(LineCollection(lines, color=BLUE, label="One group", **faint))
+    everyone = fit.overall(grid, at, extrapolate=True).mean(["chain", "draw"])
+    axes.plot(grid, everyone, color=ORANGE, linewidth=2, label="Everyone")
+    _label_curves(figure, fit)
+    return figure
+
+
+def _label_curves(figure: Figure, fit: "Fit") -> None:
+    (axes,) = figure.axes
+    axes.set(xlabel=drawing.short(fit.cells.amount_name), ylabel="Response", ylim=(0, None))
+    drawing.as_percent(axes.yaxis)
+    drawing.legend_above(figure)
+
+
 def overall(fit: "Fit", at: Settings, found: list[Effect]) -> Figure:
     """Everyone's curve: one for each value of a setting, if it changes what money does."""
     figure, axes = drawing.new_axes(2.5)
@@ -106,9 +129,7 @@ def overall(fit: "Fit", at: Settings, found: list[Effect]) -> Figure:
         lower, middle, upper = _band(fit.overall(grid, settings, extrapolate=True)).values
         axes.fill_between(grid, lower, upper, color=colour, alpha=0.2, linewidth=0)
         axes.plot(grid, middle, color=colour, label=f" {name}")
-    axes.set(xlabel=drawing.short(fit.cells.amount_name), ylabel="Response", ylim=(0, None))
-    drawing.as_percent(axes.yaxis)
-    drawing.legend_above(figure)
+    _label_curves(figure, fit)
     return figure
 
 
@@ -164,9 +185,10 @@ def effects(fit: "Fit", found: list[Effect]) -> Figure:
     return figure
 
 
-def pooling(fit: "Fit") -> Figure:
+def pooling(fit: "Fit", groups: Sequence[str]) -> Figure:
     """Each group and amount's own rate, beside the model's."""
     cells = fit.pooling()
+    cells = cells[cells.group.isin(groups)]
     figure, axes = drawing.new_axes(3.4)
     # Cells of one size are nudged apart, so that their lines can be told from each other.
     tied = cells.groupby("trials").trials

@@ -206,7 +206,7 @@ def _groups(fit: "Fit", at: Settings) -> Iterator[Finding]:
     if len(fit.groups) == 1:
         return
     top = fit.cells.tested[1]
-    rates = fit.curve([top], at).mean(["chain", "draw", "amount"]).to_series()
+    rates = fit.overview.group_means([top], at or {})[top]
     yield Finding(
         "By group.",
         f"At {_money_text(fit, top)}, estimated response ran from {percent(rates.min())} in "

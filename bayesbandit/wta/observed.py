@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit.wta.questions import Settings, fixed_columns
+from bayesbandit.wta.tested import check_tested
 
 if TYPE_CHECKING:
     from bayesbandit.wta.result import Fit
@@ -24,6 +25,7 @@ def adjusted_rates(fit: "Fit", at: Settings) -> pd.DataFrame:
     as far from the curve as its people were from what the model expects of them. Where some
     people had just the settings asked for, only they are used.
     """
+    check_tested(fit.cells, [], at or {}, extrapolate=True)
     cells = with_expected(fit)
     for column, value in fixed_columns(fit.cells, at or {}).items():
         if column in cells:
@@ -31,8 +33,8 @@ def adjusted_rates(fit: "Fit", at: Settings) -> pd.DataFrame:
             if matching.any():
                 cells = cells[matching | ((cells.amount == 0) & (column == "timing"))]
     sums = cells.groupby(["group", "amount"])[["trials", "completes", "expected"]].sum()
-    curve = fit.curve(sorted(set(cells.amount)), at, extrapolate=True).mean(["chain", "draw"])
-    rate, raw = curve.to_series()[sums.index], sums.completes / sums.trials
+    curve = fit.overview.group_means(sorted(set(cells.amount)), at or {})
+    rate, raw = curve.stack()[sums.index], sums.completes / sums.trials
     expected = (sums.expected / sums.trials).clip(1e-9, 1 - 1e-9)
     # The odds are scaled, which keeps a rate between 0 and 1.
     ratio = rate / (1 - rate) / (expected / (1 - expected))

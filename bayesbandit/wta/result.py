@@ -27,6 +27,7 @@ from bayesbandit.wta.findings import conclusions_of, findings_of
 from bayesbandit.wta.model_data import model_data_of
 from bayesbandit.wta.naming import named
 from bayesbandit.wta.observed import adjusted_rates, with_expected
+from bayesbandit.wta.overview import Overview, shares_invited
 from bayesbandit.wta.predict import Predictor
 from bayesbandit.wta.questions import Settings, fixed_columns, groups_asked_for
 from bayesbandit.wta.sensitivity import power_scaling, sensitivity_check
@@ -279,8 +280,9 @@ class Fit:
         extrapolate: bool = False,
     ) -> xr.DataArray:
         """`curve` or `forecast` for everyone, with groups weighted as they were invited."""
-        rates = (self.forecast if forecast else self.curve)(amounts, at, extrapolate=extrapolate)
-        return (rates * self._as_invited()).sum("group")
+        menu = self.cells.menu() if amounts is None else menu_of(amounts)
+        check_tested(self.cells, menu, at or {}, extrapolate)
+        return self.overview.everyone(menu, at or {}, forecast)
 
     def follow_ups(self, at: Settings = None, *, forecast: bool = False) -> pd.DataFrame:
         """For everyone who stayed silent, a row per first offer and each amount from there up.
@@ -296,7 +298,9 @@ class Fit:
         for earlier in [
             amount for amount in menu if amount <= self.cells.first_offers.amount.max()
         ]:
-            silent = self._as_invited() * (1 - rates([earlier], at).isel(amount=0, drop=True))
+            silent = shares_invited(self.cells) * (
+                1 - rates([earlier], at).isel(amount=0, drop=True)
+            )
             own = (rates(menu[menu.index(earlier) :], at, earlier=earlier) * silent).sum("group")
             tables.append(summaries.follow_up_table(own / silent.sum("group"), earlier))
         return pd.concat(tables, ignore_index=True)
@@ -440,10 +444,10 @@ class Fit:
         """Evaluates the model at any rows. It is for the package's own use."""
         return Predictor(self.trace["posterior"].to_dataset(), self.cells, self.priors, self.seed)
 
-    def _as_invited(self) -> xr.DataArray:
-        people = self.cells.first_offers.groupby("group").trials.sum()
-        shares = people.reindex(self.groups, fill_value=0).to_numpy() / people.sum()
-        return xr.DataArray(shares, dims="group")
+    @cached_property
+    def overview(self) -> Overview:
+        """Sums up all the groups. It is for the package's own use."""
+        return Overview(self.predictor)
 
     def _response_table(
         self, rates: Any, amounts: Sequence[float] | None, against: float | None, at: Settings

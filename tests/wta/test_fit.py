@@ -135,9 +135,11 @@ def test_arviz_takes_the_trace(fit):
     assert az.summary(fit.trace, var_names=["effect"], round_to="none").r_hat.item() < 1.01
 
 
-def test_a_troubled_run_is_retried_and_then_gives_no_prior():
-    poor = bb.fit_wta(bb.example_data("panel"), **PANEL, draws=20, seed=1)
-    assert poor.trace.attrs["attempts"] == 3
+def test_a_troubled_run_goes_on_for_longer_and_then_gives_no_prior(caplog):
+    with caplog.at_level("INFO"):
+        poor = bb.fit_wta(bb.example_data("panel"), **PANEL, draws=20, seed=1)
+    assert caplog.text.count("Sampling for longer") == 3
+    assert poor.trace["posterior"].sizes["draw"] == 20
     with pytest.raises(bb.InputError, match=r"draws=4000.*force=True"):
         poor.warm_start()
     assert poor.warm_start(force=True).groups == poor.groups

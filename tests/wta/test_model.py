@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 import bayesbandit as bb
-from bayesbandit.wta.compiled import compiled_model
+from bayesbandit.wta.compiled import compiled_model, evaluate
+from bayesbandit.wta.coordinates import Coordinates
 from bayesbandit.wta.model import build_model
 from bayesbandit.wta.model_data import model_data_of
-from bayesbandit.wta.naming import named
+from bayesbandit.wta.naming import flat_posterior, named
 from bayesbandit.wta.predict import Predictor
-from bayesbandit.wta.sampling import _named
 
 
 @pytest.fixture(scope="module", params=[None, "gift"], ids=["one part", "two parts"])
@@ -34,7 +34,7 @@ def case(request):
         covariates=["minutes"],
     )
     data = model_data_of(cells, bb.ModelPriors())
-    return cells, data, build_model(data), compiled_model(data)
+    return cells, data, build_model(data)
 
 
 def by_variable(model, point):
@@ -43,40 +43,45 @@ def by_variable(model, point):
     return {name: part.reshape(start[name].shape) for name, part in zip(start, parts, strict=True)}
 
 
-def evaluate(compiled, point):
-    call, gradient, density = compiled.compiled_logp_func.ctypes, np.zeros_like(point), np.zeros(1)
-    arrays = zip([point, gradient, density, compiled.user_data], call.argtypes[1:], strict=True)
-    assert call(len(point), *(array.ctypes.data_as(kind) for array, kind in arrays)) == 0
-    return density[0], gradient
+def arbitrary_coordinates(data):
+    rng, free = np.random.default_rng(2), len(data.information)
+    mixed = np.arange(0, len(data.point_names), 3, dtype=np.int32)
+    mixing = np.eye(len(mixed)) + rng.normal(0, 0.1, (len(mixed), len(mixed)))
+    unit = rng.uniform(0.1, 0.5, len(data.spread_names))
+    return Coordinates(
+        mixed, mixing.ravel(), unit, rng.uniform(0, 50, free), rng.normal(0, 3, free)
+    )
 
 
-def test_the_compiled_density_and_gradient(case):
-    _, _, model, compiled = case
-    density = model.compile_logp(mode="FAST_COMPILE")
-
-    def theirs(point):
-        return density(by_variable(model, point))
-
-    rng, gaps = np.random.default_rng(1), []
-    for point in rng.normal(0, 0.5, (3, compiled.n_dim)):
-        value, gradient = evaluate(compiled, point)
-        gaps.append(theirs(point) - value)
+def test_the_compiled_density_is_the_models_in_any_coordinates(case):
+    _, data, model = case
+    coordinates, density = arbitrary_coordinates(data), model.compile_logp(mode="FAST_COMPILE")
+    compiled = compiled_model(data, coordinates)
+    steps, gaps = 1e-5 * np.eye(compiled.n_dim), []
+    for position in np.random.default_rng(1).normal(0, 0.5, (4, compiled.n_dim)):
+        point, up, down = (
+            coordinates.to_points(own, data)
+            for own in (position, position + steps, position - steps)
+        )
+        np.testing.assert_allclose(coordinates.to_positions(point, data), position, atol=1e-9)
+        stretching = np.linalg.slogdet((up - down) / 2e-5).logabsdet
+        value, gradient = evaluate(compiled, position)
+        gaps.append(density(by_variable(model, point)) + stretching - value)
+        above, below = (evaluate(compiled, position + own)[0] for own in (steps, -steps))
+        np.testing.assert_allclose(gradient, (above - below) / 2e-5, rtol=1e-5, atol=1e-5)
     np.testing.assert_allclose(gaps, gaps[0], rtol=1e-9)
-    steps = 1e-5 * np.eye(compiled.n_dim)
-    slopes = [(theirs(point + step) - theirs(point - step)) / 2e-5 for step in steps]
-    np.testing.assert_allclose(gradient, slopes, rtol=1e-5, atol=1e-5)
 
 
 def test_named_draws_and_predictions_are_the_models(case):
-    cells, data, model, compiled = case
-    point = np.random.default_rng(1).normal(0, 0.5, compiled.n_dim)
+    cells, data, model = case
+    point = np.random.default_rng(1).normal(0, 0.5, len(data.point_names))
     names = [*data.scalars, "spread", "coefficient"]
     rate = model["response"].owner.inputs[-1]
     outputs = model.replace_rvs_by_values([*(model[name] for name in names), rate])
     function = model.compile_fn(outputs, inputs=model.value_vars, mode="FAST_COMPILE")
     *values, rates = function(by_variable(model, point))
 
-    posterior = _named(point[None, None], data)
+    posterior = flat_posterior(point[None, None], data)
     for name, value in zip(names, values, strict=True):
         np.testing.assert_allclose(posterior[name].values[0, 0], value, atol=1e-12)
     ((_, predicted),) = Predictor(named(posterior, data), cells, bb.ModelPriors(), 1).rates(
