@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 from pytensor.graph import graph_replace, rewrite_graph
 
 from bayesbandit.wta.coordinates import Coordinates
-from bayesbandit.wta.model import build_model, in_double_precision
+from bayesbandit.wta.model import build_model, own_settings
 from bayesbandit.wta.model_data import Arrays, ModelData
 
 
@@ -16,7 +16,7 @@ def log_density_function(model_data: ModelData, coordinates: Coordinates) -> Any
 
     The density is PyMC's, in the sampler's coordinates and up to a constant.
     """
-    with in_double_precision():
+    with own_settings():
         return _compile(model_data, coordinates)
 
 

@@ -168,7 +168,7 @@ def _cell_checks(trace: xr.DataTree) -> xr.Dataset:
     for start in range(0, len(densities), _CELLS_AT_ONCE):
         some = slice(start, start + _CELLS_AT_ONCE)
         with known_arviz_warnings():
-            found[0, some] = array_stats.psislw(np.ascontiguousarray(densities[some]))[1]
+            found[0, some] = array_stats.psislw(np.ascontiguousarray(densities[some], float))[1]
         counts = np.ascontiguousarray(replicas[some])
         found[1:, some] = np.quantile(counts, [0.05, 0.95], axis=1, method="inverted_cdf")
     columns = zip(("pareto_k", "low", "high"), found, strict=True)

@@ -125,7 +125,8 @@ def _add_replicas(trace: xr.DataTree, cells: Cells, priors: ModelPriors, seed: i
     predictor = Predictor(trace["posterior"].to_dataset(), cells, priors, seed)
     trials, completes = (cells.table[name].to_numpy()[:, None] for name in ("trials", "completes"))
     ways = gammaln(trials + 1) - gammaln(completes + 1) - gammaln(trials - completes + 1)
-    density = np.empty((np.prod(predictor.shape), len(trials)))
+    # These two take most of a fit's memory, and seven digits are plenty.
+    density = np.empty((predictor.draws, len(trials)), np.float32)
     replicas, rng = np.empty(density.shape, np.int32), np.random.default_rng(seed)
     for part, rate in predictor.rates(cells.table):
         n, y = trials[part], completes[part]

@@ -18,15 +18,18 @@ from bayesbandit.wta.equations import (
 from bayesbandit.wta.model_data import Arrays, ModelData
 
 
-def in_double_precision() -> Any:
-    """Set aside the user's PyTensor settings that must not reach compiled code, which is kept."""
-    return pytensor.config.change_flags(floatX="float64", numba__cache=False)
+def own_settings() -> Any:
+    """Set aside the user's PyTensor settings that must not reach compiled code, which is kept.
+
+    With fast maths, code that is read from disk would round unlike the same just compiled.
+    """
+    return pytensor.config.change_flags(floatX="float64", numba__cache=False, numba__fastmath=False)
 
 
 def build_model(model_data: ModelData) -> Any:
     """Build the ``pm.Model``. Every size comes from its data, so one graph fits any data."""
     coords = {"term": model_data.spread_names, "level": model_data.coefficient_names}
-    with in_double_precision(), pm.Model(coords=coords, check_bounds=False) as model:
+    with own_settings(), pm.Model(coords=coords, check_bounds=False) as model:
         data: Any = Arrays(*(pm.Data(*item) for item in model_data.arrays._asdict().items()))
         values = {}
         for place, name in enumerate(model_data.scalars):
