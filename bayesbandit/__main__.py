@@ -1,3 +1,3 @@
-from bayesbandit.cli.main import main
+from bayesbandit.cli.main import program
 
-main()
+program()

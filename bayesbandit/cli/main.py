@@ -1,5 +1,6 @@
 """The `bayesbandit` command."""
 
+import gc
 import io
 import itertools
 import logging
@@ -90,3 +91,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     finally:
         log.removeHandler(notes)
         log.setLevel(level)
+
+
+def program() -> None:
+    """`main`, in a process of its own."""
+    # Python would spend a fifth of a command looking for garbage among modules and rows in use,
+    # and look through them all once more on the way out.
+    gc.set_threshold(500_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -8,6 +8,7 @@ from importlib.resources import files
 from itertools import repeat
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 FORMAT_VERSION = 2
@@ -40,7 +41,8 @@ def read(database: sqlite3.Connection, table: str, columns: str = "*") -> pd.Dat
 def query(database: sqlite3.Connection, statement: str, *values: object) -> pd.DataFrame:
     cursor = database.execute(statement, values)
     names = [column[0] for column in cursor.description]
-    return pd.DataFrame(cursor.fetchall(), columns=names, dtype=object)
+    rows = np.fromiter(cursor, [(name, object) for name in names])  # twice as quick as by a list
+    return pd.DataFrame({name: rows[name] for name in names}, dtype=object, copy=False)
 
 
 @dataclass(frozen=True)

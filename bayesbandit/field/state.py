@@ -8,7 +8,7 @@ from datetime import date
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -68,10 +68,33 @@ class Invitations:
         return self.latest >= len(self.latest)
 
 
+class _Cases(NamedTuple):
+    ids: pd.Index
+    positions: Places  # the ledger's own numbers for them
+    groups: Places
+    weights: Floats
+    households: Places
+
+
+def _cases_in(database: sqlite3.Connection) -> _Cases:
+    columns = f"position, case_id, group_id, weight, coalesce(household, {ALONE}) AS home"
+    cases = read(database, "cases", columns)
+    return _Cases(
+        ids=pd.Index(cases.case_id, dtype=object),
+        positions=cases.position.to_numpy(np.int64),
+        groups=cases.group_id.to_numpy(np.int64),
+        weights=cases.weight.to_numpy(float),
+        households=cases.home.to_numpy(np.int64),
+    )
+
+
 class StudyState:
     """Everything in a ledger that has not been undone, read in one transaction."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(
+        self, database: sqlite3.Connection, same_cases: "StudyState | None" = None
+    ) -> None:
+        """Cases are slow to read, so an earlier state with the `same_cases` can lend them."""
         about = read(database, "study").iloc[0]
         right_days = dict(read(database, "redatings", "mends, day").to_numpy())
 
@@ -94,16 +117,14 @@ class StudyState:
         self.closed_on: date | None = next(map(date.fromisoformat, closures), None)
         self.shape = (len(self.batches), len(self.groups), len(self.offer_names))
 
-        cases = read(
-            database,
-            "cases",
-            f"position, case_id, group_id, weight, coalesce(household, {ALONE}) AS home",
-        )
-        self.case_ids = pd.Index(cases.case_id, dtype=object)
-        self.case_positions = cases.position.to_numpy(np.int64)
-        self.case_groups = cases.group_id.to_numpy(np.int64)
-        self.case_weights = cases.weight.to_numpy(float)
-        self.case_households = cases.home.to_numpy(np.int64)
+        self._cases: _Cases = same_cases._cases if same_cases else _cases_in(database)
+        (
+            self.case_ids,
+            self.case_positions,
+            self.case_groups,
+            self.case_weights,
+            self.case_households,
+        ) = self._cases
         withdrawals = read(database, "withdrawals").astype(np.int64).set_index("position").entry
         # The ledger's entry in which each case opted out; infinite if it has not.
         self.withdrawn_in = withdrawals.reindex(self.case_positions).fillna(np.inf).to_numpy(float)

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesbandit.errors import InputError
@@ -35,7 +36,11 @@ def csv_text(frame: pd.DataFrame, separator: str = ",", tidy: Callable[[str], st
     safe = frame.rename(columns=as_text)
     for name in safe.select_dtypes(exclude=["number", "bool", "datetime"]):
         safe[name] = safe[name].astype(object).map(as_text)
-    write = partial(safe.to_csv, index=False, sep=separator, float_format="%.15g")
+    for name in safe.select_dtypes("floating"):
+        # Amounts and chances repeat, so each is put into figures once. A missing one has place −1.
+        place, distinct = pd.factorize(safe[name])
+        safe[name] = np.array([*(f"{number:.15g}" for number in distinct), ""], object)[place]
+    write = partial(safe.to_csv, index=False, sep=separator)
     text = str(write(lineterminator="\n"))
     # A cell with a carriage return is put in quotes only if the rows end in one too.
     return str(write(lineterminator="\r\n")) if "\r" in text else text
