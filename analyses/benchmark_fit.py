@@ -1,7 +1,7 @@
 """Whole-process time and memory of `fit` and `plan`.
 
 python analyses/benchmark_fit.py
-    Fits of growing size. The largest takes half an hour.
+    Fits of many people, or of many amounts.
 python analyses/benchmark_fit.py PYTHON_WITH_BAMBI PEOPLE.csv STUDY.toml
     Beside Bambi, on a row per person with kwacha, got and district; and a study's plan.
     Bambi needs an environment of its own: with nutpie present, PyMC picks another sampler.
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import cells, measure, show
+from common import COUNT_OPTIONS, measure, show, simulated_waves
 from scipy.special import expit
 
 import bayesbandit as bb
@@ -33,17 +33,6 @@ def people(counts, trials, response):
     table = counts.loc[counts.index.repeat(counts[trials])]
     got = table.groupby(level=0).cumcount().to_numpy() < table[response].to_numpy()
     return table.drop(columns=[trials, response]).assign(got=got.astype(int))
-
-
-def simulated(groups, waves, invited):
-    rng, data = (
-        np.random.default_rng(1),
-        cells(waves, range(groups), [0, 1, 2, 5, 10, 20, 30, 50], invited),
-    )
-    level = rng.normal(-1.5, 0.5, groups)[data.group] + rng.normal(0, 0.3, waves)[data.wave]
-    return data.assign(
-        completed=rng.binomial(invited, expit(level + 1.2 * data.amount / (data.amount + 8)))
-    )
 
 
 def fit(name, data, options, repeats=3):
@@ -84,16 +73,13 @@ def beside_bambi(python, thornton, study):
 
 def at_scale():
     common = "--amount amount --group group --wave wave"
-    as_counts = f"{common} --response completed --trials invited"
-    million = simulated(5, 5, 5000)
-    fit("a million people, as counts", million, as_counts)
+    million = simulated_waves(5, 5, 5000)
+    fit("a million people, as counts", million, f"{COUNT_OPTIONS} --group group")
     fit(
         "a million people, as rows",
         people(million, "invited", "completed"),
         f"{common} --response got",
     )
-    fit("20 groups, 10 waves, 8 amounts", simulated(20, 10, 50), as_counts, repeats=1)
-    fit("100 groups, 20 waves, 8 amounts", simulated(100, 20, 50), as_counts, repeats=1)
 
     rng = np.random.default_rng(1)
     varied = pd.DataFrame(

@@ -1,16 +1,20 @@
 """What the scripts in this folder share."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import bayesbandit as bb
 
-FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+HERE = Path(__file__).resolve().parents[1]
+FIGURES = HERE / "docs" / "figures"
 COUNTS = {"amount": "amount", "response": "completed", "trials": "invited", "groups": ["group"]}
+COUNT_OPTIONS = "--amount amount --response completed --trials invited --wave wave"
 PANEL = {
     "amount": "dollars",
     "response": "completed",
@@ -47,6 +51,17 @@ def cells(waves, groups, amounts, invited):
         [range(waves), groups, amounts], names=["wave", "group", "amount"]
     )
     return index.to_frame(index=False).assign(invited=invited)
+
+
+def simulated_waves(groups, waves, invited):
+    """Counts at eight amounts, from a smooth curve."""
+    rng, data = (
+        np.random.default_rng(1),
+        cells(waves, range(groups), [0, 1, 2, 5, 10, 20, 30, 50], invited),
+    )
+    level = rng.normal(-1.5, 0.5, groups)[data.group] + rng.normal(0, 0.3, waves)[data.wave]
+    rate = expit(level + 1.2 * data.amount / (data.amount + 8))
+    return data.assign(completed=rng.binomial(invited, rate))
 
 
 def panel_study(folder, cases=1500, menu=None, **changes):
@@ -88,8 +103,9 @@ def frame_of(study):
     return pd.DataFrame({"case_id": [f"{n:07d}" for n in range(len(groups))], "group": groups})
 
 
-def measure(*command, python=sys.executable):
-    """Seconds and peak gigabytes of a whole Python process (on Linux)."""
+def measure(*command, python=sys.executable, code=HERE, folder=None):
+    """Seconds and peak gigabytes of a whole process (on Linux) that uses the package in `code`."""
     # A child starts with its parent's peak memory, so a small process stands between.
     meter = [sys.executable, "-c", _METER, python, *map(str, command)]
-    return tuple(map(float, subprocess.check_output(meter).split()))
+    output = subprocess.check_output(meter, cwd=folder, env=os.environ | {"PYTHONPATH": str(code)})
+    return tuple(map(float, output.split()))

@@ -22,6 +22,8 @@ from bayesbandit.numerics.jit import Floats, kernel, thin
 from bayesbandit.numerics.streams import Stream, uniform
 
 _EARLY_RISK = 0.1  # of the overspend risk, for all batches but the last together
+# Below this risk for the cheapest batch, a dearer one can still be safe: a gift's cost is certain.
+_HOPELESS = 0.999
 
 
 class Batch(NamedTuple):
@@ -44,18 +46,16 @@ def decide(problem: Problem, history: History, stream: Stream) -> Batch:
     allowed_risk = _allowed_risk(problem, now, wanted)
 
     # Bisect for the largest part of the proposal that is safe. A release goes out even if none is.
-    safe_batch, its_risk = least, 0.0
+    safe_batch, its_risk = least, _risk_once_whole(problem, now, least, sizes, start)
     safe, unsafe, part = 0.0, 1.0, 1.0
-    for attempt in range(24):
+    for _ in range(0 if its_risk > _HOPELESS else 24):
         batch = cheaper(problem, now, wanted, part)
         risk = _risk_once_whole(problem, now, batch, sizes, start)
         if risk <= allowed_risk:
             safe_batch, safe, its_risk = batch, part, risk
         else:
             unsafe = part
-            if attempt == 0:
-                its_risk = _risk_once_whole(problem, now, least, sizes, start)
-        if its_risk > allowed_risk or unsafe - safe < 1e-3 * unsafe:
+        if unsafe - safe < 1e-3 * unsafe:
             break
         part = (safe + unsafe) / 2
 

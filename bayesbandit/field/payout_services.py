@@ -67,7 +67,7 @@ def addressed(
     """A payout with each case's `recipient` and, if the service has one, its `reference`."""
     if rows.empty:
         return rows
-    places = 0 if state.study.currency in _WITHOUT_CENTS else 2
+    places = _decimal_places(state.study.currency)
     if odd := sorted({amount for amount in rows.amount if amount != round(amount, places)}):
         raise InputError(
             f"{service.name} cannot pay {listing(odd)} {state.study.currency} exactly."
@@ -86,6 +86,10 @@ def addressed(
         digests = [hashlib.sha256(f"{study}{case}".encode()).hexdigest() for case in rows.case_id]
         rows["reference"] = [f"bb{digest}"[:_REFERENCE_LENGTH] for digest in digests]
     return rows
+
+
+def _decimal_places(currency: str) -> int:
+    return 0 if currency in _WITHOUT_CENTS else 2
 
 
 def _recipients(service: Service, rows: pd.DataFrame, contacts: Contacts | None) -> pd.Series:
@@ -112,7 +116,7 @@ def files_of(
     service: Service, rows: pd.DataFrame, out: str | os.PathLike[str]
 ) -> dict[Path, bytes]:
     """The first is `out`, and any others are numbered after it."""
-    places = 0 if rows.currency.iloc[0] in _WITHOUT_CENTS else 2
+    places = _decimal_places(rows.currency.iloc[0])
     cells = rows.assign(amount=[f"{amount:.{places}f}" for amount in rows.amount])
     lines = [",".join(row) + "\n" for row in cells[list(service.columns)].to_numpy()]
     first, size = Path(out).expanduser(), service.rows_a_file or len(lines)

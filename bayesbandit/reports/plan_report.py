@@ -31,7 +31,9 @@ def plan_page(plan: Plan, note: str) -> str:
         adapts=not never_adapts(plan.study),
         household_correlation=HOUSEHOLD_CORRELATION,
         recommended_adapts=not never_adapts(plan.studies[plan.recommended]),
-        in_detail=in_detail(pd.Series(plan.shares)),
+        in_detail=in_detail(
+            pd.Series({name: group.cases for name, group in plan.study.groups.items()})
+        ),
         assumed={(row.group, row.offer): row for row in plan.rates.itertuples()},
         chances={(row.group, row.offer): row.chance for row in own_chances.itertuples()},
         invited=plan.groups[plan.groups.design == plan.own].set_index("group").invited.to_dict(),

@@ -18,6 +18,7 @@ from bayesbandit.tables.table import FORMULA, header_key
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".dta", ".parquet")
 _ID_COLUMNS = {"caseid", "externaldatareference"}
+_FIGURES = "%.15g"
 _XLSX_ROWS = 1_048_575
 # A signed number or a phone number runs nothing, and other tools need it unchanged.
 _HARMLESS = re.compile(r"[-+]?\d+(\.\d+)?|\+[\d ()./-]*\d")
@@ -25,6 +26,12 @@ _HARMLESS = re.compile(r"[-+]?\d+(\.\d+)?|\+[\d ()./-]*\d")
 
 def _as_text(text: str) -> str:
     return f"'{text}" if FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
+
+
+def _in_figures(numbers: pd.Series) -> Any:
+    """Amounts and chances repeat, so each is formatted once."""
+    place, distinct = pd.factorize(numbers + 0.0)  # which turns −0 into 0
+    return np.array([*(_FIGURES % number for number in distinct), ""], object)[place]  # −1 is blank
 
 
 def csv_text(frame: pd.DataFrame, separator: str = ",", tidy: Callable[[str], str] = str) -> str:
@@ -36,11 +43,9 @@ def csv_text(frame: pd.DataFrame, separator: str = ",", tidy: Callable[[str], st
     safe = frame.rename(columns=as_text)
     for name in safe.select_dtypes(exclude=["number", "bool", "datetime"]):
         safe[name] = safe[name].astype(object).map(as_text)
-    for name in safe.select_dtypes("floating"):
-        # Amounts and chances repeat, so each is put into figures once. A missing one has place −1.
-        place, distinct = pd.factorize(safe[name])
-        safe[name] = np.array([*(f"{number:.15g}" for number in distinct), ""], object)[place]
-    write = partial(safe.to_csv, index=False, sep=separator)
+    for column in np.flatnonzero([pd.api.types.is_float_dtype(kind) for kind in safe.dtypes]):
+        safe.isetitem(column, _in_figures(safe.iloc[:, column]))
+    write = partial(safe.to_csv, index=False, sep=separator, float_format=_FIGURES)
     text = str(write(lineterminator="\n"))
     # A cell with a carriage return is put in quotes only if the rows end in one too.
     return str(write(lineterminator="\r\n")) if "\r" in text else text

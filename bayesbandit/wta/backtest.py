@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,9 @@ from bayesbandit.wta.priors import ModelPriors
 from bayesbandit.wta.reading import read_waves
 from bayesbandit.wta.result import Fit
 from bayesbandit.wta.wave_files import Waves
+
+if TYPE_CHECKING:
+    from bayesbandit.wta.bearings import Bearings
 
 OURS = "hierarchical"
 PEOPLE_FOLDS = 5
@@ -88,14 +91,10 @@ def backtest(
         check_informative(cells, allow_weak=True)
     priors, seed = priors or ModelPriors(), settled_seed(seed)
     waves = len(cells.levels("wave"))
-    count = (
-        whole_number(folds, argument("folds"), 2, 500)
-        if folds is not None
-        else waves
-        if waves > 1
-        else PEOPLE_FOLDS
-    )
-    count = min(count, waves) if waves > 1 else count
+    count = waves if waves > 1 else PEOPLE_FOLDS
+    if folds is not None:
+        asked = whole_number(folds, argument("folds"), 2, 500)
+        count = min(asked, waves) if waves > 1 else asked
     from bayesbandit.wta.chains import warm_up  # slow to import, so bad input is refused first
 
     # One warm-up serves all folds. It moves no posterior, so it gives no held-out data away.
@@ -121,9 +120,11 @@ def backtest(
     return Backtest(table, every, _verdict(table.set_index("model"), every, waves))
 
 
-def _fitted(known: Cells, priors: ModelPriors, seed: int, bearings: Any, fold: int) -> Predictor:
+def _fitted(
+    known: Cells, priors: ModelPriors, seed: int, bearings: "Bearings", fold: int
+) -> Predictor:
     trace, priors = posterior_of(
-        known, priors, seed, DRAWS // _WAVES_PER_DRAW, progress=False, rough=True, bearings=bearings
+        known, priors, seed, DRAWS // _WAVES_PER_DRAW, progress=False, fold_of=bearings
     )
     if trace["sample_stats"]["diverging"].any():
         log.warning("Fold %d had divergences; its scores may be a little off.", fold + 1)

@@ -1,5 +1,6 @@
 """Learn from some draws which coordinates will suit the next ones."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from bayesbandit.wta.coordinates import Coordinates, first_guess
 from bayesbandit.wta.model_data import ModelData, Points
 from bayesbandit.wta.terms import KNOTS
 
-_MOST_MIXED = 64  # mixing costs the square of this at every step
+_ROOM_TO_MIX = 64  # in all, though scalars and spreads are always mixed. It costs its square.
 _MOST_DRAWS = 200  # of each chain, to learn from
+_UNMIXED = pd.DataFrame(dtype=float)
 _RIDGE = 0.02  # keeps a covariance from few draws away from zero in any direction
 
 
@@ -23,7 +25,9 @@ class Bearings(NamedTuple):
     """
 
     last_points: pd.DataFrame  # a row for each chain
-    settings: dict[str, pd.Series]  # by their names in `Coordinates`
+    spread_unit: pd.Series
+    information: pd.Series
+    pull: pd.Series
     covariance: pd.DataFrame  # of the positions that are worth mixing
 
     def starts(self, model_data: ModelData) -> Points:
@@ -32,14 +36,22 @@ class Bearings(NamedTuple):
 
     def coordinates(self, model_data: ModelData) -> Coordinates:
         """What has not been learned is left at the `first_guess`."""
-        names, guess = pd.Index(model_data.point_names), first_guess(model_data)._asdict()
-        for key, learned in self.settings.items():
-            places = model_data.spread_places if key == "spread_unit" else model_data.raw_places
-            own = learned.reindex(names[places]).to_numpy()
-            guess[key] = np.where(np.isnan(own), guess[key], own)
+        names, guess = pd.Index(model_data.point_names), first_guess(model_data)
+        spreads, raws = names[model_data.spread_places], names[model_data.raw_places]
+
+        def filled(learned: pd.Series, wanted: pd.Index, otherwise: Points) -> Points:
+            own = learned.reindex(wanted).to_numpy()
+            return np.where(np.isnan(own), otherwise, own)
+
         mixed = np.flatnonzero(names.isin(self.covariance.index)).astype(np.int32)
         root = np.linalg.cholesky(self.covariance.loc[names[mixed], names[mixed]].to_numpy())
-        return Coordinates(**guess)._replace(mixed=mixed, mixing=root.T.ravel())
+        return Coordinates(
+            mixed=mixed,
+            mixing=root.T.ravel(),
+            spread_unit=filled(self.spread_unit, spreads, guess.spread_unit),
+            information=filled(self.information, raws, guess.information),
+            pull=filled(self.pull, raws, guess.pull),
+        )
 
 
 def scattered(model_data: ModelData, chains: int, rng: np.random.Generator) -> Bearings:
@@ -47,19 +59,24 @@ def scattered(model_data: ModelData, chains: int, rng: np.random.Generator) -> B
     data, names = model_data.arrays, model_data.point_names
     centre = np.concatenate([data.prior_mean, np.log(data.spread_scale / 2), 0 * data.free_term])
     starts = centre + rng.uniform(-0.5, 0.5, (chains, len(names)))
-    return Bearings(pd.DataFrame(starts, columns=names), {}, pd.DataFrame(dtype=float))
+    nothing = pd.Series(dtype=float)
+    return Bearings(pd.DataFrame(starts, columns=names), nothing, nothing, nothing, _UNMIXED)
 
 
 def bearings_from(draws: Points, model_data: ModelData) -> Bearings:
     """From (chain, draw, place)."""
     names, spreads = pd.Index(model_data.point_names), model_data.spread_places
-    points, mixed = draws[:, :: -(-draws.shape[1] // _MOST_DRAWS)], _worth_mixing(model_data)
+    every = math.ceil(draws.shape[1] / _MOST_DRAWS)
+    points, mixed = draws[:, ::every], _worth_mixing(model_data)
     unit = np.exp(np.median(points[..., spreads], axis=(0, 1)))
     # The mixed raw values are too closely tied to others to have a likelihood of their own.
     likelihoods = _likelihoods(points, model_data).drop(names[mixed], errors="ignore")
-    settings = {"spread_unit": pd.Series(unit, names[spreads]), **dict(likelihoods.items())}
     unmixed = Bearings(
-        pd.DataFrame(draws[:, -1], columns=names), settings, pd.DataFrame(dtype=float)
+        last_points=pd.DataFrame(draws[:, -1], columns=names),
+        spread_unit=pd.Series(unit, names[spreads]),
+        information=likelihoods.information,
+        pull=likelihoods.pull,
+        covariance=_UNMIXED,
     )
 
     positions, gradients = _with_gradients(points, model_data, unmixed.coordinates(model_data))
@@ -76,8 +93,9 @@ def _with_gradients(
 
 def _likelihoods(points: Points, model_data: ModelData) -> pd.DataFrame:
     """Each free value's `information` and `pull`, from how the likelihood's slope varies."""
-    places, plain = model_data.raw_places, 0 * model_data.information
-    coordinates = first_guess(model_data)._replace(information=plain)  # a position is a raw value
+    places = model_data.raw_places
+    # Without information, a position is the raw value itself.
+    coordinates = first_guess(model_data)._replace(information=0 * model_data.information)
     gradients = _with_gradients(points, model_data, coordinates)[1]
     raw, gradient, sd = (
         np.concatenate(each)  # all chains together
@@ -101,8 +119,8 @@ def _worth_mixing(model_data: ModelData) -> NDArray[np.int64]:
     """
     term, first_raw = model_data.arrays.free_term, model_data.raw_places.start
     sizes = np.bincount(term, minlength=len(model_data.terms))
-    order = np.lexsort([sizes, [own.across not in KNOTS for own in model_data.terms]])
-    chosen = order[first_raw + np.cumsum(sizes[order]) <= _MOST_MIXED]
+    order = np.lexsort((sizes, np.array([own.across not in KNOTS for own in model_data.terms])))
+    chosen = order[first_raw + np.cumsum(sizes[order]) <= _ROOM_TO_MIX]
     return np.concatenate([np.arange(first_raw), first_raw + np.flatnonzero(np.isin(term, chosen))])
 
 

@@ -18,7 +18,7 @@ _TUNE = 150  # draws before each stretch, to find the step size and each coordin
 _WARM_UP_DRAWS = 100
 # None of those is kept, so steps may be larger, and a chain that crawls is not waited for.
 _WARM_UP = {"target_accept": 0.8, "maxdepth": 7}
-_STATS = ["diverging", "energy", "logp", "n_steps", "step_size", "depth"]
+_STATS = ["diverging", "energy", "n_steps", "step_size", "depth"]
 
 
 class Stretch(NamedTuple):

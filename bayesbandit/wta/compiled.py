@@ -150,10 +150,8 @@ def compiled_model(model_data: ModelData, coordinates: Coordinates) -> Any:
 
 def evaluate(model: Any, positions: Points) -> tuple[NDArray[np.float64], Points]:
     """A compiled model's log density and its gradient, at each position."""
-    call, rows = (
-        model.compiled_logp_func.ctypes,
-        np.array(positions.reshape(-1, model.n_dim), order="C"),
-    )
+    call = model.compiled_logp_func.ctypes
+    rows = np.array(positions.reshape(-1, model.n_dim), order="C")
     densities, gradients = np.zeros((len(rows), 1)), np.zeros_like(rows)
     for row in zip(rows, gradients, densities, strict=True):
         typed = zip([*row, model.user_data], call.argtypes[1:], strict=True)

@@ -46,7 +46,7 @@ def _compile(model_data: ModelData, example: Coordinates) -> Any:
     parts += [values[len(scalars) : first_raw], values[first_raw:]]
     swaps = dict(zip(variables, parts, strict=True)) | {model[array.name]: array for array in data}
     outputs = graph_replace([density, gradient], swaps, strict=False)
-    # Those two would put the slow functions back into the likelihood.
+    # These two rewrites would put the slow functions back into the likelihood.
     mode = pytensor.compile.get_mode("NUMBA").excluding("stabilize", "local_log1p")
     mode = mode.including("local_remove_all_assert")
     inputs = [position, *data, *coordinates]
@@ -68,6 +68,6 @@ def _log_density(model: Any) -> Any:
         include=["canonicalize", "stabilize", "local_remove_check_parameter"],
     )
     (logit,) = model.replace_rvs_by_values([model["log_odds"]])
-    size = pt.abs(logit)
-    log_of_1_plus_odds = (logit + size) / 2 + pt.log(1 + pt.exp(-size))
+    magnitude = pt.abs(logit)
+    log_of_1_plus_odds = (logit + magnitude) / 2 + pt.log(1 + pt.exp(-magnitude))
     return prior + (model["completes"] * logit - model["trials"] * log_of_1_plus_odds).sum()

@@ -70,8 +70,9 @@ def _kept_in(
     trace: xr.DataTree, group: str, measure: Callable[[xr.DataTree], xr.Dataset]
 ) -> xr.Dataset:
     """Measure once. The result is saved with the fit, because a large one takes many seconds."""
-    if group not in trace:
-        trace[group] = measure(trace)
+    draws = trace["posterior"].dataset["baseline"].size  # a trace may have been cut since
+    if group not in trace or trace[group].attrs.get("draws") != draws:
+        trace[group] = measure(trace).assign_attrs(draws=draws)
     return trace[group].to_dataset()
 
 
@@ -79,19 +80,13 @@ def _convergence(trace: xr.DataTree) -> xr.Dataset:
     """The worst R-hat and effective sample sizes of any parameter."""
     from arviz_stats.base import array_stats
 
-    figures = [
-        (
-            array_stats.rhat(draws),
-            array_stats.ess(draws),
-            array_stats.ess(draws, method="tail", prob=(0.05, 0.95)),
-        )
-        for variable in trace["posterior"].data_vars.values()
-        for draws in map(
-            np.ascontiguousarray,
-            np.moveaxis(variable.values.reshape(*variable.shape[:2], -1), 2, 0),
-        )
-        if draws.any()  # a lone level, such as the only wave, is fixed at zero
-    ]
+    figures = []
+    for variable in trace["posterior"].data_vars.values():
+        for own in np.moveaxis(variable.values.reshape(*variable.shape[:2], -1), 2, 0):
+            draws = np.ascontiguousarray(own)
+            if draws.any():  # a lone level, such as the only wave, is fixed at zero
+                tail = array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
+                figures.append((array_stats.rhat(draws), array_stats.ess(draws), tail))
     r_hat, bulk, tail = np.transpose(figures)
     return xr.Dataset({"r_hat": r_hat.max(), "bulk_ess": bulk.min(), "tail_ess": tail.min()})
 
@@ -161,7 +156,7 @@ def _cell_checks(trace: xr.DataTree) -> xr.Dataset:
     from arviz_stats.base import array_stats
 
     densities, replicas = (
-        trace[group]["response"].values.reshape(-1, trace[group].sizes["cell"]).T
+        trace[group].dataset["response"].values.reshape(-1, trace[group].sizes["cell"]).T
         for group in ("log_likelihood", "posterior_predictive")
     )
     found = np.empty((3, len(densities)))

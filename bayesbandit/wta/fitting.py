@@ -1,7 +1,7 @@
 """Fit the hierarchical model to past waves."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -20,6 +20,9 @@ from bayesbandit.wta.result import Fit
 from bayesbandit.wta.sensitivity import log_prior
 from bayesbandit.wta.storage import describe
 from bayesbandit.wta.wave_files import Waves
+
+if TYPE_CHECKING:
+    from bayesbandit.wta.bearings import Bearings
 
 DRAWS = 1000
 
@@ -95,22 +98,25 @@ def prior_curves(
 
 
 def posterior_of(
-    cells: Cells, priors: ModelPriors, seed: int, draws: int, progress: bool, **options: Any
+    cells: Cells,
+    priors: ModelPriors,
+    seed: int,
+    draws: int,
+    progress: bool,
+    fold_of: "Bearings | None" = None,
 ) -> tuple[xr.DataTree, ModelPriors]:
     """The draws, and the priors that they are from: those given, or the same with no threshold.
 
-    The `options` are those of `sampling.sample`.
+    The other parameters are as for `sampling.sample`.
     """
     draws = whole_number(draws, argument("draws"), 20, 100_000)
     from bayesbandit.wta import sampling  # slow to import, so bad input is refused first
 
     model_data = model_data_of(cells, priors)
-    trace = sampling.sample(model_data, seed, draws, progress, **options)
+    trace = sampling.sample(model_data, seed, draws, progress, fold_of)
     if sampling.needs_no_threshold(trace):
         log.info("The data show a smooth curve. Sampling again without allowing for a threshold.")
-        return posterior_of(
-            cells, replace(priors, shape_spread=0), seed, draws, progress, **options
-        )
+        return posterior_of(cells, replace(priors, shape_spread=0), seed, draws, progress, fold_of)
     return _with_names(trace, model_data), priors
 
 

@@ -7,7 +7,7 @@ from bayesbandit.display import amount_text
 from bayesbandit.errors import InputError, argument
 from bayesbandit.tables import numbers, values
 from bayesbandit.tables.table import Table
-from bayesbandit.wta.cells import FIRST_OFFER
+from bayesbandit.wta.cells import FIRST_OFFER, is_follow_up
 
 
 def with_earlier(rows: pd.DataFrame, table: Table, column: str | None) -> pd.DataFrame:
@@ -35,7 +35,7 @@ def with_earlier(rows: pd.DataFrame, table: Table, column: str | None) -> pd.Dat
 
 def _check_first_offers(rows: pd.DataFrame, where: str) -> None:
     """Without the first offers that were let pass, first offers would seem far too good."""
-    firsts, seconds = rows[rows.earlier < 0], rows[rows.earlier >= 0]
+    firsts, seconds = rows[~is_follow_up(rows)], rows[is_follow_up(rows)]
     silent = (firsts.trials - firsts.completes).groupby([firsts.amount, firsts.gift]).sum()
     for (promise, gift), followed in seconds.groupby(["earlier", "gift"]).trials.sum().items():
         if followed > (unanswered := silent.get((promise, gift), 0)):

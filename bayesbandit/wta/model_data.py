@@ -1,4 +1,8 @@
-"""Lay the terms out as flat arrays, so that one compiled model serves every data set."""
+"""Lay the terms out as flat arrays, so that one compiled model serves every data set.
+
+Coefficients that sum to zero are made from one fewer "free" values. Each of those is a standard
+normal "raw" value times its term's standard deviation. A "point" is one value for every unknown.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -30,15 +34,16 @@ from bayesbandit.wta.terms import (
     units_of,
 )
 
+type Draws = NDArray[np.float64]  # of all chains together, on the last axis
 type Points = NDArray[np.float64]  # the last axis runs over `ModelData.point_names`
 
 # The part of a level's Fisher information taken to be its own rather than shared with other
 # terms. It is a first guess for the sampler's coordinates, and never shapes the posterior.
-OWN_INFORMATION = dict.fromkeys(TARGETS, 0.05) | {"baseline": 0.3, "midpoint": 0.0}
+_OWN_INFORMATION = dict.fromkeys(TARGETS, 0.05) | {"baseline": 0.3, "midpoint": 0.0}
 
 
 class Arrays(NamedTuple):
-    """The model's data. A "free" value is a coordinate that the sampler moves.
+    """The model's data.
 
     PyMC keeps whole numbers in 32 bits. Any others would be copied at every step of the sampler.
     """
@@ -171,7 +176,7 @@ def model_data_of(cells: Cells, priors: ModelPriors) -> ModelData:
     every, entry = pd.concat(levels, ignore_index=True), pd.concat(found)
     entry = entry[(every.members > 1).to_numpy()[entry.coefficient] | (entry.level == "slope")]
     free = every[every.free]
-    columns = Arrays(
+    arrays = Arrays(
         prior_mean=np.array([mean for mean, _ in scalar_priors.values()]),
         prior_sd=np.array([sd for _, sd in scalar_priors.values()]),
         effect_df=np.array([priors.effect_df]),
@@ -196,7 +201,7 @@ def model_data_of(cells: Cells, priors: ModelPriors) -> ModelData:
     )
     spread_names = [term.name for term in terms if term.pooled]
     return ModelData(
-        columns,
+        arrays,
         free.information.to_numpy(float),
         tuple(scalar_priors),
         spread_names,
@@ -230,6 +235,6 @@ def _lay_out(
         closing=closing,
         free=~is_last | is_slope,
         balance=0.0 if is_slope else np.where(is_last, -1 / root, -1 / (members + root)),
-        information=own.information * OWN_INFORMATION[term.target],
+        information=own.information * _OWN_INFORMATION[term.target],
     )
     return own, touched.assign(coefficient=by_level.ngroup())

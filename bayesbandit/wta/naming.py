@@ -15,10 +15,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bayesbandit.tables.values import natural_order
-from bayesbandit.wta.model_data import ModelData, Points
+from bayesbandit.wta.model_data import Draws, ModelData, Points
 from bayesbandit.wta.terms import KNOTS, Term, Units
-
-type Draws = NDArray[np.float64]
 
 _OWN_DIMENSIONS = {
     "chain",
@@ -107,7 +105,7 @@ def _variables(model_data: ModelData) -> Iterator[_Variable]:
         key: _unused(key.partition(": ")[2], taken) if ": " in key else KNOTS.get(key, key)
         for key in keys
     }
-    by_term = dict(list(model_data.levels.groupby("term")))
+    by_term, dimensions = dict(list(model_data.levels.groupby("term"))), dict[str, Any]()
     for place, term in enumerate(model_data.terms):
         own = [key for key in (term.within, term.across) if key]
         name = _unused(f"{term.target} by {' and '.join(dimension[key] for key in own)}", taken)
@@ -121,7 +119,9 @@ def _variables(model_data: ModelData) -> Iterator[_Variable]:
             labels = {
                 dimension[key]: _labels(key, levels[column], units) for key, column in columns
             }
-            yield _Variable(name, term, *_laid_out(pd.DataFrame(labels, levels.index), name))
+            yield _Variable(
+                name, term, *_laid_out(pd.DataFrame(labels, levels.index), name, dimensions)
+            )
 
 
 def _unused(text: str, taken: set[str]) -> str:
@@ -138,15 +138,23 @@ def _labels(key: str, levels: pd.Series, units: Units) -> Any:
     return levels.to_numpy()
 
 
-def _laid_out(labels: pd.DataFrame, name: str) -> tuple[NDArray[np.int64], dict[str, Any]]:
-    """A dimension for each column of labels or, unless every pair of them occurs, one for both."""
+def _laid_out(
+    labels: pd.DataFrame, name: str, dimensions: dict[str, Any]
+) -> tuple[NDArray[np.int64], dict[str, Any]]:
+    """A dimension for each column of labels or, where they make no full grid, one for both.
+
+    The `dimensions` are those of earlier terms, and new ones are added. A term may share one only
+    if it has the very same labels: batches, for one, may be known for some of the waves only.
+    """
     coords = {
         key: sorted(set(own), key=natural_order if own.dtype != float else None)
         for key, own in labels.items()
     }
-    if np.prod([len(own) for own in coords.values()]) > len(labels):
+    clash = any(dimensions.get(key, own) != own for key, own in coords.items())
+    if clash or np.prod([len(own) for own in coords.values()]) > len(labels):
         joined = labels.astype(str).agg(", ".join, axis=1)
         return labels.index.to_numpy(), {f"{name}_level": joined.tolist()}
+    dimensions.update(coords)
     wanted = pd.MultiIndex.from_product(coords.values())
     places = labels.index.to_numpy()[pd.MultiIndex.from_frame(labels).get_indexer(wanted)]
     return places.reshape([len(own) for own in coords.values()]), coords

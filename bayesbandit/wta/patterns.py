@@ -13,7 +13,7 @@ from bayesbandit.wta.cells import is_follow_up
 from bayesbandit.wta.equations import ARM, CURVE_POINT, LINK, SETTING, TARGETS, Shift
 from bayesbandit.wta.terms import KNOTS, Term
 
-_NO_SETTINGS = ["amount", "prepaid", "earlier", "trials", "completes"]
+_OFFER_AND_COUNTS = ["amount", "prepaid", "earlier", "trials", "completes"]
 
 
 class Patterns(NamedTuple):
@@ -26,7 +26,9 @@ class Patterns(NamedTuple):
 def patterns_of(rows: pd.DataFrame) -> dict[str, Patterns]:
     """The rows' settings (all but the offer), curve points (group and offer) and arms."""
     keys = {
-        SETTING: rows.drop(columns=_NO_SETTINGS, errors="ignore").assign(again=is_follow_up(rows)),
+        SETTING: rows.drop(columns=_OFFER_AND_COUNTS, errors="ignore").assign(
+            again=is_follow_up(rows)
+        ),
         CURVE_POINT: rows.filter(["group", "amount", "prepaid"]),
         ARM: rows[["wave", "amount"]],
     }

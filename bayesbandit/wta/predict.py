@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,8 +30,8 @@ from bayesbandit.wta.equations import (
     log_odds,
     rate_of,
 )
-from bayesbandit.wta.model_data import Parts, follow_up_priors, model_data_of, parts_of
-from bayesbandit.wta.naming import Draws, flattened
+from bayesbandit.wta.model_data import Draws, Parts, follow_up_priors, model_data_of, parts_of
+from bayesbandit.wta.naming import flattened
 from bayesbandit.wta.patterns import Patterns, kind_for, patterns_of, shifts_by
 from bayesbandit.wta.priors import ModelPriors
 from bayesbandit.wta.questions import fixed_columns
@@ -39,7 +40,7 @@ from bayesbandit.wta.terms import Term, coefficient_name, entries
 NEW_WAVE = "\0new"  # no label in a file can be this
 ALL_CLUSTERS = "\0all"  # in place of a cluster: the population that the clusters were drawn from
 _NORMAL_NODES = np.polynomial.hermite_e.hermegauss(11)  # for averaging over them
-MAX_PROFILES = 64
+_MOST_PROFILES = 64
 _RATES_AT_ONCE = 400_000  # few enough to stay in the processor's cache
 
 
@@ -103,7 +104,7 @@ class Predictor:
         return np.asarray(np.random.default_rng([self.seed, key]).standard_normal(self.draws))
 
     def rates(self, rows: pd.DataFrame) -> Iterator[tuple[slice, Draws]]:
-        """Rates as (row, draw), a slice of the rows at a time so that memory stays flat."""
+        """Rates as (row, draw), a slice of the rows at a time to spare the memory."""
         design, again = self._design(with_offers_let_pass(rows)), is_follow_up(rows)
         own, passed = np.arange(len(rows)), len(rows) + np.cumsum(again) - 1
         at_once = max(_RATES_AT_ONCE // self.draws, 1)
@@ -113,14 +114,15 @@ class Predictor:
 
     def _design(self, rows: pd.DataFrame) -> _Design:
         patterns, fitted = patterns_of(rows), len(self.places)
-        found, unseen = defaultdict(list), list[Draws]()
+        found, unseen = defaultdict(list), list[tuple[Term, str, str]]()
         for term in self.terms:
             touched = entries(term, patterns[kind_for(term)].examples, self.units)
             by_level, places = touched.groupby(["block", "level"]), []
-            for key in by_level.size().index:
-                places.append(self.places.get(coefficient_name(term, *key), fitted + len(unseen)))
+            for block, level in by_level.size().index:
+                name = coefficient_name(term, block, level)
+                places.append(self.places.get(name, fitted + len(unseen)))
                 if places[-1] >= fitted:
-                    unseen.append(self._unseen(term, *key))
+                    unseen.append((term, block, level))
             columns = np.array(places, int)[by_level.ngroup()]
             for shift in shifts_by(term):
                 found[shift].append((touched.weight.to_numpy(), touched.row.to_numpy(), columns))
@@ -138,7 +140,7 @@ class Predictor:
             if term.across == "cluster"
         }
         offers = parts_of(patterns[CURVE_POINT].examples, self.units)
-        drawn = np.array(unseen).reshape(-1, self.draws)
+        drawn = np.fromiter(starmap(self._unseen, unseen), (float, self.draws), len(unseen))
         return _Design(patterns, offers, weights, drawn, over_all_clusters)
 
     def _rates(self, design: _Design, rows: Any, again: Any, passed_rows: Any) -> Draws:
@@ -171,6 +173,7 @@ class Predictor:
         needed, pattern = {}, {}
         for kind, patterns in design.patterns.items():
             needed[kind], pattern[kind] = np.unique(patterns.of_row[rows], return_inverse=True)
+        # The data may have called for no term that shifts these two.
         shifts = {("second_contact", SETTING): np.zeros((len(needed[SETTING]), 1))}
         shifts["log_midpoint", CURVE_POINT] = np.zeros((len(needed[CURVE_POINT]), 1))
         for (name, kind), (on_fitted, on_unseen) in design.weights.items():
@@ -202,7 +205,9 @@ class Predictor:
         menu = pd.DataFrame({"amount": amounts, "earlier": earlier, "step": range(len(amounts))})
         rows = self._profiles(groups, fixed).merge(menu, how="cross")
         rows.loc[rows.amount == 0, "timing"] = ""
-        slot, share = (rows.place * len(amounts) + rows.step).to_numpy(), rows.share.to_numpy()
+        # A column that was left in would count as a setting, and keep the rows from sharing work.
+        slot = (rows.pop("place") * len(amounts) + rows.pop("step")).to_numpy()
+        share = rows.pop("share").to_numpy()
         total = np.zeros((len(groups) * len(amounts), self.draws))
         for part, rates in self.rates(rows):
             slots, within = np.unique(slot[part], return_inverse=True)
@@ -243,9 +248,9 @@ class Predictor:
 
 
 def _shares_of_a_few(people: pd.Series) -> NDArray[np.float64]:
-    """Each profile's share. Past MAX_PROFILES, an even sample of the people stands for them all."""
+    """Each profile's share. If they are many, an even sample of the people stands for all."""
     counts = people.to_numpy()
-    if len(counts) > MAX_PROFILES:
-        steps = (np.arange(MAX_PROFILES) + 0.5) / MAX_PROFILES * counts.sum()
+    if len(counts) > _MOST_PROFILES:
+        steps = (np.arange(_MOST_PROFILES) + 0.5) / _MOST_PROFILES * counts.sum()
         counts = np.bincount(np.searchsorted(counts.cumsum(), steps), minlength=len(counts))
     return np.asarray(counts / counts.sum())

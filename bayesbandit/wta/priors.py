@@ -93,12 +93,14 @@ class ModelPriors:
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
-            least = (
-                -20
-                if name.endswith("_mean")
-                else 0
-                if name in ("link_sd", "shape_spread")
-                else 1e-4
-            )
-            least, most = (1, NORMAL_DF) if name.endswith("_df") else (least, 20)
+            least, most = _range_of(name)
             object.__setattr__(self, name, number(value, f"The prior {name}", least, most))
+
+
+def _range_of(name: str) -> tuple[float, float]:
+    if name.endswith("_df"):
+        return 1, NORMAL_DF
+    if name.endswith("_mean"):
+        return -20, 20
+    can_be_left_out = name in ("link_sd", "shape_spread")
+    return (0 if can_be_left_out else 1e-4), 20

@@ -10,60 +10,63 @@ from bayesbandit.wta.diagnostics import sampler_checks
 from bayesbandit.wta.model_data import ModelData
 from bayesbandit.wta.naming import flat_posterior
 
-TARGET_ACCEPTS = (0.9, 0.95, 0.99)  # the next is taken after a divergence, for smaller steps
-MOST_THINNING = 8  # longer chains are thinned, so that a hard model makes no bigger a file
-_MOST_NUMBERS = 100_000_000  # held at once, before thinning
-THRESHOLD_TERM = "midpoint by amount"
+_TARGET_ACCEPTS = (0.9, 0.95, 0.99)  # the next is taken after a divergence, for smaller steps
+_MOST_THINNING = 8  # longer chains are thinned, so that a hard model makes no bigger a file
+_MOST_VALUES = 100_000_000  # that a stretch may hold, before it is thinned
+_FAR_APART = 1.1  # an R-hat at which some chain had not yet reached the posterior
+_THRESHOLD_TERM = "midpoint by amount"
 _SMOOTH = 0.35  # its spread, in log amounts. The default prior has a median of 0.67.
 
 
 def sample(
-    model_data: ModelData,
-    seed: int,
-    draws: int,
-    progress: bool,
-    rough: bool = False,
-    bearings: Bearings | None = None,
+    model_data: ModelData, seed: int, draws: int, progress: bool, fold_of: Bearings | None = None
 ) -> xr.DataTree:
     """The posterior and sample_stats groups.
 
     Draws with a divergence are dropped, and the chains go on with smaller steps, unless the fit
-    `needs_no_threshold`. Draws that fail another check are kept, and the chains run as long
-    again; a `rough` fit does without that. `bearings` from like data stand in for the warm-up.
+    `needs_no_threshold`. If the draws fail another check, the chains are made twice as long.
+
+    A backtest's fold starts from the whole data's bearings, `fold_of`, and only divergences make
+    it go on.
     """
-    rng, stricter = np.random.default_rng(seed), list(TARGET_ACCEPTS)
-    bearings = bearings or chains.warm_up(model_data, rng, progress)
-    numbers = chains.CHAINS * draws * len(model_data.point_names)
-    target_accept, thin, earlier = stricter.pop(0), 1, None
+    rng, targets_left = np.random.default_rng(seed), list(_TARGET_ACCEPTS)
+    bearings = fold_of or chains.warm_up(model_data, rng, progress)
+    values_kept = chains.CHAINS * draws * len(model_data.point_names)
+    task, thin, earlier = "Sampling" if progress else None, 1, None
     while True:
-        task = "Sampling" if progress else None
-        kept = chains.run(model_data, bearings, rng, draws, thin, task, target_accept=target_accept)
+        kept = chains.run(
+            model_data, bearings, rng, draws, thin, task, target_accept=targets_left[0]
+        )
         if earlier is not None:
             kept, thin = chains.joined([earlier, kept], axis=1).thinned(2), 2 * thin
-        trace = _as_trace(kept, model_data)
+        trace, earlier = _as_trace(kept, model_data), None
         if kept.stats["diverging"].any():
-            if not stricter or needs_no_threshold(trace):
+            del targets_left[0]
+            if not targets_left or needs_no_threshold(trace):
                 return trace
             log.info("Sampling again with smaller steps (divergences).")
-            target_accept, thin, earlier = stricter.pop(0), min(thin, 2), None
+            thin = min(thin, 2)  # smaller steps may well do with shorter chains
         else:
-            failed = [] if rough else _failed_checks(trace)
-            if not failed or thin == MOST_THINNING or thin * numbers > _MOST_NUMBERS:
+            failed = {} if fold_of else _failed_checks(trace)
+            if not failed or thin == _MOST_THINNING or thin * values_kept > _MOST_VALUES:
                 return trace
             log.info("Sampling for longer (%s).", ", ".join(failed))
-            earlier = kept
+            if failed.get("R-hat", 1) > _FAR_APART:
+                thin *= 2
+            else:
+                earlier = kept
         bearings = bearings_from(kept.points, model_data)
         del trace, kept  # they are large, and the next stretch needs the room
 
 
-def _failed_checks(trace: xr.DataTree) -> list[str]:
+def _failed_checks(trace: xr.DataTree) -> dict[str, float]:
     # The few parameters that all cells share are the likeliest to fail, and far quicker to check.
     shared = trace.copy()
     shared["posterior"] = trace["posterior"].to_dataset().drop_dims("level")
     for part in (shared, trace):
-        if failed := [check.name for check in sampler_checks(part) if check.verdict != "pass"]:
+        if failed := {c.name: c.value for c in sampler_checks(part) if c.verdict != "pass"}:
             return failed
-    return []
+    return {}
 
 
 def _as_trace(kept: chains.Stretch, model_data: ModelData) -> xr.DataTree:
@@ -82,6 +85,6 @@ def needs_no_threshold(trace: xr.DataTree) -> bool:
     the curve's other parameters, along a ridge too narrow for any setting of the sampler.
     """
     spread = trace["posterior"].spread
-    if THRESHOLD_TERM not in spread.term or not trace["sample_stats"].diverging.any():
+    if _THRESHOLD_TERM not in spread.term or not trace["sample_stats"].diverging.any():
         return False
-    return bool(spread.sel(term=THRESHOLD_TERM).median() < _SMOOTH)
+    return bool(spread.sel(term=_THRESHOLD_TERM).median() < _SMOOTH)

@@ -165,4 +165,5 @@ def entries(term: Term, rows: pd.DataFrame, units: Units) -> pd.DataFrame:
 
 
 def coefficient_name(term: Term, block: str, level: str) -> str:
-    return f"{term.name} [{block} | {level}]" if block else f"{term.name} [{level}]"
+    labels = [label.replace("|", "||") for label in (block, level) if label]  # so no two are alike
+    return f"{term.name} [{' | '.join(labels)}]"

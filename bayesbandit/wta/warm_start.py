@@ -97,14 +97,14 @@ def conditions(cells: Cells, at: Settings, offers: Sequence[Offer]) -> str | Non
     """What a forecast takes the covariates to be."""
     given = {fold(name): value for name, value in (at or {}).items()}
     by_offer = {fold(name) for offer in offers for name in offer.at}
-    parts = [
-        f"{name} as each offer has it"
-        if fold(name) in by_offer
-        else f"{name} = {given[fold(name)]}"
-        if fold(name) in given
-        else f"{name} as mixed as in the past waves"
-        for name in cells.covariates
-    ]
+    parts = []
+    for name in cells.covariates:
+        if fold(name) in by_offer:
+            parts.append(f"{name} as each offer has it")
+        elif fold(name) in given:
+            parts.append(f"{name} = {given[fold(name)]}")
+        else:
+            parts.append(f"{name} as mixed as in the past waves")
     return f"The forecast is for {listing(parts)}." if parts else None
 
 

@@ -2,10 +2,10 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from bayesbandit.numerics import streams
-from bayesbandit.numerics.beta import upper_quantile
+from bayesbandit.numerics.beta import log_gamma, upper_quantile
 
 
 @pytest.mark.parametrize(("a", "b"), [(1, 1), (0.3, 0.6), (2, 500), (4000, 9000)])
@@ -33,3 +33,9 @@ def test_normal_draws_and_their_tail():
 def test_upper_quantile(a, b, t):
     found = upper_quantile(np.ones(1), np.array([a], float), np.array([b], float), math.log(t))
     assert found == pytest.approx(stats.beta.isf(1 / t, a, b), rel=1e-8)
+
+
+def test_log_gamma():
+    points = np.concatenate([np.geomspace(1e-9, 1e12, 200), np.arange(0.5, 14, 0.5)])
+    found = list(map(log_gamma, points))
+    np.testing.assert_allclose(found, special.gammaln(points), rtol=1e-14, atol=1e-13)

@@ -68,3 +68,10 @@ def test_a_workbooks_blanks_are_blank_and_its_failures_are_messages(tmp_path):
 def test_no_control_character_reaches_the_terminal(form, capsys):
     show(pd.DataFrame({"na\x1bme": ["\x1b[2Ja\x9b\x07\rb\x7f"]}), form)
     assert all(letter.isprintable() for letter in capsys.readouterr().out.replace("\n", ""))
+
+
+def test_numbers_are_written_in_full_with_blanks_and_without_a_signed_zero(tmp_path):
+    numbers = [-0.0, 0.0, 2.5, None, 1 / 3, 2.5, 1e6]
+    bb.write_table(pd.DataFrame({"row": range(7), "x": numbers}), tmp_path / "t.csv")
+    written = [line.partition(",")[2] for line in (tmp_path / "t.csv").read_text().splitlines()]
+    assert written == ["x", "0", "0", "2.5", "", "0.333333333333333", "2.5", "1000000"]

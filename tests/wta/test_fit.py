@@ -216,3 +216,38 @@ def test_with_one_wave_the_backtest_holds_out_people():
     result = bb.backtest(data, **COLUMNS, folds=2, seed=1)
     assert "people were held out" in result.verdict
     assert result.cells.query("model == 'hierarchical'").completes.sum() == 240
+
+
+def test_everyones_curve_is_the_groups_weighted_whatever_was_asked_before():
+    rows = pd.MultiIndex.from_product(
+        [["a", "b"], ["web", "mail"], [0, 5, 10]], names=["who", "mode", "pay"]
+    ).to_frame(index=False)
+    rows["n"] = np.where(rows.who == "a", 300, 100)
+    rows["y"] = (
+        rows.n * (10 + rows.pay + 20 * (rows.who == "a") + 9 * (rows["mode"] == "mail")) // 100
+    )
+    own = bb.fit_wta(rows, **COLUMNS, groups=["who"], covariates=["mode"], seed=1, draws=400)
+    for amounts, at, forecast in [
+        ([0, 10], {"mode": "web"}, False),
+        ([10, 5, 0], {"mode": "web"}, False),
+        ([10], {"mode": "mail"}, False),
+        ([10], {"mode": "mail"}, True),
+        ([10], None, True),
+    ]:
+        rates = (own.forecast if forecast else own.curve)(amounts, at).values
+        expected = 0.75 * rates[:, :, 0] + 0.25 * rates[:, :, 1]
+        np.testing.assert_allclose(own.overall(amounts, at, forecast=forecast), expected)
+
+
+def test_a_fold_learns_nothing_of_its_held_out_wave_from_the_shared_warm_up():
+    data = pd.read_csv(bb.example_data("panel"))
+    data = data[data.year.isin(data.year.unique()[:2])]
+    last = data.year == data.year.max()
+    changed = data.assign(completed=data.completed.where(~last, data.invited * 9 // 10))
+    ends = []
+    for own in (data, changed):
+        cells = bb.backtest(own, **PANEL, seed=1).cells.query(
+            "model == 'hierarchical' and fold == 1"
+        )
+        ends.append(cells[["low", "high"]].sum() / cells.trials.sum())
+    np.testing.assert_allclose(*ends, atol=0.03)

@@ -9,7 +9,7 @@ from bayesbandit.wta.compiled import compiled_model, evaluate
 from bayesbandit.wta.coordinates import Coordinates
 from bayesbandit.wta.model import build_model
 from bayesbandit.wta.model_data import model_data_of
-from bayesbandit.wta.naming import flat_posterior, named
+from bayesbandit.wta.naming import flat_posterior, flattened, named
 from bayesbandit.wta.predict import Predictor
 
 
@@ -88,3 +88,30 @@ def test_named_draws_and_predictions_are_the_models(case):
         cells.table
     )
     np.testing.assert_allclose(predicted[:, 0], rates)
+
+
+def test_rows_that_share_work_get_the_rates_that_they_would_alone(case):
+    cells, data, _ = case
+    points = np.random.default_rng(1).normal(0, 0.5, (1, 3, len(data.point_names)))
+    predictor = Predictor(named(flat_posterior(points, data), data), cells, bb.ModelPriors(), 1)
+    rows = cells.table.sample(12, random_state=1)
+    alone = [next(predictor.rates(rows.iloc[[row]]))[1][0] for row in range(len(rows))]
+    np.testing.assert_allclose(next(predictor.rates(rows))[1], alone)
+
+
+@pytest.mark.parametrize(
+    "waves_and_batches",
+    [
+        [("1", None), ("2", "a"), ("2", "b")],
+        [("c", "a | b"), ("c", "x"), ("c | a", "b"), ("c | a", "x")],
+    ],
+    ids=["a wave without batches", "labels that hold the separator"],
+)
+def test_every_coefficient_is_named_and_found_again(waves_and_batches):
+    rows = pd.DataFrame(waves_and_batches, columns=["wave", "batch"]).assign(n=50, y=9)
+    rows = rows.merge(pd.DataFrame({"pay": [0, 5]}), how="cross")
+    cells = bb.read_waves(rows, amount="pay", response="y", trials="n", wave="wave", batch="batch")
+    data = model_data_of(cells, bb.ModelPriors())
+    flat = flat_posterior(np.random.default_rng(1).normal(size=(1, 3, len(data.point_names))), data)
+    assert len(set(data.coefficient_names)) == len(data.coefficient_names)
+    np.testing.assert_array_equal(flattened(named(flat, data), data)[1], flat.coefficient[0].T)

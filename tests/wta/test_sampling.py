@@ -3,10 +3,15 @@ import subprocess
 import sys
 import time
 
+import arviz as az
 import nbclient
 import nbformat
+import numpy as np
+import pytest
 
 import bayesbandit as bb
+from bayesbandit.wta import chains, diagnostics, sampling
+from bayesbandit.wta.model_data import model_data_of
 from tests.helpers import PANEL
 
 FIT = f"import bayesbandit as bb; fit = bb.fit_wta(bb.example_data('panel'), **{PANEL}, seed=1"
@@ -44,3 +49,75 @@ def test_a_notebook_fits_without_compiling_again(fit):
         bb.fit_wta(bb.example_data("panel"), **PANEL, seed=1).hash,
         "False",
     ]
+
+
+def test_thinning_hides_no_divergence_and_keeps_energies_consecutive():
+    order = np.arange(12.0)[None]
+    stats = {"diverging": order == 4, "energy": order, "n_steps": order}
+    kept = chains.Stretch(order[..., None], stats).thinned(3)
+    assert kept.points.ravel().tolist() == kept.stats["n_steps"].ravel().tolist() == [2, 5, 8, 11]
+    assert kept.stats["diverging"].tolist() == [[False, True, False, False]]
+    assert kept.stats["energy"].tolist() == [[8, 9, 10, 11]]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "is_kept"), [("ESS", True), ("R-hat", False), ("diverging", False)]
+)
+def test_a_first_stretch_is_built_on_only_if_it_was_merely_too_short(
+    fit, monkeypatch, trouble, is_kept
+):
+    run, stretches = chains.run, []
+
+    def spoiled(*arguments, **settings):
+        stretches.append(own := run(*arguments, **settings))
+        if len(stretches) == 2:  # the one after the warm-up
+            own.stats["diverging"][:] = trouble == "diverging"
+            own.points[0, :, 0] += trouble == "R-hat"
+        else:
+            own.stats["diverging"][:] = False
+        return own
+
+    failed_checks = sampling._failed_checks
+
+    def checked(trace):
+        if len(stretches) > 2:
+            return {}
+        return {"bulk ESS": 100} if trouble == "ESS" else failed_checks(trace)
+
+    monkeypatch.setattr(chains, "run", spoiled)
+    monkeypatch.setattr(sampling, "_failed_checks", checked)
+    trace = sampling.sample(model_data_of(fit.cells, fit.priors), 1, 100, progress=False)
+    assert len(stretches) == 3
+    from_the_first = np.isin(trace["posterior"].baseline, stretches[1].points[..., 0])
+    assert from_the_first.mean() == pytest.approx(0.5 * is_kept, abs=0.02)
+
+
+def test_a_chain_that_crawls_through_the_warm_up_is_replaced(fit, monkeypatch):
+    run = chains.run
+
+    def with_a_stray(*arguments, **settings):
+        own = run(*arguments, **settings)
+        own.points[2, :, 0], own.stats["step_size"][2] = 9.0, 1e-4
+        return own
+
+    monkeypatch.setattr(chains, "run", with_a_stray)
+    bearings = chains.warm_up(model_data_of(fit.cells, fit.priors), np.random.default_rng(1), False)
+    assert len(bearings.last_points) == 4
+    assert bearings.last_points.baseline.max() < 0
+
+
+def test_the_checks_are_arvizs_and_are_saved_with_the_fit(fit, tmp_path, monkeypatch):
+    fit.save(tmp_path / "fit.nc")
+    with monkeypatch.context() as patched:
+        for measure in ("_convergence", "_cell_checks"):
+            patched.setattr(diagnostics, measure, None)
+        found = bb.load_fit(tmp_path / "fit.nc").diagnostics().table.set_index("check").value
+    summary = az.summary(fit.trace, kind="diagnostics", round_to="none")
+    assert found["R-hat"] == pytest.approx(summary.r_hat.max())
+    assert found["bulk ESS"] == pytest.approx(summary.ess_bulk.min())
+    with diagnostics.known_arviz_warnings():
+        pareto_k = az.loo(fit.trace, pointwise=True, reff=1.0).pareto_k
+    np.testing.assert_allclose(diagnostics.cell_checks(fit.trace).pareto_k, pareto_k, atol=1e-3)
+
+    cut = fit.trace.map_over_datasets(lambda own: own.isel(draw=slice(25), missing_dims="ignore"))
+    assert diagnostics.sampler_checks(cut)[1].verdict == "fail"
