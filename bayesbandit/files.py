@@ -78,6 +78,13 @@ def stored_kind(path: PathLike) -> str | None:
         return "fit" if stream.read(len(_FIT_SIGNATURE)) == _FIT_SIGNATURE else None
 
 
+def fit_or_ledger(path: PathLike) -> str:
+    """The `stored_kind` of a file that must have one."""
+    if (kind := stored_kind(path)) is None:
+        raise InputError(f"{path} is neither a bayesbandit fit nor a ledger.")
+    return kind
+
+
 def read_text(path: PathLike) -> str:
     """Read a text file saved as UTF-8, UTF-16 or cp1252."""
     text = decoded(within_size_limit(path).read_bytes())
@@ -117,6 +124,13 @@ def check_output(path: PathLike, *inputs: PathLike | None) -> Path:
             raise InputError(f"{file} is a ledger and will not be overwritten.")
         if any(source and Path(source).exists() and file.samefile(source) for source in inputs):
             raise InputError(f"{file} is an input of this command; choose another name to write.")
+    return file
+
+
+def check_new(path: PathLike) -> Path:
+    """Refuse an output that would replace any file at all."""
+    if (file := check_output(path)).exists():
+        raise InputError(f"{file} already exists and will not be overwritten. Choose another name.")
     return file
 
 

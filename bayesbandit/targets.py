@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-type Floats = NDArray[np.float64]
+from bayesbandit.arrays import Floats, Ints, Mask
 
 MET = 1e-3  # a level this near its share, relative to that share, has met it
 _SWEEPS = 500
@@ -39,7 +39,7 @@ class Targets:
     (20.0, 0.5)
     """
 
-    levels: NDArray[np.int64]
+    levels: Ints
     wanted: Floats
     size: Floats
     unevenness: Floats
@@ -47,11 +47,11 @@ class Targets:
     @classmethod
     def by_group(cls, shares: Any) -> Self:
         """Each group has a share of its own, and there are no design weights."""
-        wanted = np.array(shares) / sum(shares)
+        wanted = np.array(shares) / np.sum(shares)
         return cls(np.arange(len(wanted))[None], wanted, wanted, np.ones(len(wanted)))
 
     @cached_property
-    def members(self) -> NDArray[np.bool_]:
+    def members(self) -> Mask:
         """Whether each group has each level, (group, level)."""
         return np.asarray((self.levels[:, :, None] == np.arange(len(self.wanted))).any(axis=0))
 
@@ -71,7 +71,7 @@ class Targets:
                 break
         return mass
 
-    def factors(self, totals: Floats, margin: NDArray[np.int64]) -> Floats:
+    def factors(self, totals: Floats, margin: Ints) -> Floats:
         """What brings each level's total to its share, for one of the margins in `levels`."""
         present = (totals > 0) & np.isin(np.arange(len(self.wanted)), margin)
         covered = (self.wanted * present).sum(axis=-1, keepdims=True)

@@ -99,7 +99,7 @@ def test_its_plan_agrees_with_its_ledgers(design, tmp_path):
 
     sizes = plan.table.set_index("design").effective_n
     assert sizes["no-follow-up"] < sizes[plan.own] < sizes["oracle"]
-    assert plan.never_invited == 0
+    assert plan.table.set_index("design").never_invited[plan.own] == 0
     bb.report(plan, tmp_path / "plan.html")
     assert "People who wait may therefore be paid more" in (tmp_path / "plan.html").read_text(
         "utf-8"

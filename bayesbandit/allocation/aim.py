@@ -14,7 +14,8 @@ from bayesbandit.allocation.outlook import Outlook, expected_rates
 from bayesbandit.allocation.problem import Problem, Weighting
 from bayesbandit.allocation.solver import solve
 from bayesbandit.allocation.supply import Supply, all_offers
-from bayesbandit.numerics.jit import Floats, kernel
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import kernel
 
 _ROUNDS = 3
 _SWEEPS = 8

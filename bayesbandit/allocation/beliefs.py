@@ -13,9 +13,10 @@ import numpy as np
 from bayesbandit.allocation.delays import Delays, share_by
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.pooling import pooled_rates
-from bayesbandit.allocation.problem import Problem
+from bayesbandit.allocation.problem import Problem, batches_until_follow_up
 from bayesbandit.allocation.wave_level import level_evidence
-from bayesbandit.numerics.jit import Floats, Ints, hot, kernel
+from bayesbandit.arrays import Floats, Ints
+from bayesbandit.numerics.jit import hot, kernel
 from bayesbandit.numerics.mixture import Mixture, normalise, update
 
 _NEGLIGIBLE = 1e-7  # a component with less weight is dropped, which saves most of the work
@@ -85,8 +86,7 @@ def _seen(problem: Problem, history: History, delays: Delays, scenario: int) -> 
                 silent[group, offer, batch] = max(stayed - history.heard[cell], 0.0)
                 if spells > batches:
                     silent[group, offer, batches + batch] = history.followed[cell]
-    gap = problem.days_between_batches
-    first_chance = math.ceil(problem.window / gap) * gap
+    first_chance = batches_until_follow_up(problem) * problem.days_between_batches
     early = share_by(problem.delays.edges, delays.curves[scenario], first_chance)
     return _Seen(wins, silent, arrived, trials, early)
 

@@ -18,11 +18,13 @@ from bayesbandit.allocation.risk import risk_of
 from bayesbandit.allocation.rules import cheaper, proposal
 from bayesbandit.allocation.situation import Situation, situation_of
 from bayesbandit.allocation.supply import cheapest_offers, cost_of
-from bayesbandit.numerics.jit import Floats, kernel, thin
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import kernel, thin
 from bayesbandit.numerics.streams import Stream, uniform
 
 _EARLY_RISK = 0.1  # of the overspend risk, for all batches but the last together
-# Below this risk for the cheapest batch, a dearer one can still be safe: a gift's cost is certain.
+# If the cheapest batch is this likely to overspend, no other is looked for. Short of that, a dearer
+# batch can be the safer one, because the cost of a prepaid gift is certain.
 _HOPELESS = 0.999
 
 

@@ -17,7 +17,8 @@ from bayesbandit.allocation.delay_prior import (
     DelayPrior,
 )
 from bayesbandit.allocation.history import History
-from bayesbandit.numerics.jit import Floats, Ints, hot, kernel
+from bayesbandit.arrays import Floats, Ints
+from bayesbandit.numerics.jit import hot, kernel
 from bayesbandit.numerics.mixture import log_evidence, normalise
 
 _ROUGHNESS = 0.4  # how far a single day usually strays from a smooth curve: weekends, the post

@@ -22,7 +22,8 @@ from bayesbandit.allocation.supply import (
     offer_cost,
     share_left_silent,
 )
-from bayesbandit.numerics.jit import Floats, kernel
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import kernel
 
 # Even an offer that is among the best costs something when it is forced on many cases. So every
 # regret is raised by this part of the offer's cost, valued at the plan's average return on money.

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.numerics.jit import Flags, Floats, Ints, kernel
+from bayesbandit.arrays import Floats, Ints, Mask
+from bayesbandit.numerics.jit import kernel
 
 
 class Homes(NamedTuple):
@@ -23,9 +24,9 @@ class Roll(NamedTuple):
     group: Ints
     offer: Ints
     lag: Ints  # days to the complete that it brought, if that counts; otherwise −1
-    wasted: Flags  # the case was ineligible, or had already completed
+    wasted: Mask  # the case was ineligible, or had already completed
     followed_after: Ints  # days until a follow-up took its place, or −1
-    followable: Flags  # a first offer whose case is silent and may be approached again
+    followable: Mask  # a first offer whose case is silent and may be approached again
 
 
 class History(NamedTuple):

@@ -14,7 +14,8 @@ from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.risk import risk_of
 from bayesbandit.allocation.rounding import WHOLE, most_that_rounding_adds, rounded
 from bayesbandit.allocation.situation import Situation
-from bayesbandit.numerics.jit import Floats, Ints, hot, kernel
+from bayesbandit.arrays import Floats, Ints
+from bayesbandit.numerics.jit import hot, kernel
 from bayesbandit.numerics.streams import Stream
 
 NO_OFFER = -1

@@ -20,7 +20,8 @@ from bayesbandit.allocation.supply import (
     offer_cost,
     share_left_silent,
 )
-from bayesbandit.numerics.jit import Floats, Ints, hot, kernel
+from bayesbandit.arrays import Floats, Ints
+from bayesbandit.numerics.jit import hot, kernel
 
 NONE = -1  # the favourite of those who get no offer
 

@@ -8,7 +8,8 @@ from bayesbandit.allocation.beliefs import Beliefs
 from bayesbandit.allocation.delays import Delays
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.numerics.jit import Floats, kernel
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import kernel
 
 
 class Liability(NamedTuple):

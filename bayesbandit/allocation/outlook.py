@@ -9,7 +9,8 @@ from bayesbandit.allocation.delays import Delays, delays_of
 from bayesbandit.allocation.history import History, as_evidence
 from bayesbandit.allocation.liability import Liability, liability_of
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.numerics.jit import Floats, kernel
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import kernel
 
 
 class Outlook(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from bayesbandit.allocation.delays import share_by
 from bayesbandit.allocation.hulls import hulls_of
 from bayesbandit.allocation.outlook import expected_rates
-from bayesbandit.allocation.problem import Problem
+from bayesbandit.allocation.problem import Problem, batches_until_follow_up
 from bayesbandit.allocation.situation import Situation
 from bayesbandit.allocation.solver import solve
 from bayesbandit.allocation.supply import (
@@ -16,12 +16,12 @@ from bayesbandit.allocation.supply import (
     OPTIONAL,
     SILENT,
     all_offers,
-    batches_until_follow_up,
     cost_of,
     in_time_for_follow_up,
     most_cost_of,
 )
-from bayesbandit.numerics.jit import Floats, kernel
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import kernel
 
 _LAST_BATCH = 0.5  # of the others' size: the money held back against its risk is never used
 _PILOT = 1 / 3  # the most that goes out on the prior alone, which could be far too low

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesbandit.arrays import Floats, Ints
 from bayesbandit.beliefs.prior import Prior
 from bayesbandit.names import fold
-from bayesbandit.numerics.jit import Floats, Ints
 from bayesbandit.study.frame import Frame
 from bayesbandit.study.study import Study
 

@@ -7,7 +7,8 @@ import numpy as np
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.rounding import WHOLE, most_that_rounding_adds, rounded
 from bayesbandit.allocation.situation import Situation
-from bayesbandit.numerics.jit import Floats, hot, kernel
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import hot, kernel
 from bayesbandit.numerics.streams import Stream
 
 

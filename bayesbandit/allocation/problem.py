@@ -3,15 +3,17 @@
 Here an "offer" is any of `Study.all_offers`: the first offers, and then the follow-ups.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesbandit.allocation.delay_prior import DelayPrior, delay_prior_of
 from bayesbandit.allocation.pooling_prior import PoolingPrior, pooling_prior_of
+from bayesbandit.arrays import Floats, Ints, Mask
 from bayesbandit.beliefs.prior import Prior
 from bayesbandit.money import in_units
-from bayesbandit.numerics.jit import Flags, Floats, Ints
+from bayesbandit.numerics.jit import hot
 from bayesbandit.numerics.mixture import Mixture
 from bayesbandit.policies.setup import POLICIES
 from bayesbandit.study.frame import Frame, targets_of
@@ -44,7 +46,7 @@ class Problem(NamedTuple):
 
     rule: int  # one of the codes in policies/state.py; rules.py acts on it
     weighting: Weighting
-    menu: Flags  # (group, offer): what may be offered
+    menu: Mask  # (group, offer): what may be offered
     first_offers: int  # how many there are
     follows: Ints  # (offer,): the first offer that it follows, or −1
     pools: Ints  # (pool, place): its offers in order of the most that they can cost, then −1s
@@ -66,6 +68,12 @@ class Problem(NamedTuple):
     prior_worth: Floats  # (group,): in observations
     pooling: PoolingPrior  # how the rates of many thin groups move together
     delays: DelayPrior  # when those completes come
+
+
+@hot
+def batches_until_follow_up(problem: Problem) -> int:
+    """How many batches after a first offer its window has closed."""
+    return math.ceil(problem.window / problem.days_between_batches)
 
 
 def problem_of(study: Study, prior: Prior, frame: Frame | None = None) -> Problem:

@@ -9,7 +9,7 @@ from bayesbandit.allocation.history import History, no_homes
 from bayesbandit.allocation.outlook import Outlook
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.situation import situation_of
-from bayesbandit.numerics.jit import Floats, Ints
+from bayesbandit.arrays import Floats, Ints
 from bayesbandit.numerics.streams import new_streams
 
 

@@ -8,7 +8,8 @@ from bayesbandit.allocation.outlook import Outlook
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.situation import Situation
 from bayesbandit.allocation.supply import cheapest_offers, most_cost_of
-from bayesbandit.numerics.jit import Floats, hot, kernel
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import hot, kernel
 
 
 @kernel

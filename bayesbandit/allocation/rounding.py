@@ -12,7 +12,8 @@ import math
 
 import numpy as np
 
-from bayesbandit.numerics.jit import Floats, hot, kernel
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import hot, kernel
 from bayesbandit.numerics.streams import Stream, uniform
 
 WHOLE = 1e-9  # this close to a whole number is whole

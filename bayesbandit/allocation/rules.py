@@ -18,8 +18,9 @@ from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.situation import Situation
 from bayesbandit.allocation.solver import solve
 from bayesbandit.allocation.supply import all_offers, cost_of, least_plan, offer_cost
+from bayesbandit.arrays import Floats
 from bayesbandit.numerics.beta import upper_quantile
-from bayesbandit.numerics.jit import Floats, hot, kernel, thin
+from bayesbandit.numerics.jit import hot, kernel, thin
 from bayesbandit.numerics.streams import Stream, beta_with, gamma_constant, pick
 from bayesbandit.policies.kernel import cost_adjustment
 from bayesbandit.policies.state import BAYES_UCB, BUDGETED_THOMPSON, GAMMA, THOMPSON

@@ -7,7 +7,8 @@ from bayesbandit.allocation.history import History
 from bayesbandit.allocation.outlook import Outlook, outlook_of
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.supply import Supply, supply_of
-from bayesbandit.numerics.jit import Floats, kernel
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import kernel
 
 
 class Situation(NamedTuple):

@@ -12,7 +12,8 @@ import numpy as np
 from bayesbandit.allocation.hulls import NONE, Hulls, chance_of
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.supply import SILENT, SOURCES, Supply, share_left_silent
-from bayesbandit.numerics.jit import Floats, Ints, hot, kernel
+from bayesbandit.arrays import Floats, Ints
+from bayesbandit.numerics.jit import hot, kernel
 
 
 @kernel

@@ -11,8 +11,9 @@ import numpy as np
 
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.outlook import Outlook
-from bayesbandit.allocation.problem import Problem
-from bayesbandit.numerics.jit import Flags, Floats, Ints, hot, kernel
+from bayesbandit.allocation.problem import Problem, batches_until_follow_up
+from bayesbandit.arrays import Floats, Ints, Mask
+from bayesbandit.numerics.jit import hot, kernel
 
 OPTIONAL = 0  # uninvited, and invited only if they are worth it
 BOUND = 1  # uninvited, and `release` will invite them in time for a follow-up
@@ -25,7 +26,7 @@ class Supply(NamedTuple):
     """What a plan is made of."""
 
     uninvited: Floats  # (source, group), for the sources before SILENT
-    followable: Flags  # (source,): whether their first offers leave time for a follow-up
+    followable: Mask  # (source,): whether their first offers leave time for a follow-up
     silent: Floats  # (group, offer): by first offer, those expected to be open to one in time
     ready: Floats  # (group, offer): those of them whose window has closed
     released_now: float  # the share of the uninvited that this batch must invite
@@ -37,11 +38,6 @@ class Supply(NamedTuple):
     eligible: Floats
     latecomers: Floats
     upfront: Floats
-
-
-@hot
-def batches_until_follow_up(problem: Problem) -> int:
-    return math.ceil(problem.window / problem.days_between_batches)
 
 
 @hot

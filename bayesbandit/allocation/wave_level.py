@@ -6,7 +6,8 @@ import numpy as np
 
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.numerics.jit import Floats, hot, kernel
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import hot, kernel
 
 # The chance that a wave's level is unlike its forecast, and the variance of its log ratio if so.
 _UNLIKE_FORECAST = 0.1

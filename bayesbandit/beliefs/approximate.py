@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats
 from bayesbandit.beliefs.prior import Prior
 
 VAGUE_WEIGHT = 0.1
@@ -12,7 +13,7 @@ _KEPT_RATES = 200_000  # of the draws themselves, which bounds the size of a pri
 _BORROWED_DRAWS = 2  # so that a cluster of one draw still has a variance
 
 
-def mixture_from_draws(draws: NDArray[np.float64], components: int, **about: Any) -> Prior:
+def mixture_from_draws(draws: Floats, components: int, **about: Any) -> Prior:
     """Cluster draws (draw, group, amount), and match each cluster's means and variances.
 
     `about` holds the prior's other attributes, such as its groups and amounts.
@@ -40,7 +41,7 @@ def mixture_from_draws(draws: NDArray[np.float64], components: int, **about: Any
     return Prior(weights=weights, alpha=alpha, beta=beta, has_vague=True, forecast=sample, **about)
 
 
-def _k_means(points: NDArray[np.float64], clusters: int) -> NDArray[np.intp]:
+def _k_means(points: Floats, clusters: int) -> NDArray[np.intp]:
     """Lloyd's algorithm, started from equal slices by overall level so that it needs no seed."""
     cluster = points.mean(axis=1).argsort().argsort() * clusters // len(points)
     for _ in range(60):

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from bayesbandit.arrays import Floats
 from bayesbandit.checks import menu_of
 from bayesbandit.display import amount_text, notebook_html
 from bayesbandit.errors import InputError, command
@@ -67,15 +68,15 @@ class Prior:
 
     groups: list[str]
     amounts: list[float]
-    weights: NDArray[np.float64]
-    alpha: NDArray[np.float64]
-    beta: NDArray[np.float64]
+    weights: Floats
+    alpha: Floats
+    beta: Floats
     has_vague: bool = False
     timing: str | None = None
     currency: str | None = None
     tested: tuple[float, float] | None = None
     fit_hash: str | None = None
-    forecast: NDArray[np.float64] | None = None
+    forecast: Floats | None = None
     offers: list[Offer] | None = None
     assumptions: list[str] = field(default_factory=list)
     columns: list[str] | None = None
@@ -117,30 +118,30 @@ class Prior:
         return [offer.name for offer in self.offers or []] or list(map(amount_text, self.amounts))
 
     @property
-    def mean(self) -> NDArray[np.float64]:
+    def mean(self) -> Floats:
         """The expected rate, (group, amount)."""
         return np.tensordot(self.weights, self.alpha / (self.alpha + self.beta), 1)
 
     @property
-    def worth(self) -> NDArray[np.float64]:
+    def worth(self) -> Floats:
         """How many observations each cell's belief is worth, (group, amount). Flat is worth 0."""
         if (self.alpha == 1).all() and (self.beta == 1).all():
             return np.zeros(self.alpha.shape[1:])
         return self._concentration()
 
-    def _concentration(self) -> NDArray[np.float64]:
+    def _concentration(self) -> Floats:
         total = self.alpha + self.beta
         means, mean = self.alpha / total, self.mean
         spread = means * (1 - means) / (total + 1) + (means - mean) ** 2
         return mean * (1 - mean) / np.tensordot(self.weights, spread, 1) - 1
 
-    def cdf(self, rate: ArrayLike) -> NDArray[np.float64]:
+    def cdf(self, rate: ArrayLike) -> Floats:
         """The chance that each cell's rate is at most `rate`, (group, amount)."""
         from scipy.special import betainc
 
         return np.tensordot(self.weights, betainc(self.alpha, self.beta, rate), 1)
 
-    def quantile(self, probability: float) -> NDArray[np.float64]:
+    def quantile(self, probability: float) -> Floats:
         """A quantile of each cell's rate, (group, amount)."""
         rate = np.full(self.alpha.shape[1:], 0.5)
         for halving in range(2, 42):
@@ -196,13 +197,13 @@ class Prior:
             self, weights=weights / weights.sum(), alpha=alpha, beta=beta, has_vague=False
         )
 
-    def draw(self, size: int, seed: int | Sequence[int] | None = None) -> NDArray[np.float64]:
+    def draw(self, size: int, seed: int | Sequence[int] | None = None) -> Floats:
         """Possible tables of rates, (size, group, amount)."""
         rng = np.random.default_rng(seed)
         component = rng.choice(len(self.weights), size, p=self.weights / self.weights.sum())
         return rng.beta(self.alpha[component], self.beta[component])
 
-    def possible_waves(self, size: int, seed: int | Sequence[int]) -> NDArray[np.float64]:
+    def possible_waves(self, size: int, seed: int | Sequence[int]) -> Floats:
         """What the next wave's rates may be, going by past waves: (size, group, amount)."""
         if self.forecast is None:
             return self.without_vague().draw(size, seed)

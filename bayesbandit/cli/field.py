@@ -231,10 +231,8 @@ def pay(
     _check_out(out, frame)
     if dry_run and again is not None:
         raise InputError("--again makes no new payout, so it has no dry run.")
-    campaign, contacts = (
-        bb.Campaign.open(ledger),
-        _contacts(frame, columns, case_id=case_id, read=read),
-    )
+    campaign = bb.Campaign.open(ledger)
+    contacts = _contacts(frame, columns, case_id=case_id, read=read)
     attempt = (
         partial(campaign.pay, on, dry_run=dry_run)
         if again is None

@@ -49,7 +49,7 @@ class Command(TyperCommand):
 
 
 class App(Typer):
-    """One whose commands are all of that kind."""
+    """A Typer app in which every command is such a `Command`."""
 
     def command[F: Callable[..., Any]](
         self, name: str | None = None, **options: Any
@@ -67,9 +67,8 @@ def amounts_of(text: str | None) -> list[float] | None:
 
 def pairs_of(given: list[str] | None, option: str) -> dict[str, str]:
     pairs = [text.partition("=") for text in given or []]
-    if not all(sign for _, sign, _ in pairs) or len({fold(name) for name, _, _ in pairs}) < len(
-        pairs
-    ):
+    names = {fold(name) for name, sign, _ in pairs if sign}
+    if len(names) < len(pairs):
         raise InputError(f"Write {option} name=value, once for each name.")
     return {name.strip(): value.strip() for name, _, value in pairs}
 

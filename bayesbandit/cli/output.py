@@ -10,6 +10,7 @@ from typing import Any
 
 from bayesbandit.display import amount_text, log
 
+_AMOUNT_COLUMNS = ("amount", "prepaid", "promised", "earlier", "against")
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # a terminal would act on these
 
 
@@ -63,10 +64,8 @@ def _for_people(frame: Any) -> None:
     columns = []
     for name in frame:
         texts = [str(name), *_texts(str(name), frame[name].tolist())]
-        width, left = (
-            max(map(cell_len, texts)),
-            all(isinstance(value, str) for value in frame[name]),
-        )
+        width = max(map(cell_len, texts))
+        left = all(isinstance(value, str) for value in frame[name])
         pads = [" " * (width - cell_len(text)) for text in texts]
         columns.append(
             [text + pad if left else pad + text for text, pad in zip(texts, pads, strict=True)]
@@ -86,9 +85,7 @@ def _texts(name: str, values: list[Any]) -> list[str]:
             return "" if value is None else str(value).replace("\n", " ")
         if not math.isfinite(value):
             return "" if math.isnan(value) else "unbounded"
-        if name.startswith(("amount", "prepaid", "promised", "earlier", "against")) or (
-            name == "budget" and isinstance(value, float)
-        ):
+        if name.startswith(_AMOUNT_COLUMNS) or (name == "budget" and isinstance(value, float)):
             return amount_text(value)
         return f"{value:,.2f}" if isinstance(value, Decimal) else f"{value:z,.{places}f}"
 

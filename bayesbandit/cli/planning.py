@@ -15,7 +15,7 @@ from bayesbandit.cli.options import amounts_of, numbers_of, pairs_of, read_optio
 from bayesbandit.cli.output import Format, say, show
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
-from bayesbandit.files import check_output, write_text
+from bayesbandit.files import check_new, write_text
 
 _FIRST_MENU = [0, 2, 5, 10, 20, 40]
 _MEDIAN_DAYS_QUESTION = (
@@ -55,19 +55,14 @@ def init(
     from bayesbandit.field.drafting import draft_study, with_frame
     from bayesbandit.frames.margins import read_margins
 
-    if check_output(out).exists():
-        raise InputError(
-            f"{out} already exists and will not be overwritten. Choose another with --out."
-        )
+    check_new(out)
     if prior and (guess or amounts or payment or currency):
         raise InputError(
             "--prior sets the menu, the currency and the forecast. Leave those options out."
         )
     guessed = out.with_name(f"{out.stem}_prior.json")
-    if guess and guessed.exists():
-        raise InputError(
-            f"{guessed} already exists and will not be overwritten. Choose another --out."
-        )
+    if guess:
+        check_new(guessed)
     if median_days is None and at_terminal():
         median_days = _ask_for_median_days()
     belief = bb.Prior.load(prior) if prior else None
@@ -85,7 +80,8 @@ def init(
     elif margins or weight or household:
         raise InputError("--margins, --weight and --household describe a frame: give --frame.")
     if guess:
-        bb.published_prior(study, read=read, **guess).save(prior := guessed)
+        prior = guessed
+        bb.published_prior(study, read=read, **guess).save(prior)
     write_text(out, replace(study, prior=prior).to_toml(folder=out.parent))
     drafted = "costs and schedule" if margins else "costs, schedule and target shares"
     log.info("Wrote %s. Its %s are placeholders: set your own.", out, drafted)
@@ -152,8 +148,8 @@ def plan(
         check_out(out, "report", yes, study, truth, design.prior, design.frame)
     if chosen and not write_study:
         raise InputError("--design says which design --write-study writes: give that too.")
-    if write_study and check_output(write_study).exists():
-        raise InputError(f"{write_study} already exists and will not be overwritten.")
+    if write_study:
+        check_new(write_study)
     result = bb.plan(
         design,
         truth=truth,

@@ -11,7 +11,7 @@ from bayesbandit.cli.asking import Yes, check_out, confirmed
 from bayesbandit.cli.options import amounts_of, pairs_of, read_options, with_options
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
-from bayesbandit.files import stored_kind
+from bayesbandit.files import fit_or_ledger
 
 
 @with_options(read=read_options)
@@ -38,7 +38,7 @@ def report(
     """Write an HTML report on a fit or on a study."""
     check_out(out, "report", yes, source, frame, answers)
     subject: Any
-    if stored_kind(source) == "ledger":
+    if fit_or_ledger(source) == "ledger":
         subject = bb.Campaign.open(source).results(
             frame=frame,
             columns=columns or (),
@@ -47,8 +47,6 @@ def report(
             case_id=case_id,
             read=read,
         )
-    elif stored_kind(source) is None:
-        raise InputError(f"{source} is neither a bayesbandit fit nor a ledger.")
     elif frame or columns or answers or items:
         raise InputError("--frame, --column, --answers and --item are for the report on a study.")
     else:

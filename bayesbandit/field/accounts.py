@@ -5,8 +5,9 @@ from decimal import Decimal
 
 import numpy as np
 
+from bayesbandit.arrays import Mask, Places
 from bayesbandit.field.dispositions import COMPLETE
-from bayesbandit.field.state import Mask, Places, StudyState
+from bayesbandit.field.state import StudyState
 from bayesbandit.offers import Offer
 
 
@@ -24,7 +25,7 @@ def promises(state: StudyState, rows: Places) -> Decimal:
 
 def to_pay(state: StudyState) -> Mask:
     """The invited cases whose complete was promised something, and is in no payout yet."""
-    promised = _promise(state, state.answered) > 0
+    promised = state.promised(state.answered) > 0
     return np.asarray(state.counted & promised & (state.invitations.payout == 0))
 
 
@@ -43,15 +44,14 @@ def lost(state: StudyState) -> Decimal:
     """Payouts for completes that were later undone, or found to be owed less. They are gone."""
     invited = state.invitations
     undone, overpaid = (invited.payout > 0) & ~state.counted, paid_amiss(state) > 0
-    return promises(state, invited.paid_for[undone | overpaid]) - promises(
-        state, state.answered[overpaid]
-    )
+    still_due = promises(state, state.answered[overpaid])
+    return promises(state, invited.paid_for[undone | overpaid]) - still_due
 
 
 def paid_amiss(state: StudyState) -> Places:
     """For each invited case: 1 if its complete was paid more than is now due, −1 if less."""
     invited = state.invitations
-    excess = _promise(state, invited.paid_for) - _promise(state, state.answered)
+    excess = state.promised(invited.paid_for) - state.promised(state.answered)
     return np.asarray(np.sign(excess) * (state.counted & (invited.payout > 0)), dtype=np.int64)
 
 
@@ -64,19 +64,14 @@ def held(state: StudyState) -> Decimal:
 def worst_case(state: StudyState) -> Decimal:
     """The bill for the offers made so far, if everyone who still can were to complete."""
     invited = state.invitations
-    window_open = ~state.window_closed[state.offers.batch[invited.latest]]
     silent = invited.outcome != COMPLETE
     # One that came between two windows does not count, and could be repeated in the second.
     may_repeat = state.too_late & (state.answered < invited.latest)
-    possible = (window_open | state.takes_late_completes | _skipped(state)) & (silent | may_repeat)
+    in_time = state.latest_is_open | state.takes_late_completes | _skipped(state)
+    possible = in_time & (silent | may_repeat)
     fees = int(possible.sum()) * state.study.completion_fee
     unpaid = promises(state, invited.latest[possible & (invited.payout == 0)])
     return paid(state) + owed(state) + fees + unpaid
-
-
-def _promise(state: StudyState, rows: Places) -> np.ndarray:
-    """For comparing only: sums are made from the exact amounts."""
-    return state.by_offer(lambda offer: offer.promised).astype(float)[state.offers.offer[rows]]
 
 
 def _skipped(state: StudyState) -> Mask:

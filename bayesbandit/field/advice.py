@@ -7,11 +7,11 @@ from bayesbandit.allocation.history import History
 from bayesbandit.allocation.outlook import Outlook
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.situation import Situation
+from bayesbandit.arrays import Floats
 from bayesbandit.errors import command
 from bayesbandit.field.state import StudyState
 from bayesbandit.money import from_units
 from bayesbandit.names import listing
-from bayesbandit.numerics.jit import Floats
 from bayesbandit.numerics.streams import new_streams
 from bayesbandit.study.frame import level_names
 

@@ -10,12 +10,13 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
+from bayesbandit.arrays import Places
 from bayesbandit.consent import Consent, confirm
 from bayesbandit.errors import InputError, command
 from bayesbandit.field import accounts, fingerprints
 from bayesbandit.field.frame import Cases, add_cases
 from bayesbandit.field.schema import Entry
-from bayesbandit.field.state import ALONE, Places, StudyState
+from bayesbandit.field.state import ALONE, StudyState
 from bayesbandit.frames.grouping import check_frame
 from bayesbandit.money import in_units, money
 from bayesbandit.names import listing

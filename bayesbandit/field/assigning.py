@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from bayesbandit.arrays import Places
 from bayesbandit.consent import Consent
 from bayesbandit.display import chance_text, log
 from bayesbandit.errors import InputError, command
 from bayesbandit.field import slips
 from bayesbandit.field.exports import offer_table
 from bayesbandit.field.schema import Entry, query
-from bayesbandit.field.state import Places, StudyState
+from bayesbandit.field.state import StudyState
 
 if TYPE_CHECKING:  # these load numba, which giving a batch again does not need
     from bayesbandit.allocation.decide import Batch
@@ -64,7 +65,8 @@ def _store(
 ) -> None:
     number, batch, follows = len(state.batches) + 1, dealt.batch, state.study.follows
     case = np.flatnonzero(dealt.offer >= 0)
-    again = follows[dealt.offer[case]] >= 0
+    attempt = state.study.attempts[dealt.offer[case]]
+    again = attempt == 2
     of_them = f", {again.sum():,} of them follow-ups" if again.any() else ""
     entry = Entry.new(database, "assignment", f"Batch {number}: {len(case):,} offers{of_them}.", on)
     decision = entry.add_row("decisions", batch=number, day=str(on), risk=batch.risk, closed=closed)
@@ -82,7 +84,7 @@ def _store(
         "offers",
         decision=repeat(decision),
         position=state.case_positions[case].tolist(),
-        attempt=(1 + again).tolist(),
+        attempt=attempt.tolist(),
         name=state.offer_names[dealt.offer[case]],
         chances=(own and json.dumps(own) for own in own_chances),
     )

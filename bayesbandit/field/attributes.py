@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from bayesbandit.arrays import Floats
 from bayesbandit.errors import InputError
 from bayesbandit.field.contact_columns import what_it_holds
-from bayesbandit.field.state import Floats, StudyState
+from bayesbandit.field.state import StudyState
 from bayesbandit.names import listing
 from bayesbandit.tables import numbers, values
 from bayesbandit.tables.read import Source, read_table, without_totals
@@ -21,7 +22,7 @@ type Attributes = dict[tuple[str, str], Floats]  # by column and category: a val
 
 
 def attributes_in(
-    source: Source,
+    source: Source | None,
     state: StudyState,
     columns: Sequence[str],
     case_id: str,
@@ -31,6 +32,8 @@ def attributes_in(
 
     A case without a row or a value has NaN.
     """
+    if source is None:
+        return {}
     table = without_totals(read_table(source, [case_id, *columns], read), [case_id])
     ids = pd.Index(values.ids(table.column(case_id)), dtype=object)
     known = ids.isin(state.case_ids)

@@ -17,6 +17,7 @@ from bayesbandit.errors import InputError, argument
 from bayesbandit.field import (
     amending,
     assigning,
+    closing,
     creating,
     exports,
     history,
@@ -30,7 +31,6 @@ from bayesbandit.field.contacts import Contacts
 from bayesbandit.field.frame import read_more_cases
 from bayesbandit.field.outcome_files import Reading, outcome_table, outcomes_in
 from bayesbandit.field.outputs import check_replaceable
-from bayesbandit.field.schema import Entry
 from bayesbandit.field.state import StudyState
 from bayesbandit.files import PathLike
 from bayesbandit.names import names_of
@@ -372,18 +372,7 @@ class Campaign:
         """
         with self._writing() as (database, state):
             _check_running(state)
-            day = as_date(on or max(dt.date.today(), state.last_day or dt.date.min), "on")
-            known = np.concatenate([state.batch_days, state.invitations.day[state.counted]])
-            if (known > np.datetime64(day)).any():
-                raise InputError(
-                    f"Cannot close before the last offer or complete, on {known.max()}."
-                )
-            doubts = Doubts()
-            if on:
-                slips.confirm_date(state, day, doubts)
-            slips.confirm_early_close(state, doubts)
-            doubts.settle(yes)
-            Entry.new(database, "closing", "Closed.", day).add_row("closures", day=str(day))
+            closing.close(database, state, as_date(on, "on") if on else None, yes)
 
     def undo(self, *, yes: Consent = False) -> str:
         """Take back the last change, by a new entry. Repeated, it goes further back.
@@ -469,22 +458,14 @@ class Campaign:
         from bayesbandit.field.attributes import attributes_in
         from bayesbandit.field.results import results_of
 
+        _check_together(frame, columns, "frame", "columns")
+        _check_together(answers, items, "answers", "items")
         with ledger.opened(self.path) as database:
             state = StudyState(database)
             payouts, undone = paying.payouts_of(database, state), history.undone_counts(database)
-        found = []
-        for source, names, pair in [
-            (frame, columns, ("frame", "columns")),
-            (answers, items, ("answers", "items")),
-        ]:
-            if (source is None) == bool(names_of(names)):
-                raise InputError("{} and {} go together.".format(*map(argument, pair)))
-            found.append(
-                {}
-                if source is None
-                else attributes_in(source, state, names_of(names), case_id, read)
-            )
-        return results_of(state, payouts, undone, *found)
+        in_frame = attributes_in(frame, state, names_of(columns), case_id, read)
+        answered = attributes_in(answers, state, names_of(items), case_id, read)
+        return results_of(state, payouts, undone, in_frame, answered)
 
     def export_cases(self, *, trim: float | None = None) -> pd.DataFrame:
         """A row per invited case, with its offers, their probabilities, and weights.
@@ -538,3 +519,8 @@ class Campaign:
 def _check_running(state: StudyState) -> None:
     if state.closed_on:
         raise InputError(f"The study was closed on {state.closed_on}.")
+
+
+def _check_together(source: Source | None, columns: object, *arguments: str) -> None:
+    if (source is None) == bool(names_of(columns)):
+        raise InputError(f"{' and '.join(map(argument, arguments))} go together.")

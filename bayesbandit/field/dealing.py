@@ -8,7 +8,8 @@ from bayesbandit.allocation.decide import Batch, decide
 from bayesbandit.allocation.history import History, homes_of
 from bayesbandit.allocation.households import NO_OFFER
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.field.state import Places, StudyState
+from bayesbandit.arrays import Places
+from bayesbandit.field.state import StudyState
 from bayesbandit.numerics.streams import new_streams
 
 _NO_POOL = -1

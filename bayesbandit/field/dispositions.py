@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Mask
 from bayesbandit.names import fold
 from bayesbandit.tables.values import MISSING, YES_NO, answer_key
 
@@ -22,9 +22,8 @@ OUTCOMES = [
     "ineligible",
     "complete",
 ]
-SILENT, UNKNOWN, UNDELIVERABLE, NON_CONTACT, OTHER, REFUSAL, PARTIAL, INELIGIBLE, COMPLETE = range(
-    9
-)
+SILENT, UNKNOWN, UNDELIVERABLE, NON_CONTACT, OTHER = range(5)
+REFUSAL, PARTIAL, INELIGIBLE, COMPLETE = range(5, 9)
 
 # In place of an AAPOR code.
 REJECTED = "rejected"  # by a reviewer
@@ -33,7 +32,7 @@ BREAK_OFF = "break-off"  # AAPOR counts it as a refusal, but nobody has said no
 _WORDS = {
     **{name.replace("-", ""): place for place, name in enumerate(OUTCOMES)},
     **dict.fromkeys(["refused", "refuse", "declined", "optedout", "optout"], REFUSAL),
-    **dict.fromkeys(["nocontact"], NON_CONTACT),
+    "nocontact": NON_CONTACT,
     **dict.fromkeys(["undelivered", "bounced"], UNDELIVERABLE),
     **dict.fromkeys(["noteligible", "screenedout"], INELIGIBLE),
 }
@@ -67,13 +66,13 @@ def disposition(text: str) -> tuple[int, str] | None:
     return (_WORDS[word], "") if word in _WORDS else None
 
 
-def still_open(outcomes: Any, codes: Any) -> NDArray[np.bool_]:
+def still_open(outcomes: Any, codes: Any) -> Mask:
     """Who may get a follow-up. The others have answered, said no, or cannot be reached."""
     return np.asarray(
         np.isin(outcomes, [SILENT, UNKNOWN, NON_CONTACT, PARTIAL]) | (codes == BREAK_OFF)
     )
 
 
-def never_again(outcomes: Any, codes: Any) -> NDArray[np.bool_]:
+def never_again(outcomes: Any, codes: Any) -> Mask:
     """Who is barred from a follow-up for good, even where a partial outranks that."""
     return np.asarray(np.isin(outcomes, [UNDELIVERABLE, OTHER, REFUSAL]) & (codes != BREAK_OFF))

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from bayesbandit.arrays import Floats, Mask, Places
 from bayesbandit.beliefs.prior import Prior
-from bayesbandit.field.state import Floats, Mask, Places, StudyState
+from bayesbandit.field.state import StudyState
 from bayesbandit.inference.effects import contrast_table, rate_table
 from bayesbandit.inference.experiment import Experiment
 

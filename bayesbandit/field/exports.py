@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesbandit.arrays import Floats, Places
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
 from bayesbandit.field.dispositions import OUTCOMES
-from bayesbandit.field.state import Floats, Places, StudyState
+from bayesbandit.field.state import StudyState
 from bayesbandit.field.weighting import Weights, margin_warnings, weights_of
 from bayesbandit.names import fold
 
@@ -28,7 +29,7 @@ def offer_table(state: StudyState, batch: int) -> pd.DataFrame:
         "batch": batch + 1,
         "probability": _own_chance(state, rows),
         **{name: terms[name] for name in ("offer", "prepaid", "promised")},
-        "attempt": np.where(state.study.follows[offer] < 0, 1, 2),
+        "attempt": state.study.attempts[offer],
         **_earlier(state, offer),
     }
     table = pd.DataFrame(columns).astype(dict.fromkeys(["case_id", "group", "offer"], str))
@@ -53,7 +54,7 @@ def case_table(state: StudyState, trim: float | None) -> pd.DataFrame:
         "code": invited.code,
         "date": np.where(np.isnat(invited.day), "", invited.day.astype("U10")),
         "completed": counted.astype(int),
-        "window_closed": state.window_closed[state.offers.batch[invited.latest]].astype(int),
+        "window_closed": (~state.latest_is_open).astype(int),
         "payout": invited.payout,
         "weight": weights.final,
         **terms,
@@ -67,11 +68,10 @@ def case_table(state: StudyState, trim: float | None) -> pd.DataFrame:
 
 def _follow_up_columns(state: StudyState, weights: Weights) -> dict[str, Any]:
     made, latest, had_one = state.offers, state.invitations.latest, state.invitations.followed_up
-    promised = _terms(state, made.offer[latest])["promised"]
     return {
-        "attempt": np.where(state.answered < len(latest), 1, 2),
+        "attempt": state.answered_attempt,
         "followed_up_on": np.where(had_one, state.batch_days.astype(str)[made.batch[latest]], ""),
-        "follow_up_promised": np.where(had_one, promised, np.nan),
+        "follow_up_promised": np.where(had_one, state.promised(latest), np.nan),
         "follow_up_probability": np.where(had_one, _own_chance(state, latest), np.nan),
         "follow_up_chance": weights.follow_up_chance,
         "phase_weight": weights.phase,

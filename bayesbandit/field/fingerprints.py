@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesbandit.arrays import Places
 from bayesbandit.field.contact_columns import IN_ONE_COLUMN, IN_SEVERAL_COLUMNS, what_it_holds
 from bayesbandit.field.schema import Entry, read
-from bayesbandit.field.state import Places, StudyState
+from bayesbandit.field.state import StudyState
 from bayesbandit.names import fold, listing
 from bayesbandit.tables.table import Table, header_key
 

@@ -9,8 +9,9 @@ from bayesbandit.allocation.outlook import Outlook
 from bayesbandit.allocation.problem import Problem, problem_of
 from bayesbandit.allocation.risk import risk_of
 from bayesbandit.allocation.situation import Situation, situation_of
+from bayesbandit.arrays import Mask, Places
 from bayesbandit.field import accounts
-from bayesbandit.field.state import Mask, Places, StudyState
+from bayesbandit.field.state import StudyState
 from bayesbandit.money import in_units
 
 NEARLY_ALL_IN = 0.9

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayesbandit.arrays import Floats, Places
 from bayesbandit.field.fingerprints import Prints, by_case, prints_of, store
 from bayesbandit.field.schema import Entry
-from bayesbandit.field.state import ALONE, Floats, Places, StudyState
+from bayesbandit.field.state import ALONE, StudyState
 from bayesbandit.frames.columns import design_weights, household_names
 from bayesbandit.frames.grouping import columns_named, grouped
 from bayesbandit.study.study import Study

@@ -37,7 +37,7 @@ def methods_of(state: StudyState) -> str:
         f"Each was open for {study.response_window_days} days.",
         f"{units} were drawn and given offers at random{within}, and every chance was logged.",
     ]
-    if study.fixed_chances[:, : len(study.menu)].any(axis=1).all():
+    if study.never_adapts:
         who_got_what = chances_text(study, study.fixed_chances * (study.follows < 0))
         listed = f": {who_got_what}" if who_got_what else ""
         sentences.append(f"The chances of the first offers were fixed in advance{listed}.")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesbandit.arrays import Ints, Mask
 from bayesbandit.display import log
 from bayesbandit.errors import InputError, argument
 from bayesbandit.field.dispositions import (
@@ -33,7 +34,7 @@ _LIKE_OUTCOMES = re.compile(r"status|outcome|result|dispo")
 class Outcomes(NamedTuple):
     """One of each for every row."""
 
-    outcome: NDArray[np.int64]  # places in OUTCOMES
+    outcome: Ints  # places in OUTCOMES
     code: NDArray[Any]
 
     @classmethod
@@ -43,7 +44,7 @@ class Outcomes(NamedTuple):
             column.spread([own[1] for own in found]),
         )
 
-    def unless(self, rows: NDArray[np.bool_], other: "Outcomes") -> "Outcomes":
+    def unless(self, rows: Mask, other: "Outcomes") -> "Outcomes":
         return Outcomes(*(np.where(rows, b, a) for a, b in zip(self, other, strict=True)))
 
 
@@ -109,7 +110,7 @@ def _by_header(header: str) -> int | None:
     return next((own for part, own in _BY_HEADER.items() if re.search(part, fold(header))), None)
 
 
-def _say_what_was_presumed(column: Column, own: Outcomes, rows: NDArray[np.bool_]) -> None:
+def _say_what_was_presumed(column: Column, own: Outcomes, rows: Mask) -> None:
     texts = np.array(column.texts(), dtype=object)
     for outcome in np.unique(own.outcome[rows & (own.outcome != SILENT)]):
         these = rows & (own.outcome == outcome)
@@ -147,9 +148,8 @@ def _whole_numbers_are_codes(column: Column, texts: list[str], may_be_codes: boo
     """A workbook holds AAPOR's 2.0 as 2, which could also be a step on the user's own scale."""
     whole = {key for key in map(values.answer_key, texts) if key.isdecimal()}
     others = [disposition(text) for text in texts if values.answer_key(text) not in whole]
-    if any(map(_has_decimals, column.values)) or any(
-        own and own[1][:1].isdigit() for own in others
-    ):
+    beside_codes = any(own and own[1][:1].isdigit() for own in others)
+    if beside_codes or any(map(_has_decimals, column.values)):
         return True
     beside_words = any(own and own[0] != SILENT for own in others)
     like_a_scale = "0" in whole or "1" in texts or whole <= {"1", "2"}

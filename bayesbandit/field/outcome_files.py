@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesbandit.arrays import Mask
 from bayesbandit.display import log
 from bayesbandit.errors import InputError, argument
 from bayesbandit.field import outcome_column, platforms
@@ -81,8 +82,10 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
     else:
         ids = ids_in(table, whole, platform, offered.index)
     days = _days(table, platform, how.date, zone, needed=COMPLETE in found.outcome)
-    if not how.date:
-        days = _of_interviews(table, platform, zone, days, offered.reindex(ids).to_numpy())
+    interviewed = next((own for own in platform.interview_times if _has_times(table, own)), None)
+    if interviewed and not how.date:
+        own_days = _days_of(table, platform, interviewed, zone)
+        days = _where_possible(own_days, days, offered.reindex(ids).to_numpy())
     columns = {
         "case_id": pd.Series(ids, table.cells.index, dtype=object),
         **{name: own[told] for name, own in found._asdict().items()},
@@ -153,7 +156,7 @@ def _by_rules(table: Table, platform: Platform) -> tuple[Table, Outcomes]:
     return table, said
 
 
-def _passing(table: Table, rule: Rule, platform: Platform) -> NDArray[np.bool_]:
+def _passing(table: Table, rule: Rule, platform: Platform) -> Mask:
     rows = np.zeros(len(table), dtype=bool)
     for column in map(table.column, filter(table.has, rule.columns)):
         by_label = [rule.test(values.answer_key(text)) for text in column.texts()]
@@ -198,18 +201,12 @@ def _days(
     return Days(*[np.full(len(table), "NaT", dtype="datetime64[D]")] * 3)
 
 
-def _of_interviews(
-    table: Table, platform: Platform, zone: str | None, uploaded: Days, offered: NDArray[Any]
-) -> Days:
-    """The interview's day instead of its upload's, where the export has one that can be right."""
-    name = next((own for own in platform.interview_times if _has_times(table, own)), None)
-    if name is None:
-        return uploaded
-    own = _days_of(table, platform, name, zone)
+def _where_possible(interviewed: Days, uploaded: Days, offered: NDArray[Any]) -> Days:
+    """The interview's day instead of its upload's, where that day can be right."""
     # Outside these days, the device's clock was wrong or the form was edited later.
-    impossible = (own.latest < offered) | (own.earliest > uploaded.day + _SERVERS_LEEWAY)
-    usable = ~np.isnat(own.day) & ~impossible
-    return Days(*(np.where(usable, a, b) for a, b in zip(own, uploaded, strict=True)))
+    too_late = interviewed.earliest > uploaded.day + _SERVERS_LEEWAY
+    usable = ~np.isnat(interviewed.day) & ~(interviewed.latest < offered) & ~too_late
+    return Days(*(np.where(usable, a, b) for a, b in zip(interviewed, uploaded, strict=True)))
 
 
 def _has_times(table: Table, name: str) -> bool:

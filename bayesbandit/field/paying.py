@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bayesbandit.arrays import Places
 from bayesbandit.consent import Consent
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
@@ -24,7 +25,7 @@ from bayesbandit.field.exports import payout_table
 from bayesbandit.field.outputs import check_replaceable
 from bayesbandit.field.payout_services import Service
 from bayesbandit.field.schema import Entry, query, read
-from bayesbandit.field.state import Places, StudyState
+from bayesbandit.field.state import StudyState
 from bayesbandit.files import PathLike, has_content, stored_kind
 from bayesbandit.names import listing
 from bayesbandit.tables.write import writing_table
@@ -53,7 +54,7 @@ def next_payout(database: sqlite3.Connection, state: StudyState, on: date) -> pd
             position=state.invitations.position[owed].tolist(),
             payout=repeat(number),
             day=repeat(str(on)),
-            attempt=np.where(state.answered[owed] < len(owed), 1, 2).tolist(),
+            attempt=state.answered_attempt[owed].tolist(),
         )
     return payout_table(state, number, state.answered[owed])
 

@@ -131,7 +131,7 @@ def results_of(
         "group": state.groups[group],
         "offer": state.offer_names[offer],
         "amount": np.array(state.prior.amounts)[offer],
-        "attempt": np.where(study.follows < 0, 1, 2)[offer],
+        "attempt": study.attempts[offer],
         "probability": state.probabilities.ravel(),
         "date": state.batch_days.astype(str)[batch],
         "closed": state.window_closed[batch],
@@ -227,7 +227,7 @@ def _rates_by_offer(state: StudyState, outcome: np.ndarray) -> pd.DataFrame:
 
 def _phases(state: StudyState, weights: Weights) -> pd.DataFrame:
     made, rows = state.offers, []
-    attempt = np.where(state.study.follows[made.offer] < 0, 1, 2)
+    attempt = state.study.attempts[made.offer]
     base = (weights.design * weights.invitation)[made.invitation]
     base *= np.where(attempt == 2, weights.phase[made.invitation], 1)
     for phase in (1, 2) if state.study.follow_up else (1,):

@@ -4,9 +4,10 @@ from datetime import date, timedelta
 
 import numpy as np
 
+from bayesbandit.arrays import Places
 from bayesbandit.display import log
 from bayesbandit.errors import argument
-from bayesbandit.field.state import Places, StudyState
+from bayesbandit.field.state import StudyState
 
 IMPLAUSIBLE = 0.01
 

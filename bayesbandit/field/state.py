@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats, Ints, Mask, Places
 from bayesbandit.beliefs.prior import Prior
 from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES, still_open
 from bayesbandit.field.schema import read
@@ -23,10 +24,6 @@ from bayesbandit.offers import Offer
 from bayesbandit.study.frame import Frame, Members, targets_of
 from bayesbandit.study.study import Study
 from bayesbandit.targets import Targets
-
-type Mask = NDArray[np.bool_]
-type Places = NDArray[np.int64]
-type Floats = NDArray[np.float64]
 
 NO_DAY = np.datetime64("NaT", "D")
 ALONE = 0  # in place of a household
@@ -256,6 +253,11 @@ class StudyState:
         completed_on = np.where(invited.outcome == COMPLETE, invited.day, NO_DAY)
         return self.in_force(np.arange(len(completed_on)), completed_on)
 
+    @property
+    def answered_attempt(self) -> Ints:
+        """Whether that offer is the case's first, 1, or its follow-up, 2."""
+        return self.study.attempts[self.offers.offer[self.answered]]
+
     @cached_property
     def counted(self) -> Mask:
         """The invited cases whose complete counts and is owed."""
@@ -280,7 +282,7 @@ class StudyState:
 
     @property
     def too_late(self) -> Mask:
-        """The completes that do not."""
+        """The invited cases whose complete came too late to count."""
         return np.asarray((self.invitations.outcome == COMPLETE) & ~self.counted)
 
     @property
@@ -296,6 +298,11 @@ class StudyState:
     def window_closed(self) -> Mask:
         """The batches whose window an import has passed."""
         return self.ages >= self.study.response_window_days
+
+    @property
+    def latest_is_open(self) -> Mask:
+        """The invited cases whose latest offer's window has not closed."""
+        return ~self.window_closed[self.offers.batch[self.invitations.latest]]
 
     @property
     def takes_late_completes(self) -> bool:
@@ -335,6 +342,10 @@ class StudyState:
     def by_offer(self, value_of: Callable[[Offer], object]) -> NDArray[Any]:
         """Something about each of the study's offers, as an array to index."""
         return np.array([value_of(offer) for offer in self.study.all_offers], dtype=object)
+
+    def promised(self, rows: Places) -> Floats:
+        """The promises of some of the `offers`, to compare. Sums are made from exact amounts."""
+        return self.by_offer(lambda offer: offer.promised).astype(float)[self.offers.offer[rows]]
 
     def chances(self, rows: Places, after: int = -1) -> Floats:
         """The logged chances (row, offer) behind some of the `offers`.

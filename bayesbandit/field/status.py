@@ -10,11 +10,12 @@ import pandas as pd
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.projection import offers_to_come
 from bayesbandit.allocation.situation import Situation
+from bayesbandit.arrays import Floats
 from bayesbandit.display import chance_text, notebook_html
 from bayesbandit.field import accounts, advice
 from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE
 from bayesbandit.field.forecasting import risk_now
-from bayesbandit.field.state import Floats, StudyState
+from bayesbandit.field.state import StudyState
 from bayesbandit.field.weighting import margin_warnings, weights_of
 from bayesbandit.inference.weights import effective_size
 from bayesbandit.money import from_units
@@ -256,14 +257,14 @@ def _progress(
 ) -> dict[str, np.ndarray]:
     """Counts for some sets of groups. `members` (group, set) says which groups each one holds."""
     invited = state.invitations
-    window_open = ~state.window_closed[state.offers.batch[invited.latest]]
+    unsettled = ~np.isin(invited.outcome, [COMPLETE, INELIGIBLE])
     opted_out = np.bincount(state.case_groups, state.withdrawn)
     by_group = {
         "cases": state.frame.cases,
         "withdrawn": opted_out - state.by_group(state.withdrawn[invited.case]),
         "invited": state.by_group(),
         **({"followed_up": state.by_group(invited.followed_up)} if state.study.follow_up else {}),
-        "open": state.by_group(window_open & ~np.isin(invited.outcome, [COMPLETE, INELIGIBLE])),
+        "open": state.by_group(state.latest_is_open & unsettled),
         "completes": state.by_group(state.counted),
     }
     counts = {name: (own @ members).astype(int) for name, own in by_group.items()}

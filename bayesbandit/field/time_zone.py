@@ -28,8 +28,7 @@ def with_days_settled(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.
     day = np.where(possible, day.clip(first, last), day)
 
     def owed(on: np.ndarray) -> np.ndarray:
-        promises = state.by_offer(lambda offer: float(offer.promised)).astype(float)
-        promise = promises[state.offers.offer[state.in_force(place, on)]]
+        promise = state.promised(state.in_force(place, on))
         return np.where(state.would_count(place, on), promise, -1)
 
     news = (unsure.outcome == COMPLETE).to_numpy() & ~state.counted[place] & possible

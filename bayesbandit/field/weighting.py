@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit.arrays import Floats, Places
 from bayesbandit.field.dispositions import still_open
-from bayesbandit.field.state import Floats, Places, StudyState
+from bayesbandit.field.state import StudyState
 from bayesbandit.inference.weights import raked_weights
 from bayesbandit.names import listing
 from bayesbandit.study.frame import level_names, unmet_margin
@@ -64,7 +65,7 @@ def _second_phase(state: StudyState) -> tuple[Floats, Floats]:
     through every draw, and something between if it answered late.
     """
     invited, follows = state.invitations, state.study.follows
-    followed_up = state.answered >= len(invited.case)
+    followed_up = state.answered_attempt == 2
     stayed = followed_up | still_open(invited.outcome, invited.code)
     left_on = np.where(stayed, np.datetime64(date.max), invited.day)
     # Any follow-up of a first offer has the selection of them all.

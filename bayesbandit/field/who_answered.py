@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesbandit.arrays import Floats, Mask
 from bayesbandit.errors import InputError
 from bayesbandit.field.attributes import Attributes
 from bayesbandit.field.dispositions import INELIGIBLE
 from bayesbandit.field.experiments import first_offer_experiment
-from bayesbandit.field.state import Floats, Mask, StudyState
+from bayesbandit.field.state import StudyState
 from bayesbandit.field.weighting import Weights
 from bayesbandit.inference.composition import Shift, shift_between, shift_by_offer
 from bayesbandit.inference.effects import Z
@@ -62,9 +63,8 @@ def _eligible_frame(state: StudyState, weights: Weights) -> Floats:
     found = invited.outcome == INELIGIBLE
     totals = np.bincount(state.case_groups, eligible, len(state.groups))
     sampled = np.bincount(invited.group, stands_for, len(state.groups))
-    eligible[invited.case[found]] -= (stands_for * totals[invited.group] / sampled[invited.group])[
-        found
-    ]
+    in_frame = stands_for * totals[invited.group] / sampled[invited.group]
+    eligible[invited.case[found]] -= in_frame[found]
     return np.asarray(eligible)
 
 
@@ -128,7 +128,7 @@ def _within(values: Floats, shift: Shift) -> Shift:
 def _by_phase(state: StudyState, weights: Weights, values: Floats) -> Shift:
     """Those whom a follow-up brought in are simply those who answered it."""
     invited = state.invitations
-    answers, second = values[invited.case], state.answered >= len(invited.case)
+    answers, second = values[invited.case], state.answered_attempt == 2
     weight = np.where(state.counted & np.isfinite(answers), weights.two_phase, 0)
     shift = shift_between(answers, weight * second, weight * ~second, state.homes[invited.case])
     parts = weight * second * np.nan_to_num(answers - shift.mean) / max(weight @ second, 1e-300)

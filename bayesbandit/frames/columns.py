@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats, Ints, Mask
 from bayesbandit.errors import InputError
 from bayesbandit.groups import Group
 from bayesbandit.names import fold
@@ -17,7 +18,7 @@ MAX_HOUSEHOLD = 50
 _WIDEST_WEIGHTS = 1e9  # the ratio of the largest design weight to the smallest
 
 
-def groups_in(table: Table, columns: Sequence[str]) -> tuple[NDArray[np.int64], list[Group]]:
+def groups_in(table: Table, columns: Sequence[str]) -> tuple[Ints, list[Group]]:
     """Each row's place among the distinct groups, and those groups."""
     if not columns:
         return np.zeros(len(table), np.int64), [()]
@@ -26,7 +27,7 @@ def groups_in(table: Table, columns: Sequence[str]) -> tuple[NDArray[np.int64], 
     return codes, list(by_column.drop_duplicates().itertuples(index=False, name=None))
 
 
-def design_weights(table: Table, column: str | None) -> NDArray[np.float64]:
+def design_weights(table: Table, column: str | None) -> Floats:
     if column is None:
         return np.ones(len(table))
     table.refuse(column, values.missing(table.column(column)), "has no design weight.")
@@ -59,7 +60,7 @@ def household_names(table: Table, column: str | None) -> NDArray[np.object_]:
     return names
 
 
-def numbered(households: NDArray[Any], alone: NDArray[np.bool_]) -> NDArray[np.int64]:
+def numbered(households: NDArray[Any], alone: Mask) -> Ints:
     """Number households from 0. A case that lives alone gets a number to itself."""
     numbers = np.zeros(len(households), np.int64)
     numbers[~alone], shared = pd.factorize(households[~alone], sort=True)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Ints
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
 from bayesbandit.frames.columns import design_weights, groups_in, household_names, numbered
@@ -51,7 +51,7 @@ def group_columns(
 
 def grouped(
     table: Table, columns: Sequence[str], names: Sequence[str] | None
-) -> tuple[NDArray[np.int64], dict[str, Group]]:
+) -> tuple[Ints, dict[str, Group]]:
     """Each row's place among the groups, and their levels by name.
 
     The groups are those `names`, if any are given; those without a case are left out.

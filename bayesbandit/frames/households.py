@@ -1,11 +1,11 @@
 """Refuse households whose members' menus do not go together."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats, Mask
 from bayesbandit.errors import InputError
 from bayesbandit.names import listing
-from bayesbandit.study.frame import Floats, Members
+from bayesbandit.study.frame import Members
 from bayesbandit.study.study import Study
 
 
@@ -22,9 +22,7 @@ def check_households(study: Study, members: Members) -> None:
         _refuse(study, members, _dearer_together(study, members, in_common), problem)
 
 
-def _dearer_together(
-    study: Study, members: Members, in_common: NDArray[np.bool_]
-) -> NDArray[np.bool_]:
+def _dearer_together(study: Study, members: Members, in_common: Mask) -> Mask:
     costs = np.array(
         [study.cost_per_invitation(o) + study.cost_per_complete(o) for o in study.menu]
     )
@@ -46,7 +44,7 @@ def _by_household(members: Members, table: np.ndarray) -> Floats:
     return np.column_stack([np.bincount(members.household, own[members.group]) for own in table.T])
 
 
-def _refuse(study: Study, members: Members, households: NDArray[np.bool_], problem: str) -> None:
+def _refuse(study: Study, members: Members, households: Mask, problem: str) -> None:
     if households.any():
         own = np.unique(members.group[members.household == households.argmax()])
         groups = listing(repr(list(study.groups)[group]) for group in own)

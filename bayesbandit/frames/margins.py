@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesbandit.errors import InputError
 from bayesbandit.names import fold, listing
-from bayesbandit.study.protocol_keys import ROUNDING
+from bayesbandit.study.group_keys import ROUNDING
 from bayesbandit.tables import numbers, values
 from bayesbandit.tables.read import Source, read_table, without_totals
 from bayesbandit.tables.table import ReadOptions

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit.arrays import Floats, Ints
 from bayesbandit.inference.effects import MIN_OFFERS, Z, say_of_each
-from bayesbandit.inference.experiment import Experiment, Floats, Ints
+from bayesbandit.inference.experiment import Experiment
 
 
 class Shift(NamedTuple):
@@ -45,6 +46,7 @@ def shift_by_offer(experiment: Experiment, answers: Floats, offer: int, against:
     # Fieller's interval for a ratio, which is honest about a gain in response that is small.
     total, total_parts = gain(np.where(answered, answers, 0))
     people, people_parts = gain(answered.astype(float))
+    # Its ends are the roots of a × mean² − 2b × mean + c.
     a = people**2 - Z**2 * people_parts @ people_parts
     b = total * people - Z**2 * total_parts @ people_parts
     c = total**2 - Z**2 * total_parts @ total_parts

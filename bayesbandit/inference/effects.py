@@ -10,12 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats
 from bayesbandit.beliefs.prior import Prior
 from bayesbandit.inference.experiment import Experiment
-
-type Floats = NDArray[np.float64]
 
 MIN_OFFERS = 20  # effective ones: with fewer, a normal interval cannot be trusted
 MIN_OUTCOMES = 4  # and the same for the completes, or silent cases, to be expected of them

@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-type Floats = NDArray[np.float64]
-type Ints = NDArray[np.int64]
+from bayesbandit.arrays import Floats, Ints, Mask
 
 MOST_LEFT_OUT = 0.05  # of the population, for an estimate from the other groups to stand for it
 _BORROWED = 20  # cases at an offer's overall rate, so that a thin group's residuals keep their size
@@ -63,7 +62,7 @@ class Experiment:
         sums = np.bincount(row * groups + self.group, values, rows * groups)
         return sums.reshape(rows, groups).astype(float)
 
-    def shares_among(self, groups: NDArray[np.bool_]) -> Floats:
+    def shares_among(self, groups: Mask) -> Floats:
         """The shares of some groups among themselves; all zero if they leave too much out."""
         shares = self.shares * groups
         return shares / shares.sum() if shares.sum() >= 1 - MOST_LEFT_OUT else 0 * shares
@@ -81,9 +80,8 @@ class Experiment:
     @cached_property
     def household_effect(self) -> float:
         """The design effect of that correlation."""
-        return 1 + float(self.shared_variance(np.ones(len(self.group))).sum()) / max(
-            len(self.group), 1
-        )
+        cases = len(self.group)
+        return 1 + float(self.shared_variance(np.ones(cases)).sum()) / max(cases, 1)
 
     def shared_variance(self, deviation: Floats, within_groups: bool = False) -> Floats:
         """What each case adds to the variance of a sum, by answering like its household."""

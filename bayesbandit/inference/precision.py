@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from bayesbandit.arrays import Floats
 from bayesbandit.inference.effects import MIN_OFFERS, MIN_OUTCOMES, Z
-from bayesbandit.inference.experiment import MOST_LEFT_OUT, Floats
+from bayesbandit.inference.experiment import MOST_LEFT_OUT
 
 
 def margins_of_error(
@@ -19,9 +20,8 @@ def margins_of_error(
     inverse = possible / np.where(both > 0, both, 1)
     say = possible / np.sqrt(np.maximum(inverse.sum(axis=0), 1))
     total = (invited[..., None] * say).sum(axis=0)  # (group, offer)
-    one_over_size = (invited[..., None] * say**2 * inverse).sum(axis=1) / np.maximum(
-        total, 1e-9
-    ) ** 2
+    squared_weights = (invited[..., None] * say**2 * inverse).sum(axis=1)
+    one_over_size = squared_weights / np.maximum(total, 1e-9) ** 2
 
     covered = shares[:, None] * (total > 0)
     squares = (covered / np.maximum(covered.sum(axis=0), 1e-9)) ** 2

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats
 from bayesbandit.inference.experiment import MOST_LEFT_OUT
 
 
@@ -37,9 +37,9 @@ class Representativeness:
 
 def representativeness(
     groups: Sequence[str],
-    completes: NDArray[np.float64],
-    eligible: NDArray[np.float64],
-    shares: NDArray[np.float64],
+    completes: Floats,
+    eligible: Floats,
+    shares: Floats,
     household_effect: float = 1.0,
 ) -> Representativeness:
     """All NaN without a complete, or while groups with much of the population have had no offer."""
@@ -73,7 +73,7 @@ def representativeness(
 
 
 def _spread_interval(
-    found: float, by_chance: float, noise: NDArray[np.float64], parts: NDArray[np.float64]
+    found: float, by_chance: float, noise: Floats, parts: Floats
 ) -> tuple[float, float]:
     """For the true standard deviation: the variance `found` is nearly a noncentral chi-square.
 

@@ -35,10 +35,8 @@ def response_rates(cases: Mapping[str, float]) -> ResponseRates:
 
     complete, answered = total("complete"), total("complete", "partial")
     contacted = answered + total("refusal", "other")
-    eligible, unknown = (
-        contacted + total("non-contact"),
-        total("silent", "unknown", "undeliverable"),
-    )
+    eligible = contacted + total("non-contact")
+    unknown = total("silent", "unknown", "undeliverable")
     eligibility = ratio(eligible, eligible + total("ineligible"))
     bases = [eligible + unknown, eligible + eligibility * unknown, *([] if unknown else [eligible])]
     responses = [ratio(part, base) for base in bases for part in (complete, answered)]

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesbandit.targets import Floats, Targets
+from bayesbandit.arrays import Floats, Ints
+from bayesbandit.targets import Targets
 
 _MOST_ROUNDS = 200
 _SETTLED = 1e-7
@@ -13,7 +14,7 @@ _LEAST = 1e-12  # margins that cannot be met drive some weights toward zero
 
 
 def raked_weights(
-    targets: Targets, group: NDArray[np.int64], start: Floats, trim: float | None = None
+    targets: Targets, group: Ints, start: Floats, trim: float | None = None
 ) -> Floats:
     """Weights that average 1, for completes in these groups with these starting weights.
 
@@ -42,5 +43,5 @@ def _capped(weights: Floats, most: float) -> Floats:
 
 
 def effective_size(weights: NDArray[Any]) -> float:
-    """Kish's."""
+    """Kish's effective sample size."""
     return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0.0

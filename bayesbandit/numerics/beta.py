@@ -6,7 +6,8 @@ equals log t, and on that scale Newton's method is quick even far out.
 
 import math
 
-from bayesbandit.numerics.jit import Floats, hot
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import hot
 
 _HALF_LOG_2_PI = 0.9189385332046727
 _LARGE = 10  # from here on, Stirling's series is exact to rounding

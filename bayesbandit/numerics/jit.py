@@ -7,16 +7,10 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
-import numpy as np
 from numba.core import event
-from numpy.typing import NDArray
 
 from bayesbandit.display import log
 from bayesbandit.numerics.cache import disk_cache
-
-type Floats = NDArray[np.float64]
-type Ints = NDArray[np.int64]
-type Flags = NDArray[np.bool_]
 
 _PACKAGE = Path(__file__).parents[1]
 # Every file that compiled code is made from. An edit to any of them retires all of it.

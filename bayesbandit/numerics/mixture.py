@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit.arrays import Floats
 from bayesbandit.numerics.beta import log_gamma
-from bayesbandit.numerics.jit import Floats, hot, kernel
+from bayesbandit.numerics.jit import hot, kernel
 
 
 class Mixture(NamedTuple):

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesbandit.numerics.jit import Floats, hot
+from bayesbandit.arrays import Floats
+from bayesbandit.numerics.jit import hot
 
 type Stream = NDArray[np.uint64]
 

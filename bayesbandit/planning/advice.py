@@ -4,13 +4,15 @@ import bisect
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesbandit.allocation.problem import Problem
+from bayesbandit.arrays import Floats
+from bayesbandit.display import amount_text
 from bayesbandit.money import MAX_MONEY, MONEY_UNIT, in_units
-from bayesbandit.numerics.jit import Floats
 from bayesbandit.planning.designs import ADAPTIVE, Design, release_shortfall, without_floor
 from bayesbandit.planning.rehearsal import Rehearsal, Runs, standard_error
 from bayesbandit.study.study import Study
@@ -160,7 +162,24 @@ def pilot_gain(rehearsal: Rehearsal, study: Study, problem: Problem) -> list[dic
     return rows
 
 
-def budget_for(
+def first_to_reach(
+    designs: dict[str, Design],
+    run: Callable[[str, float], Runs],
+    cases: Floats,
+    size: float,
+    probability: float,
+    currency: str,
+) -> tuple[str | None, float | None, str]:
+    """The first design that can reach an effective sample, the budget it needs, and a sentence."""
+    goal = f"an effective sample of {size:,.0f} with probability {probability:.0%}"
+    for name, design in designs.items():
+        if needed := _budget_for(partial(run, name), design.problem, cases, size, probability):
+            sentence = f"A budget of {amount_text(needed)} {currency} gives {name} {goal}."
+            return name, needed, sentence
+    return None, None, f"No budget gives {goal}: that takes more cases or larger amounts."
+
+
+def _budget_for(
     run: Callable[[float], Runs], problem: Problem, cases: Floats, target: float, probability: float
 ) -> float | None:
     """The least budget, to about 1%, that reaches a size often enough; None if none does."""

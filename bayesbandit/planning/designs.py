@@ -8,9 +8,9 @@ import numpy as np
 from bayesbandit.allocation.history import before_any_batch
 from bayesbandit.allocation.problem import Problem, problem_of
 from bayesbandit.allocation.release import shortfall
+from bayesbandit.arrays import Floats
 from bayesbandit.beliefs.matching import flat_prior
 from bayesbandit.beliefs.prior import Prior
-from bayesbandit.numerics.jit import Floats
 from bayesbandit.offers import Offer
 from bayesbandit.policies.state import BAYES_UCB, BUDGETED_THOMPSON, THOMPSON, UNIFORM
 from bayesbandit.study.describing import chances_text, offer_text
@@ -95,7 +95,7 @@ def unadapting(
 
 def adapting_study(study: Study) -> Study:
     """The study, able to adapt. If it never does, that means letting go of its fixed chances."""
-    if not never_adapts(study):
+    if not study.never_adapts:
         return study
     groups = {
         name: replace(group, chances=None, offers=tuple(group.chances)) if group.chances else group
@@ -150,15 +150,11 @@ def flat_name(offer: Offer) -> str:
 
 def own_design(study: Study, designs: dict[str, Design]) -> str:
     """The name of the design that the study file describes."""
-    if not never_adapts(study):
+    if not study.never_adapts:
         return f"{study.policy}-{'warm' if study.prior else 'cold'}"
     if not any(group.chances for group in study.groups.values()):
         return "uniform"
     return next((name for name, each in designs.items() if each.study == study), OWN_CHANCES)
-
-
-def never_adapts(study: Study) -> bool:
-    return study.policy == "uniform" or all(group.chances for group in study.groups.values())
 
 
 def with_chances(problem: Problem, chances: np.ndarray) -> Problem:

@@ -8,8 +8,9 @@ import numpy as np
 from bayesbandit.allocation.decide import Batch, decide
 from bayesbandit.allocation.history import Homes, Roll, before_any_batch, history_of, no_homes
 from bayesbandit.allocation.households import NO_OFFER
-from bayesbandit.allocation.problem import Problem
-from bayesbandit.numerics.jit import Floats, Ints, hot, kernel
+from bayesbandit.allocation.problem import Problem, batches_until_follow_up
+from bayesbandit.arrays import Floats, Ints
+from bayesbandit.numerics.jit import hot, kernel
 from bayesbandit.numerics.streams import Stream, uniform
 
 HOUSEHOLD_CORRELATION = 0.5  # of two members' answers, at the same rate
@@ -147,7 +148,7 @@ def _deal_to_cases(
                 _offer(problem, wave, field, (now, group, offer), -1, uniform(stream), stream)
     if not left[:, problem.first_offers :].any():
         return
-    closed = now - math.ceil(problem.window / problem.days_between_batches)
+    closed = now - batches_until_follow_up(problem)
     ready = np.flatnonzero(roll.followable[:earlier_rows] & (roll.batch[:earlier_rows] <= closed))
     waiting = np.zeros(left.shape)
     for row in ready:
@@ -172,8 +173,9 @@ def _waiting_homes(
     every, roll = wave.homes, field.roll
     if not len(every.pool):
         return no_homes(), every.pool, every.pool
-    starts, pools, places = np.zeros(len(every.starts), np.int64), every.pool * 0, every.pool * 0
-    groups, rows, homes, members = every.groups * 0, every.groups * 0, 0, 0
+    starts, pools = np.zeros_like(every.starts), np.zeros_like(every.pool)
+    groups, rows = np.zeros_like(every.groups), np.zeros_like(every.groups)
+    places, homes, members = np.zeros_like(every.pool), 0, 0
     for home, first_row in enumerate(field.home_row):
         may_follow = len(problem.pools) > 1 and not field.home_followed[home]
         if first_row >= 0 and not (may_follow and age[roll.batch[first_row]] >= problem.window):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.numerics.jit import Floats
+from bayesbandit.arrays import Floats
 from bayesbandit.planning.advice import NEGLIGIBLE
 from bayesbandit.planning.designs import (
     Design,

@@ -9,7 +9,7 @@ from bayesbandit.allocation.outlook import outlook_of
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.solver import solve
 from bayesbandit.allocation.supply import all_offers, supply_of
-from bayesbandit.numerics.jit import Floats
+from bayesbandit.arrays import Floats
 
 
 def best_offers(problem: Problem, cases: Floats, rates: Floats) -> Floats:

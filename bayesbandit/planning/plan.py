@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from functools import cache, partial
+from functools import cache
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from bayesbandit.allocation.problem import problem_of
+from bayesbandit.arrays import Floats
 from bayesbandit.beliefs.matching import prior_for, prior_of
 from bayesbandit.beliefs.prior import Prior
 from bayesbandit.checks import number, settled_seed, whole_number
@@ -18,7 +19,6 @@ from bayesbandit.errors import InputError, argument, command
 from bayesbandit.files import PathLike
 from bayesbandit.frames.grouping import study_and_frame
 from bayesbandit.money import MAX_MONEY, in_units
-from bayesbandit.numerics.jit import Floats
 from bayesbandit.planning import advice, teaching
 from bayesbandit.planning.designs import (
     FIXED,
@@ -165,25 +165,16 @@ def plan(
     ]
     needed, target, shown = None, None, [recommended, own]
     if target_n is not None:
-        goal = f"an effective sample of {target_n:,.0f} with probability {probability:.0%}"
-        target = f"No budget gives {goal}: that takes more cases or larger amounts."
         # A simple design that suits this budget may be unable to use a larger one.
-        largest = max(
-            (own for own in study.menu if own in study.in_use), key=lambda own: own.amount
+        largest = max((o for o in study.menu if o in study.in_use), key=lambda o: o.amount)
+        candidates = {name: designs[name] for name in (recommended, own, flat_name(largest))}
+        reaching, needed, target = advice.first_to_reach(
+            candidates, run, rehearsal.cases, target_n, probability, study.currency
         )
-        for name in dict.fromkeys([recommended, own, flat_name(largest)]):
-            needed = advice.budget_for(
-                partial(run, name),
-                designs[name].problem,
-                rehearsal.cases,
-                target_n,
-                probability,
-            )
-            if needed is not None:
-                target = f"A budget of {amount_text(needed)} {study.currency} gives {name} {goal}."
-                tried.append(needed)
-                shown.append(name)
-                break
+        if reaching and needed:
+            shown.append(reaching)
+            tried.append(needed)
+
     by_budget = []
     for budget, name in product(sorted(set(tried)), dict.fromkeys([*shown, ORACLE])):
         by_budget.append({"budget": budget, "design": name, **summary(run(name, budget))})
@@ -195,7 +186,6 @@ def plan(
     return Plan(
         study=study,
         shares=dict(zip(study.groups, as_written.weighting.shares.tolist(), strict=True)),
-        never_invited=float(runs[own].never_invited.mean()),
         recommendation=recommendation,
         recommended=recommended,
         beside=beside,

@@ -10,9 +10,9 @@ import numpy as np
 from bayesbandit.allocation.decide import Batch
 from bayesbandit.allocation.history import Homes
 from bayesbandit.allocation.problem import Problem
+from bayesbandit.arrays import Floats
 from bayesbandit.inference.precision import margins_of_error
 from bayesbandit.money import MONEY_UNIT
-from bayesbandit.numerics.jit import Floats
 from bayesbandit.numerics.streams import Stream, new_streams
 from bayesbandit.parallel import map_chunks
 from bayesbandit.planning.fielding import (

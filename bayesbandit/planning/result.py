@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesbandit.display import notebook_html
 from bayesbandit.errors import InputError, argument
-from bayesbandit.files import PathLike, check_output, write_text
+from bayesbandit.files import PathLike, check_new, write_text
 from bayesbandit.names import position
 from bayesbandit.planning.teaching import lesson
 from bayesbandit.study.promise import risk_rests_on
@@ -27,8 +27,6 @@ class Plan:
     ----------
     shares : dict
         Each group's share of the population. With margins, that of the raked frame.
-    never_invited : float
-        The cases that the study file's design is expected to leave without an offer.
     recommendation : str
     recommended, beside, own : str
         The design recommended; the best simple one or, if that is recommended, the best adaptive
@@ -48,10 +46,9 @@ class Plan:
         The answers to `precision` and `target_rate`. `rate_design` is the design for the latter.
     table : pandas.DataFrame
         A row per `design`: `effective_n`, `completes`, `response_rate`, `spend`,
-        `overspend_chance` and
-        `cost_per_effective`; the `uncovered_share` of the population, in groups without a
-        complete; and the `worst_case`, the largest bill of any wave had everyone completed.
-        Also the cases `never_invited`, and the `follow_ups` sent.
+        `overspend_chance` and `cost_per_effective`; the `uncovered_share` of the population, in
+        groups without a complete; and the `worst_case`, the largest bill of any wave had everyone
+        completed. Also the cases `never_invited`, and the `follow_ups` sent.
     groups : pandas.DataFrame
         Cases invited, completes and the response rate, by design and group.
     chances : pandas.DataFrame
@@ -73,7 +70,6 @@ class Plan:
 
     study: Study
     shares: dict[str, float]
-    never_invited: float
     recommendation: str
     recommended: str
     beside: str
@@ -157,10 +153,7 @@ class Plan:
             )
         names = list(self.studies)
         study = self.studies[names[position(design, names, "design to field")]]
-        if (file := check_output(path)).exists():
-            raise InputError(
-                f"{file} already exists and will not be overwritten. Choose another name."
-            )
+        file = check_new(path)
         write_text(file, study.to_toml(folder=file.parent))
 
     @property
@@ -218,11 +211,11 @@ class Plan:
     @property
     def invitations(self) -> str | None:
         """A sentence, if the recommended design or the study file's would leave cases uninvited."""
-        left = self.table.set_index("design").never_invited[self.recommended]
-        if max(left, self.never_invited) < 0.5:
+        left, by_own = self.table.set_index("design").never_invited[[self.recommended, self.own]]
+        if max(left, by_own) < 0.5:
             return None
         cases = sum(group.cases or 0 for group in self.study.groups.values())
-        aside = f" ({self.never_invited:,.0f} with the study file's design)"
+        aside = f" ({by_own:,.0f} with the study file's design)"
         return (
             f"About {left:,.0f} of the {cases:,} cases will never be invited"
             f"{aside * (self.own != self.recommended)}. To invite everyone, set release = [1]."

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit.allocation.problem import problem_of
+from bayesbandit.arrays import Mask
 from bayesbandit.beliefs.prior import Prior
 from bayesbandit.names import listing
 from bayesbandit.planning.designs import Design, adapting_study, release_shortfall
@@ -18,12 +19,12 @@ _HALVINGS = 6
 
 
 def precision_table(study: Study, runs: dict[str, Runs]) -> pd.DataFrame:
-    reference = study.reference_index
+    reference, compared = study.reference_index, _compared(study)
     rows = [
         (name, offer.name, study.menu[reference].name, own.margins[place])
         for name, own in runs.items()
         for place, offer in enumerate(study.menu)
-        if _compared(study)[place]
+        if compared[place]
     ]
     table = pd.DataFrame(rows, columns=["design", "offer", "against", "margin"])
     return table.astype({"margin": float})
@@ -34,10 +35,10 @@ def widest_margin(study: Study, runs: Runs) -> float:
     return float(margins.max()) if len(margins) else np.inf
 
 
-def _compared(study: Study) -> np.ndarray:
+def _compared(study: Study) -> Mask:
     """The offers that are set against the reference: the others that some group can get."""
-    places = np.arange(len(study.menu))
-    return np.asarray(study.offered[:, places].any(axis=0) & (places != study.reference_index))
+    reference = study.menu[study.reference_index]
+    return np.array([offer in study.in_use and offer != reference for offer in study.menu])
 
 
 def precise_design(

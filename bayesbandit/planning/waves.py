@@ -14,10 +14,10 @@ from bayesbandit.allocation.delay_prior import (
     horizon_of,
 )
 from bayesbandit.allocation.history import Homes, homes_of, no_homes
+from bayesbandit.arrays import Floats
 from bayesbandit.display import amount_text
 from bayesbandit.errors import InputError
 from bayesbandit.names import fold
-from bayesbandit.numerics.jit import Floats
 from bayesbandit.offers import PAYMENTS
 from bayesbandit.study.frame import Frame
 from bayesbandit.study.study import Study

@@ -131,10 +131,8 @@ def update(state: State, arm: int, success: bool) -> None:
     if success:
         own.wins += 1
         state.group_wins[own.group] += 1
-        own.bound_start, own.bound_slope = (
-            1.0,
-            0.0,
-        )  # a failure only lowers the index, so its bound holds
+        # A success may lift the index past its bound. A failure only lowers it.
+        own.bound_start, own.bound_slope = 1.0, 0.0
     elif rules.on_completion:
         rules.committed -= own.cost
     if rules.policy >= BAYES_UCB:

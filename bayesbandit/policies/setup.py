@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayesbandit.arrays import Floats
 from bayesbandit.beliefs.prior import Prior
 from bayesbandit.checks import number, whole_number
 from bayesbandit.errors import InputError, argument, worded
 from bayesbandit.money import MONEY_UNIT
 from bayesbandit.names import position
-from bayesbandit.numerics.jit import Floats
 from bayesbandit.numerics.streams import Stream, gamma_constant
 from bayesbandit.offers import PAYMENTS
 from bayesbandit.policies import state as layout
@@ -123,10 +123,8 @@ def starting_state(
     rules["gamma"] = number(gamma, argument("gamma"), 0, 100) * (targets is not None)
     rules["concave"] = len(prior.weights) == 1 and min(alpha.min(), beta.min()) >= 1
     if explore is not None:
-        rules["explore_steps"], rules["explore_spend"] = (
-            whole_number(explore, argument("explore")),
-            np.inf,
-        )
+        rules["explore_steps"] = whole_number(explore, argument("explore"))
+        rules["explore_spend"] = np.inf
     elif algorithm.code == layout.COMMIT and horizon is None and budget is None:
         raise InputError(
             f"{name} needs {argument('explore')}, the number of steps before it commits."

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesbandit.numerics.jit import Floats
+from bayesbandit.arrays import Floats
 from bayesbandit.numerics.streams import Stream
 
 # Compiled code knows an algorithm by its number, here and in batch decisions.

@@ -5,7 +5,6 @@ import pandas as pd
 
 from bayesbandit import drawing
 from bayesbandit.drawing import BLUE, GREY, ORANGE
-from bayesbandit.planning.designs import never_adapts
 from bayesbandit.planning.fielding import HOUSEHOLD_CORRELATION
 from bayesbandit.planning.result import Plan
 from bayesbandit.reports.many_groups import in_detail
@@ -28,9 +27,9 @@ def plan_page(plan: Plan, note: str) -> str:
         study=plan.study,
         first_offers=[offer for offer in plan.study.in_use if offer.let_pass is None],
         follow_ups=[offer for offer in plan.study.in_use if offer.let_pass is not None],
-        adapts=not never_adapts(plan.study),
+        adapts=not plan.study.never_adapts,
         household_correlation=HOUSEHOLD_CORRELATION,
-        recommended_adapts=not never_adapts(plan.studies[plan.recommended]),
+        recommended_adapts=not plan.studies[plan.recommended].never_adapts,
         in_detail=in_detail(
             pd.Series({name: group.cases for name, group in plan.study.groups.items()})
         ),
@@ -55,13 +54,14 @@ def _offers(plan: Plan) -> str:
     figure, axes = drawing.new_axes(0.95 + 0.27 * len(shares))
     rows, left = np.arange(len(shares)), shares.cumsum(axis=1) - shares
     for name, colour in zip(names, drawing.offer_colours(len(names)), strict=True):
-        axes.barh(
-            rows, shares[name], 0.75, left[name], color=colour, label=f" {drawing.short(name)}"
-        )
+        if shares[name].any():
+            label = f" {drawing.short(name)}"
+            axes.barh(rows, shares[name], 0.75, left[name], color=colour, label=label)
     axes.set_yticks(rows, [drawing.short(name, 45) for name in shares.index])
     axes.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5))
     drawing.as_percent(axes.xaxis)
-    drawing.legend_above(figure)
+    if shares.any(axis=None):
+        drawing.legend_above(figure)
     return drawing.embedded(figure)
 
 

@@ -1,5 +1,6 @@
 """Write a report on a fit, a plan or a study."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ from bayesbandit.consent import Consent
 from bayesbandit.errors import InputError, argument
 from bayesbandit.field.campaign import Campaign
 from bayesbandit.field.results import Results
-from bayesbandit.files import PathLike, check_output, check_replacing, stored_kind, write_text
+from bayesbandit.files import PathLike, check_output, check_replacing, fit_or_ledger, write_text
 from bayesbandit.planning.result import Plan
 from bayesbandit.reports.plan_report import plan_page
 from bayesbandit.reports.study_report import study_page
@@ -43,11 +44,9 @@ def report(
         Replace `out` even if it is not an earlier report.
     """
     subject: Any = source
-    if isinstance(source, str) or hasattr(source, "__fspath__"):
-        check_output(out, subject)
-        if stored_kind(subject) is None:
-            raise InputError(f"{source} is neither a bayesbandit fit nor a ledger.")
-        subject = Campaign.open(subject) if stored_kind(subject) == "ledger" else subject
+    if isinstance(source, str | os.PathLike):
+        check_output(out, source)
+        subject = Campaign.open(source) if fit_or_ledger(source) == "ledger" else source
     check_replacing(out, "report", yes)
     if not isinstance(subject, Plan | Campaign | Results):
         page = _fit_page(subject, amounts, at, backtest, note)

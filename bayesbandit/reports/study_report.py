@@ -41,7 +41,7 @@ def study_page(results: Results, note: str) -> str:
         in_detail=groups,
         figures=figures,
         possible=partial(_possible, results),
-        adapted=not results.study.fixed_chances.any(axis=1).all() or len(results.amendments),
+        adapted=not results.study.never_adapts or len(results.amendments),
     )
 
 

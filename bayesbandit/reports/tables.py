@@ -71,11 +71,8 @@ def _tables_of(
             name: getattr(source, name) for name in _OF_A_PLAN.split()
         }
     if isinstance(source, Results):
-        balance, plain, weighted = (
-            source.representativeness,
-            source.response_rates,
-            source.weighted_response_rates,
-        )
+        balance = source.representativeness
+        plain, weighted = source.response_rates, source.weighted_response_rates
         rates = pd.DataFrame({"unweighted": plain.rates, "weighted": weighted.rates})
         return {name: getattr(source, name) for name in _OF_A_STUDY.split()} | {
             "money": source.status.money,

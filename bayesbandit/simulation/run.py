@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesbandit.numerics.jit import Floats, Ints, hot
+from bayesbandit.arrays import Floats, Ints
+from bayesbandit.numerics.jit import hot
 from bayesbandit.numerics.streams import Stream, uniform
 from bayesbandit.policies.kernel import NO_ARM, choose, update
 from bayesbandit.policies.state import State
@@ -75,7 +76,7 @@ def _play(state: State, game: Game, world: Stream, waiting: Ints, out: Record, r
                 if step == next_batch:
                     due, next_batch = step - game.delay, step + game.batch
             while heard < due:
-                update(state, waiting[tail] >> 1, waiting[tail] & 1 == 1)
+                update(state, waiting[tail] // 2, waiting[tail] % 2 == 1)
                 tail = tail + 1 if tail + 1 < len(waiting) else 0
                 heard += 1
         out.regret[run, point], out.spend[run, point] = regret, spend

@@ -9,11 +9,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from bayesbandit.arrays import Floats, Ints
 from bayesbandit.beliefs.prior import Prior
 from bayesbandit.checks import menu_of, number, whole_number
 from bayesbandit.errors import InputError, argument
 from bayesbandit.money import MONEY_UNIT
-from bayesbandit.numerics.jit import Floats, Ints
 from bayesbandit.numerics.streams import new_streams
 from bayesbandit.parallel import map_chunks
 from bayesbandit.policies.setup import payoffs, starting_state

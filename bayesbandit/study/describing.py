@@ -1,8 +1,8 @@
 """Offers and their chances in words, for plans and reports."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats
 from bayesbandit.offers import Offer
 from bayesbandit.study.study import Study
 
@@ -13,10 +13,10 @@ def offer_text(study: Study, offer: Offer) -> str:
     return f"“{offer.name}”" if study.offers else f"{offer.name} {study.currency}"
 
 
-def chances_text(study: Study, chances: NDArray[np.float64]) -> str | None:
+def chances_text(study: Study, chances: Floats) -> str | None:
     """Who gets what, from chances (group, offer). None if the groups are too many to list."""
 
-    def mix(row: NDArray[np.float64]) -> str:
+    def mix(row: Floats) -> str:
         parts = []
         for place in np.flatnonzero(row[: len(study.menu)]):
             seconds = np.flatnonzero(row * (study.follows == place))

@@ -1,20 +1,17 @@
 """What decisions need to know of a study's frame, and the targets that follow from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats, Ints
 from bayesbandit.errors import InputError
 from bayesbandit.groups import Group, label
 from bayesbandit.names import fold, listing, suggestion
 from bayesbandit.study.study import Study
 from bayesbandit.targets import MET, Targets
-
-type Floats = NDArray[np.float64]
-type Ints = NDArray[np.int64]
 
 
 class Members(NamedTuple):
@@ -82,9 +79,9 @@ def level_names(study: Study) -> list[tuple[str, str]]:
 def targets_of(study: Study, frame: Frame) -> Targets:
     """What the sample is weighted to."""
     if not study.margins:
-        shares = np.array([group.target_share for group in study.groups.values()])
-        each_its_own = np.arange(len(shares))[None]
-        return Targets(each_its_own, shares / shares.sum(), frame.size, frame.unevenness)
+        by_group = Targets.by_group([group.target_share for group in study.groups.values()])
+        return replace(by_group, size=frame.size, unevenness=frame.unevenness)
+
     levels, wanted = [], list[float]()
     for column, margin in study.margins.items():
         place = list(map(fold, frame.columns)).index(fold(column))

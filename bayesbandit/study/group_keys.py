@@ -13,6 +13,7 @@ from bayesbandit.validation import AS_MONEY, Name, between, validated, whole
 
 MAX_OFFERS = 50
 MAX_CASES = 10_000_000
+ROUNDING = 0.0101  # shares that sum this nearly to 1 are taken to be rounded
 
 
 def _sorted_amounts(amounts: object, info: ValidationInfo) -> tuple[Decimal, ...]:
@@ -58,7 +59,7 @@ class GroupKeys:
         menus = [menu for menu in (self.amounts, self.offers, self.chances) if menu is not None]
         if len(menus) > 1 or not all(menus):
             raise InputError("Give one of amounts, offers and chances, with at least one entry.")
-        if self.chances and abs(sum(self.chances.values()) - 1) > 0.0101:
+        if self.chances and abs(sum(self.chances.values()) - 1) > ROUNDING:
             raise InputError(f"The chances sum to {sum(self.chances.values()):g}, not 1.")
 
     @property

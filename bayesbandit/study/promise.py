@@ -18,13 +18,15 @@ def risk_rests_on(study: Study) -> str:
             "With one batch nothing is learned in time, so the risk rests wholly on the prior: "
             "if response is far higher than it allows, the budget will be passed."
         )
-    released = "The cases in a release are invited even if response is far above the prior's. "
-    besides = " The study's own follow-ups are allowed for." * bool(study.follow_up)
-    return (
-        released * bool(study.release)
-        + (
-            "The risk rests on response not rising sharply from batch to batch, and on no large "
-            "reminder going out once an offer's window has closed and its completes have died down."
+    sentences = []
+    if study.release:
+        sentences.append(
+            "The cases in a release are invited even if response is far above the prior's."
         )
-        + besides
+    sentences.append(
+        "The risk rests on response not rising sharply from batch to batch, and on no large "
+        "reminder going out once an offer's window has closed and its completes have died down."
     )
+    if study.follow_up:
+        sentences.append("The study's own follow-ups are allowed for.")
+    return " ".join(sentences)

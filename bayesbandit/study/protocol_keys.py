@@ -9,10 +9,8 @@ from pydantic import PlainValidator
 from bayesbandit.checks import number
 from bayesbandit.errors import InputError
 from bayesbandit.names import fold
-from bayesbandit.study.group_keys import Amounts
+from bayesbandit.study.group_keys import ROUNDING, Amounts
 from bayesbandit.validation import AS_MONEY, as_name, validated
-
-ROUNDING = 0.0101  # shares that sum this nearly to 1 are taken to be rounded
 
 
 @validated

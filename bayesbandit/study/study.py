@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import field, replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, StrictBool
 
+from bayesbandit.arrays import Floats, Ints, Mask
 from bayesbandit.checks import number
 from bayesbandit.display import amount_text
 from bayesbandit.errors import InputError, worded
@@ -22,8 +22,8 @@ from bayesbandit.money import money
 from bayesbandit.names import fold, listing, position, suggestion
 from bayesbandit.offers import PAYMENTS, Offer, SecondOffer
 from bayesbandit.study import toml
-from bayesbandit.study.group_keys import MAX_OFFERS, Amounts, GroupKeys
-from bayesbandit.study.protocol_keys import ROUNDING, FollowUp, Margins, Release
+from bayesbandit.study.group_keys import MAX_OFFERS, ROUNDING, Amounts, GroupKeys
+from bayesbandit.study.protocol_keys import FollowUp, Margins, Release
 from bayesbandit.validation import AS_MONEY, Name, between, one_of, validated, whole
 
 MAX_GROUPS = 500
@@ -60,6 +60,7 @@ def _currency(text: str) -> str:
     return text.strip().upper()
 
 
+@cache  # listing them reads hundreds of files, and each amendment of a study is checked afresh
 def _timezone(name: str) -> str:
     known = sorted(zoneinfo.available_timezones())
     return known[position(name.strip().replace(" ", "_"), known, "timezone")]
@@ -141,9 +142,14 @@ class Study:
         )
 
     @property
-    def follows(self) -> NDArray[np.int64]:
+    def follows(self) -> Ints:
         """For each of `all_offers`, the place of the offer that it follows; −1 on the menu."""
         return np.array([-1] * len(self.menu) + [first for first, _ in self._raises], np.int64)
+
+    @property
+    def attempts(self) -> Ints:
+        """For each of `all_offers`, 1 on the menu and 2 for a follow-up."""
+        return np.where(self.follows < 0, 1, 2)
 
     @property
     def _raises(self) -> list[tuple[int, Decimal]]:
@@ -161,7 +167,7 @@ class Study:
         return -(-self.response_window_days // self.days_between_batches)
 
     @property
-    def release_shares(self) -> NDArray[np.float64]:
+    def release_shares(self) -> Floats:
         """The shares in `release`, with any rounding taken out of those that sum to 1."""
         shares = np.array(self.release or (), dtype=float)
         return shares / shares.sum() if shares.sum() >= 1 - ROUNDING else shares
@@ -197,7 +203,7 @@ class Study:
         return pairs
 
     @cached_property
-    def offered(self) -> NDArray[np.bool_]:
+    def offered(self) -> Mask:
         """Whether each group may get each of `all_offers`, (group, offer)."""
         table = np.zeros((len(self.groups), len(self.all_offers)), dtype=bool)
         firsts, raised_to = len(self.menu), [amount for _, amount in self._raises]
@@ -207,11 +213,11 @@ class Study:
             row[firsts:] = [amount in allowed for amount in raised_to]
         return table
 
-    @property
-    def in_use(self) -> list[Offer]:
+    @cached_property
+    def in_use(self) -> tuple[Offer, ...]:
         """Those of `all_offers` that some group can get. A follow-up needs its first offer."""
         reachable = self.offered & (self.offered[:, self.follows] | (self.follows < 0))
-        return [self.all_offers[place] for place in np.flatnonzero(reachable.any(axis=0))]
+        return tuple(self.all_offers[place] for place in np.flatnonzero(reachable.any(axis=0)))
 
     def follow_up_amounts(self, group: GroupKeys) -> tuple[Decimal, ...]:
         """Those that a group may get. A cap on its first offers is a cap on these too."""
@@ -224,7 +230,7 @@ class Study:
         return tuple(amount for amount in amounts if amount <= cap or not capped)
 
     @property
-    def fixed_chances(self) -> NDArray[np.float64]:
+    def fixed_chances(self) -> Floats:
         """The chances (group, offer) that never adapt. Those that adapt are zeros."""
         table = self.offered * float(self.policy == "uniform")
         for row, group in zip(table, self.groups.values(), strict=True):
@@ -234,6 +240,11 @@ class Study:
                 row[self.offer_index(name)] = chance
         totals = table @ (self.follows[:, None] == self.follows)  # over the offers of one choice
         return np.asarray(table / np.where(totals > 0, totals, 1))
+
+    @property
+    def never_adapts(self) -> bool:
+        """Whether the chances of the first offers are fixed, in every group that is listed."""
+        return self.policy == "uniform" or all(group.chances for group in self.groups.values())
 
     @property
     def bill_is_uncertain(self) -> bool:

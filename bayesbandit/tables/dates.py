@@ -50,9 +50,8 @@ def _reading(text: str, day_first: bool) -> date | None:
     try:
         if re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", text):
             return _SPREADSHEET_EPOCH + timedelta(days=int(text[:5]))
-        if parts := re.fullmatch(r"(\d{4})[-/.]?(\d\d)[-/.]?(\d\d)", text) or re.fullmatch(
-            r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text
-        ):
+        padded = re.fullmatch(r"(\d{4})[-/.]?(\d\d)[-/.]?(\d\d)", text)
+        if parts := padded or re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text):
             return date(*map(int, parts.groups()))
         if parts := re.fullmatch(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)", text):
             first, second, year = int(parts[1]), int(parts[3]), int(parts[4])

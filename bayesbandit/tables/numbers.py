@@ -4,8 +4,8 @@ import re
 from decimal import Decimal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats, Mask
 from bayesbandit.errors import argument
 from bayesbandit.tables.table import Column, cell_text
 
@@ -48,7 +48,7 @@ def _written(column: Column) -> list[object]:
     return [labels.get(value, value) if recoded else value for value in column.values]
 
 
-def _readings(column: Column, mark: str) -> NDArray[np.float64]:
+def _readings(column: Column, mark: str) -> Floats:
     return np.array(
         [
             float(value)
@@ -59,7 +59,7 @@ def _readings(column: Column, mark: str) -> NDArray[np.float64]:
     )
 
 
-def readable(column: Column) -> NDArray[np.bool_]:
+def readable(column: Column) -> Mask:
     """Which of a column's distinct values can be read as numbers."""
     return np.asarray(np.isfinite(_readings(column, ".")) | np.isfinite(_readings(column, ",")))
 
@@ -69,7 +69,7 @@ def numeric_share(column: Column) -> float:
     return float(column.spread(readable(column), bool).mean())
 
 
-def numbers(column: Column, whole: bool = False) -> NDArray[np.float64]:
+def numbers(column: Column, whole: bool = False) -> Floats:
     """Read a column of numbers, taking the decimal mark from the values that settle it."""
     mark = column.table.options.decimal
     dot, comma = _readings(column, mark or "."), _readings(column, mark or ",")

@@ -1,6 +1,7 @@
 """One reader for past waves, frames and outcomes, in any format users have."""
 
 import io
+import os
 import re
 import zipfile
 from collections.abc import Sequence
@@ -28,7 +29,7 @@ def read_table(source: Source, wanted: Sequence[str], options: ReadOptions | Non
     options = options or ReadOptions()
     if isinstance(source, pd.DataFrame):
         table = Table.numbered(source, "The data", options)
-    elif isinstance(source, str) or hasattr(source, "__fspath__"):
+    elif isinstance(source, str | os.PathLike):
         path = within_size_limit(source)
         if kind := stored_kind(path):
             raise InputError(f"{path} is a {kind}, not a table.")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesbandit.arrays import Mask
 from bayesbandit.errors import InputError, argument
 from bayesbandit.files import UNREADABLE
 from bayesbandit.names import fold, listing, position, suggestion
@@ -165,15 +166,15 @@ class Table:
             ]
         return Column(self, header, codes, values)
 
-    def where(self, keep: NDArray[np.bool_]) -> Self:
+    def where(self, keep: Mask) -> Self:
         return self if keep.all() else replace(self, cells=self.cells[keep])
 
-    def refuse(self, name: str, bad: NDArray[np.bool_], problem: str) -> None:
+    def refuse(self, name: str, bad: Mask, problem: str) -> None:
         """If any row is bad, raise an error that names the first one and its value."""
         if bad.any():
             self.fail(name, bad, problem)
 
-    def fail(self, name: str, bad: NDArray[np.bool_], problem: str) -> NoReturn:
+    def fail(self, name: str, bad: Mask, problem: str) -> NoReturn:
         header, first, others = self.header(name), int(bad.argmax()), int(bad.sum()) - 1
         value = cell_text(self.cells[header].iloc[first])[:80]
         more = f" ({others:,} more like it.)" if others else ""
@@ -205,10 +206,10 @@ class Column:
         """Turn one result per distinct value into one per row."""
         return np.asarray(parsed, dtype=dtype)[self.codes]
 
-    def matches(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
+    def matches(self, test: Callable[[str], object]) -> Mask:
         return self.spread([bool(test(text)) for text in self.texts()], bool)
 
-    def blank(self) -> NDArray[np.bool_]:
+    def blank(self) -> Mask:
         return self.matches(lambda text: not text)
 
     def refuse(self, bad: Any, problem: str) -> None:

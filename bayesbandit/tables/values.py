@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesbandit.arrays import Mask
 from bayesbandit.display import log
 from bayesbandit.errors import argument
 from bayesbandit.names import fold, listing, names_of
@@ -60,7 +61,7 @@ def ids(column: Column) -> NDArray[Any]:
     return column.spread(texts)
 
 
-def equals(column: Column, wanted: object) -> NDArray[np.bool_]:
+def equals(column: Column, wanted: object) -> Mask:
     """Which rows hold a value or one of a list of them, named by its code or by its value label."""
     texts, codes = column.texts(), list(map(cell_text, column.values))
 
@@ -86,12 +87,12 @@ def recoded(column: Column, changes: Mapping[Any, Any]) -> list[Any]:
     ]
 
 
-def missing(column: Column) -> NDArray[np.bool_]:
+def missing(column: Column) -> Mask:
     """Which rows of a number or yes-or-no column hold no value."""
     return column.matches(lambda text: text.casefold() in MISSING)
 
 
-def yes_no(column: Column, success: object = None) -> NDArray[np.bool_]:
+def yes_no(column: Column, success: object = None) -> Mask:
     """Read whether each person completed. `success` names the values that mean they did."""
     if success is not None:
         hits = equals(column, success)

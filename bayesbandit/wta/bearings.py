@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats, Ints
 from bayesbandit.wta.compiled import compiled_model, evaluate
 from bayesbandit.wta.coordinates import Coordinates, first_guess
 from bayesbandit.wta.model_data import ModelData, Points
@@ -112,7 +112,7 @@ def _likelihoods(points: Points, model_data: ModelData) -> pd.DataFrame:
     return pd.DataFrame({"information": information, "pull": pull}, model_data.point_names[places])
 
 
-def _worth_mixing(model_data: ModelData) -> NDArray[np.int64]:
+def _worth_mixing(model_data: ModelData) -> Ints:
     """The places of the scalars and spreads, and of as many whole terms as there is room for.
 
     Those by amount come first, being tied to the curve. Then the smallest do.
@@ -124,7 +124,7 @@ def _worth_mixing(model_data: ModelData) -> NDArray[np.int64]:
     return np.concatenate([np.arange(first_raw), first_raw + np.flatnonzero(np.isin(term, chosen))])
 
 
-def _best_covariance(positions: Points, gradients: Points) -> NDArray[np.float64]:
+def _best_covariance(positions: Points, gradients: Points) -> Floats:
     """The covariance to mix by, from (chain, draw, place) of each.
 
     For a normal posterior, the gradients' covariance is the inverse of the draws'. The geometric
@@ -144,6 +144,6 @@ def _best_covariance(positions: Points, gradients: Points) -> NDArray[np.float64
     return np.asarray(mean * np.outer(scale, scale))
 
 
-def _power(matrix: NDArray[np.float64], exponent: float) -> NDArray[np.float64]:
+def _power(matrix: Floats, exponent: float) -> Floats:
     values, vectors = np.linalg.eigh(matrix)
     return np.asarray((vectors * values**exponent) @ vectors.T)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Mask
 from bayesbandit.display import log
 from bayesbandit.errors import InputError, argument
 from bayesbandit.groups import Group
@@ -118,7 +118,7 @@ def covariate(name: str) -> str:
     return f"covariate: {name}"
 
 
-def is_follow_up(rows: pd.DataFrame) -> NDArray[np.bool_]:
+def is_follow_up(rows: pd.DataFrame) -> Mask:
     return np.asarray(rows.earlier >= 0) if "earlier" in rows else np.zeros(len(rows), bool)
 
 

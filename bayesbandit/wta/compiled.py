@@ -22,6 +22,7 @@ from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 from nutpie.compile_pymc import CompiledPyMCModel
 
+from bayesbandit.arrays import Floats
 from bayesbandit.display import log
 from bayesbandit.numerics.cache import disk_cache
 from bayesbandit.numerics.jit import digest
@@ -148,7 +149,7 @@ def compiled_model(model_data: ModelData, coordinates: Coordinates) -> Any:
     )
 
 
-def evaluate(model: Any, positions: Points) -> tuple[NDArray[np.float64], Points]:
+def evaluate(model: Any, positions: Points) -> tuple[Floats, Points]:
     """A compiled model's log density and its gradient, at each position."""
     call = model.compiled_logp_func.ctypes
     rows = np.array(positions.reshape(-1, model.n_dim), order="C")

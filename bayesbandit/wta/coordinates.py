@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats
 from bayesbandit.wta.model_data import ModelData, Points
 
 
@@ -22,11 +23,11 @@ class Coordinates(NamedTuple):
     """The settings of those three steps."""
 
     mixed: NDArray[np.int32]  # the places that are mixed
-    mixing: NDArray[np.float64]  # the square matrix that multiplies them, flattened
-    spread_unit: NDArray[np.float64]
+    mixing: Floats  # the square matrix that multiplies them, flattened
+    spread_unit: Floats
     # Per free value x, the data's log likelihood is taken as pull × x − information × x² / 2.
-    information: NDArray[np.float64]
-    pull: NDArray[np.float64]
+    information: Floats
+    pull: Floats
 
     @property
     def matrix(self) -> Any:

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from bayesbandit.arrays import Floats
 from bayesbandit.names import fold
 from bayesbandit.wta.cells import Cells, covariate
 from bayesbandit.wta.questions import Settings
@@ -27,8 +27,8 @@ class Effect(NamedTuple):
 
     setting: str
     values: list[Any]
-    rate: NDArray[np.float64]  # averaged over the tested amounts
-    lift: NDArray[np.float64]  # from the least of them to the most
+    rate: Floats  # averaged over the tested amounts
+    lift: Floats  # from the least of them to the most
 
     @property
     def extremes(self) -> tuple[int, int]:
@@ -37,7 +37,7 @@ class Effect(NamedTuple):
         return int(order[0]), int(order[-1])
 
     @property
-    def gap(self) -> NDArray[np.float64]:
+    def gap(self) -> Floats:
         """How much more it does at the one than at the other."""
         least, most = self.extremes
         return self.lift[:, most] - self.lift[:, least]
@@ -46,7 +46,7 @@ class Effect(NamedTuple):
     def changes_what_money_does(self) -> bool:
         return self.is_clear(self.gap)
 
-    def is_clear(self, between_extremes: NDArray[np.float64]) -> bool:
+    def is_clear(self, between_extremes: Floats) -> bool:
         """The more values there are, the further apart the extremes lie by chance."""
         pairs = len(self.values) * (len(self.values) - 1)
         return bool(

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats
 from bayesbandit.wta.cells import Cells, is_follow_up, with_offers_let_pass
 from bayesbandit.wta.equations import (
     ARM,
@@ -34,8 +35,8 @@ from bayesbandit.wta.terms import (
     units_of,
 )
 
-type Draws = NDArray[np.float64]  # of all chains together, on the last axis
-type Points = NDArray[np.float64]  # the last axis runs over `ModelData.point_names`
+type Draws = Floats  # of all chains together, on the last axis
+type Points = Floats  # the last axis runs over `ModelData.point_names`
 
 # The part of a level's Fisher information taken to be its own rather than shared with other
 # terms. It is a first guess for the sampler's coordinates, and never shapes the posterior.
@@ -48,24 +49,24 @@ class Arrays(NamedTuple):
     PyMC keeps whole numbers in 32 bits. Any others would be copied at every step of the sampler.
     """
 
-    prior_mean: NDArray[np.float64]  # per scalar
-    prior_sd: NDArray[np.float64]
-    effect_df: NDArray[np.float64]  # one number
-    spread_scale: NDArray[np.float64]  # per pooled term
-    fixed_sd: NDArray[np.float64]  # per other term
+    prior_mean: Floats  # per scalar
+    prior_sd: Floats
+    effect_df: Floats  # one number
+    spread_scale: Floats  # per pooled term
+    fixed_sd: Floats  # per other term
     free_term: NDArray[np.int32]  # per free value: its place among spreads, then fixed sds
     free_block: NDArray[np.int32]  # and the coefficient that closes its zero-sum block
     free_coefficient: NDArray[np.int32]
     closing: NDArray[np.int32]  # per coefficient: the one that closes its block
-    balance: NDArray[np.float64]  # and how much of the block's sum it gives back
+    balance: Floats  # and how much of the block's sum it gives back
     shift_sizes: NDArray[np.int32]  # per shift of `shifts_of`: how many patterns it has
     entry_slot: NDArray[np.int32]  # per entry: its place among the shifts, laid end to end
     entry_coefficient: NDArray[np.int32]
-    entry_weight: NDArray[np.float64]
-    paid: NDArray[np.float64]  # per curve point, as in `Parts`
-    log_amount: NDArray[np.float64]
-    prepaid: NDArray[np.float64]
-    log_prepaid: NDArray[np.float64]
+    entry_weight: Floats
+    paid: Floats  # per curve point, as in `Parts`
+    log_amount: Floats
+    prepaid: Floats
+    log_prepaid: Floats
     setting: NDArray[np.int32]  # per row of `with_offers_let_pass`: its pattern of each kind
     curve_point: NDArray[np.int32]
     arm: NDArray[np.int32]
@@ -79,7 +80,7 @@ class ModelData:
     """What was asked for, ready for PyMC."""
 
     arrays: Arrays
-    information: NDArray[np.float64]  # a guess for each free value, as in `Coordinates`
+    information: Floats  # a guess for each free value, as in `Coordinates`
     scalars: tuple[str, ...]
     spread_names: list[str]
     coefficient_names: list[str]
@@ -102,7 +103,7 @@ class ModelData:
         """And the raw values. Times its `prior_sds`, each is a free value."""
         return slice(self.spread_places.stop, None)
 
-    def prior_sds(self, points: Points) -> NDArray[np.float64]:
+    def prior_sds(self, points: Points) -> Floats:
         """The standard deviation of each free value, at these points."""
         fixed = np.broadcast_to(
             self.arrays.fixed_sd, (*points.shape[:-1], len(self.arrays.fixed_sd))
@@ -114,10 +115,10 @@ class ModelData:
 class Parts(NamedTuple):
     """Rows' offers, as the model takes them."""
 
-    paid: NDArray[np.float64]  # 1 where the amount is above zero
-    log_amount: NDArray[np.float64]  # over the largest one tested; 0 where it is not paid
-    prepaid: NDArray[np.float64]  # the same two for the prepaid part; empty if there is none
-    log_prepaid: NDArray[np.float64]
+    paid: Floats  # 1 where the amount is above zero
+    log_amount: Floats  # over the largest one tested; 0 where it is not paid
+    prepaid: Floats  # the same two for the prepaid part; empty if there is none
+    log_prepaid: Floats
 
 
 def parts_of(rows: pd.DataFrame, units: Units) -> Parts:
@@ -213,7 +214,7 @@ def model_data_of(cells: Cells, priors: ModelPriors) -> ModelData:
 
 
 def _lay_out(
-    term: Term, table: pd.DataFrame, units: Units, precision: NDArray[np.float64]
+    term: Term, table: pd.DataFrame, units: Units, precision: Floats
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A term's coefficients, and its entries numbered by them.
 

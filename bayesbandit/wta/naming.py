@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 from scipy import sparse
 
+from bayesbandit.arrays import Ints
 from bayesbandit.tables.values import natural_order
 from bayesbandit.wta.model_data import Draws, ModelData, Points
 from bayesbandit.wta.terms import KNOTS, Term, Units
@@ -34,7 +34,7 @@ _OWN_DIMENSIONS = {
 class _Variable(NamedTuple):
     name: str
     term: Term
-    places: NDArray[np.int64]  # of its coefficients in the flat one, in the variable's own shape
+    places: Ints  # of its coefficients in the flat one, in the variable's own shape
     coords: dict[str, Any]
 
 
@@ -140,7 +140,7 @@ def _labels(key: str, levels: pd.Series, units: Units) -> Any:
 
 def _laid_out(
     labels: pd.DataFrame, name: str, dimensions: dict[str, Any]
-) -> tuple[NDArray[np.int64], dict[str, Any]]:
+) -> tuple[Ints, dict[str, Any]]:
     """A dimension for each column of labels or, where they make no full grid, one for both.
 
     The `dimensions` are those of earlier terms, and new ones are added. A term may share one only

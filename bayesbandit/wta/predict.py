@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 from scipy import sparse
 
+from bayesbandit.arrays import Floats, Mask
 from bayesbandit.groups import Group, label
 from bayesbandit.wta.cells import (
     FIRST_OFFER,
@@ -52,7 +52,7 @@ class _Design(NamedTuple):
     # For each shift, sparse (pattern, coefficient) weights on the fitted and on the unseen ones.
     weights: dict[Shift, tuple[Any, Any]]
     unseen: Draws  # (coefficient, draw), drawn from their terms' pools
-    over_all_clusters: dict[Term, NDArray[np.bool_]]  # per row, for each term by cluster
+    over_all_clusters: dict[Term, Mask]  # per row, for each term by cluster
 
 
 class Predictor:
@@ -86,7 +86,7 @@ class Predictor:
         sd = self.spreads[term.name] if term.pooled else term.scale
         return np.asarray(sd * np.sqrt(1 + (1 / seen if seen else 0)) * self._noise(name))
 
-    def _of_the_average_person(self, term: Term, wave: str, name: str) -> NDArray[np.float64]:
+    def _of_the_average_person(self, term: Term, wave: str, name: str) -> Floats:
         """Clusters count by their people, because large ones may respond unlike small ones."""
         cells = self.cells.first_offers
         cells = cells if wave == NEW_WAVE else cells[cells.wave == wave]
@@ -98,7 +98,7 @@ class Predictor:
         error = self.spreads[term.name] * np.linalg.norm(shares)
         return np.asarray(centre + error * self._noise(name))
 
-    def _noise(self, name: str) -> NDArray[np.float64]:
+    def _noise(self, name: str) -> Floats:
         # Seeding by name keeps draw k the same wave from one call to the next.
         key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8])
         return np.asarray(np.random.default_rng([self.seed, key]).standard_normal(self.draws))
@@ -247,7 +247,7 @@ class Predictor:
         return mix.assign(batch="", cluster=ALL_CLUSTERS, prepaid=fixed["prepaid"])
 
 
-def _shares_of_a_few(people: pd.Series) -> NDArray[np.float64]:
+def _shares_of_a_few(people: pd.Series) -> Floats:
     """Each profile's share. If they are many, an even sample of the people stands for all."""
     counts = people.to_numpy()
     if len(counts) > _MOST_PROFILES:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats, Ints
 from bayesbandit.display import log
 from bayesbandit.errors import InputError, argument, worded
 from bayesbandit.names import fold, listing, suggestion
@@ -157,7 +157,7 @@ def _labels(table: Table, name: str | None, most: int, kind: str, default: str) 
     return pd.Categorical(found, sorted(pd.unique(found), key=values.natural_order))
 
 
-def _amounts(table: Table, name: str) -> NDArray[np.float64]:
+def _amounts(table: Table, name: str) -> Floats:
     column = table.column(name)
     if numbers.numeric_share(column) < 0.5:
         how = worded(
@@ -173,7 +173,7 @@ def _amounts(table: Table, name: str) -> NDArray[np.float64]:
     return found
 
 
-def _timing(table: Table, name: str | None, offered: NDArray[np.float64]) -> pd.Categorical:
+def _timing(table: Table, name: str | None, offered: Floats) -> pd.Categorical:
     if name is None:
         return _labels(table, None, 1, "", "")
     if fold(name) in TIMINGS and not table.has(name):
@@ -195,7 +195,7 @@ def _covariate(table: Table, name: str) -> Any:
     return _labels(table, name, MAX_LEVELS, "categories", "")
 
 
-def _counts(table: Table, roles: Roles) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _counts(table: Table, roles: Roles) -> tuple[Ints, Ints]:
     response, counted = roles.response, roles.trials or roles.failures
     if counted is None:
         completed = values.yes_no(table.column(response), roles.success)

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Floats
 from bayesbandit.wta.cells import Cells, covariate, factor, is_follow_up
 from bayesbandit.wta.priors import ModelPriors
 
@@ -109,7 +109,7 @@ class Scale:
 
     top: float
     typical: float
-    knots: NDArray[np.float64]  # where the response may leave the smooth curve
+    knots: Floats  # where the response may leave the smooth curve
 
 
 @dataclass(frozen=True)
