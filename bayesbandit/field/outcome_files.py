@@ -82,8 +82,8 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
     else:
         ids = ids_in(table, whole, platform, offered.index)
     days = _days(table, platform, how.date, zone, needed=COMPLETE in found.outcome)
-    interviewed = next((own for own in platform.interview_times if _has_times(table, own)), None)
-    if interviewed and not how.date:
+    interview_times = () if how.date else platform.interview_times
+    if interviewed := next((own for own in interview_times if _has_times(table, own)), None):
         own_days = _days_of(table, platform, interviewed, zone)
         days = _where_possible(own_days, days, offered.reindex(ids).to_numpy())
     columns = {

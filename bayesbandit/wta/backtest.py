@@ -133,10 +133,11 @@ def _fitted(
 
 
 def _splits(cells: Cells, folds: int, seed: int) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """For each fold, the cells that are kept and those that are held out."""
     table, waves = cells.table, cells.levels("wave")
     counts = table[["completes", "trials"]].to_numpy()
     if len(waves) > 1:
-        shares = [
+        held_counts = [
             counts * table.wave.isin(waves[k::folds]).to_numpy()[:, None] for k in range(folds)
         ]
     else:
@@ -145,11 +146,11 @@ def _splits(cells: Cells, folds: int, seed: int) -> Iterator[tuple[pd.DataFrame,
             rng.multinomial(counts[:, 0], even),
             rng.multinomial(counts[:, 1] - counts[:, 0], even),
         )
-        shares = list(np.stack([yes.T, (yes + no).T], axis=-1))
-    for held in shares:
-        kept, out = (table.assign(completes=c[:, 0], trials=c[:, 1]) for c in (counts - held, held))
-        if kept.trials.any() and out.trials.any():
-            yield kept[kept.trials > 0].reset_index(drop=True), out[out.trials > 0]
+        held_counts = list(np.stack([yes.T, (yes + no).T], axis=-1))
+    for own in held_counts:
+        kept, held = (table.assign(completes=c[:, 0], trials=c[:, 1]) for c in (counts - own, own))
+        if kept.trials.any() and held.trials.any():
+            yield kept[kept.trials > 0].reset_index(drop=True), held[held.trials > 0]
 
 
 def _draw_scores(predictor: Predictor, held: pd.DataFrame) -> dict[str, NDArray[Any]]:
@@ -168,7 +169,9 @@ def _draw_scores(predictor: Predictor, held: pd.DataFrame) -> dict[str, NDArray[
 
 def _baseline_scores(kept: pd.DataFrame, held: pd.DataFrame) -> dict[str, dict[str, NDArray[Any]]]:
     paid = np.unique(kept.amount[kept.amount > 0])
-    edges = [0, *(band[-1] for band in np.array_split(paid, AMOUNT_BANDS) if len(band))][:-1] or [0]
+    # "No pooling" keeps apart groups, and a few bands of amounts. No pay is a band of its own.
+    tops = [band[-1] for band in np.array_split(paid, AMOUNT_BANDS) if len(band)]
+    edges = [0, *tops[:-1]]
 
     def keys(rows: pd.DataFrame) -> pd.MultiIndex:
         return pd.MultiIndex.from_arrays(
@@ -192,8 +195,8 @@ def _baseline_scores(kept: pd.DataFrame, held: pd.DataFrame) -> dict[str, dict[s
     return scores
 
 
-def _verdict(table: pd.DataFrame, cells: pd.DataFrame, waves: int) -> str:
-    by_fold = cells.groupby(["model", "fold"]).log_score.sum()
+def _verdict(table: pd.DataFrame, scores: pd.DataFrame, waves: int) -> str:
+    by_fold = scores.groupby(["model", "fold"]).log_score.sum()
     gains = by_fold[OURS] - by_fold["flat prior"]
     covered = f"90% intervals held {table.coverage[OURS]:.0%} of the held-out cells"
     record = f"it beat a flat prior in {(gains > 0).sum()} of {len(gains)} folds, and its {covered}"

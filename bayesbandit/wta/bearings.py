@@ -57,7 +57,8 @@ class Bearings(NamedTuple):
 def scattered(model_data: ModelData, chains: int, rng: np.random.Generator) -> Bearings:
     """Starts around the priors' centre, with nothing learned."""
     data, names = model_data.arrays, model_data.point_names
-    centre = np.concatenate([data.prior_mean, np.log(data.spread_scale / 2), 0 * data.free_term])
+    log_spreads, raws = np.log(first_guess(model_data).spread_unit), np.zeros(len(data.free_term))
+    centre = np.concatenate([data.prior_mean, log_spreads, raws])
     starts = centre + rng.uniform(-0.5, 0.5, (chains, len(names)))
     nothing = pd.Series(dtype=float)
     return Bearings(pd.DataFrame(starts, columns=names), nothing, nothing, nothing, _UNMIXED)
@@ -104,7 +105,7 @@ def _likelihoods(points: Points, model_data: ModelData) -> pd.DataFrame:
     value, slope = raw * sd, (gradient + raw) / sd  # without the prior's part, which is −raw
     value_off, slope_off = value - value.mean(axis=0), slope - slope.mean(axis=0)
     # The data say less of a value when other terms may make up for it than when they are held.
-    # The first figure moves the spreads faster, and the second gives fewer divergences.
+    # `others_free` moves the spreads faster and `others_held` diverges less, so take their mean.
     others_free = -(slope_off * value_off).sum(axis=0) / ((value_off**2).sum(axis=0) + 1e-300)
     others_held = (slope_off * gradient * sd).sum(axis=0) / (sd**2).sum(axis=0)  # Stein's identity
     information = (others_free.clip(0) + others_held.clip(0)) / 2

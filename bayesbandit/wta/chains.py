@@ -1,12 +1,14 @@
 """Run the sampler's chains for a stretch."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import nutpie
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from bayesbandit.display import progress_bar
 from bayesbandit.wta.bearings import Bearings, bearings_from, scattered
@@ -19,6 +21,16 @@ _WARM_UP_DRAWS = 100
 # None of those is kept, so steps may be larger, and a chain that crawls is not waited for.
 _WARM_UP = {"target_accept": 0.8, "maxdepth": 7}
 _STATS = ["diverging", "energy", "n_steps", "step_size", "depth"]
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Make a seed give the same fit however many threads NumPy has.
+
+    Matrix products round differently on more, and a chain turns any difference into other draws.
+    """
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 class Stretch(NamedTuple):
@@ -46,6 +58,7 @@ def joined(stretches: list[Stretch], axis: int) -> Stretch:
     return Stretch(np.concatenate([each.points for each in stretches], axis), stats)
 
 
+@repeatable()
 def warm_up(model_data: ModelData, rng: np.random.Generator, progress: bool) -> Bearings:
     """Bring the chains from scattered starts to the posterior, and take a first look at it."""
     starts, task = scattered(model_data, CHAINS, rng), "Warming up" if progress else None
@@ -82,7 +95,7 @@ def run(
             # nutpie cannot give each chain its own start, so each has a sampler to itself.
             sampler = nutpie.sample(
                 replace(model, initial_point_func=lambda seed: position),
-                blocking=False,  # which would swallow Ctrl-C and return half a trace
+                blocking=False,  # a blocking call would swallow Ctrl-C and return half a trace
                 chains=1,
                 draws=draws * thin,
                 tune=_TUNE,

@@ -3,7 +3,8 @@
 The sampler is quick where the coordinates are nearly independent and normal. Three steps lead from
 its "position" in them to a "point" of the model:
 
-1. The few parameters that all cells share are tied closely together, so they are mixed.
+1. The parameters that all cells share, and the smallest terms, are tied closely together. So they
+   are "mixed": multiplied by a square root of their covariance.
 2. A spread is `spread_unit` × log(1 + exp(position)). It moves by factors when small and by steps
    when large, which spares the sampler the steep wall of a log scale.
 3. A raw value is measured from where the data would put it, given its spread. The spread can then
@@ -58,5 +59,6 @@ class Coordinates(NamedTuple):
 
 def first_guess(model_data: ModelData) -> Coordinates:
     """Coordinates from the priors and the numbers of people alone."""
-    unit, information = model_data.arrays.spread_scale / 2, model_data.information
+    unit = model_data.arrays.spread_scale / 2  # a typical spread under its half-normal prior
+    information = model_data.information
     return Coordinates(np.zeros(0, np.int32), np.zeros(0), unit, information, 0 * information)

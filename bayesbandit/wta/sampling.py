@@ -9,22 +9,24 @@ from bayesbandit.wta.bearings import Bearings, bearings_from
 from bayesbandit.wta.diagnostics import sampler_checks
 from bayesbandit.wta.model_data import ModelData
 from bayesbandit.wta.naming import flat_posterior
+from bayesbandit.wta.terms import THRESHOLD
 
 _TARGET_ACCEPTS = (0.9, 0.95, 0.99)  # the next is taken after a divergence, for smaller steps
 _MOST_THINNING = 8  # longer chains are thinned, so that a hard model makes no bigger a file
-_MOST_VALUES = 100_000_000  # that a stretch may hold, before it is thinned
+_MOST_VALUES = 100_000_000  # chains that have drawn more than this are made no longer
 _FAR_APART = 1.1  # an R-hat at which some chain had not yet reached the posterior
-_THRESHOLD_TERM = "midpoint by amount"
-_SMOOTH = 0.35  # its spread, in log amounts. The default prior has a median of 0.67.
+_SMOOTH = 0.35  # the threshold term's spread, in log amounts. Its default prior's median is 0.67.
 
 
+@chains.repeatable()
 def sample(
     model_data: ModelData, seed: int, draws: int, progress: bool, fold_of: Bearings | None = None
 ) -> xr.DataTree:
     """The posterior and sample_stats groups.
 
-    Draws with a divergence are dropped, and the chains go on with smaller steps, unless the fit
-    `needs_no_threshold`. If the draws fail another check, the chains are made twice as long.
+    The chains run a stretch at a time. One with a divergence is thrown away, and they go on with
+    smaller steps, unless the fit `needs_no_threshold`. If it fails another check, they are made
+    twice as long. When nothing is left to try, the last draws are returned as they are.
 
     A backtest's fold starts from the whole data's bearings, `fold_of`, and only divergences make
     it go on.
@@ -32,7 +34,8 @@ def sample(
     rng, targets_left = np.random.default_rng(seed), list(_TARGET_ACCEPTS)
     bearings = fold_of or chains.warm_up(model_data, rng, progress)
     values_kept = chains.CHAINS * draws * len(model_data.point_names)
-    task, thin, earlier = "Sampling" if progress else None, 1, None
+    task, thin = "Sampling" if progress else None, 1
+    earlier = None  # draws that were sound but too few, which the next stretch adds to
     while True:
         kept = chains.run(
             model_data, bearings, rng, draws, thin, task, target_accept=targets_left[0]
@@ -52,7 +55,7 @@ def sample(
                 return trace
             log.info("Sampling for longer (%s).", ", ".join(failed))
             if failed.get("R-hat", 1) > _FAR_APART:
-                thin *= 2
+                thin *= 2  # these draws are unsound, so one stretch must make the whole length
             else:
                 earlier = kept
         bearings = bearings_from(kept.points, model_data)
@@ -85,6 +88,6 @@ def needs_no_threshold(trace: xr.DataTree) -> bool:
     the curve's other parameters, along a ridge too narrow for any setting of the sampler.
     """
     spread = trace["posterior"].spread
-    if _THRESHOLD_TERM not in spread.term or not trace["sample_stats"].diverging.any():
+    if THRESHOLD.name not in spread.term or not trace["sample_stats"].diverging.any():
         return False
-    return bool(spread.sel(term=_THRESHOLD_TERM).median() < _SMOOTH)
+    return bool(spread.sel(term=THRESHOLD.name).median() < _SMOOTH)

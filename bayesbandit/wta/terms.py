@@ -44,6 +44,10 @@ class Term:
         return f"{self.target} by {self.label}"
 
 
+# This bends the shape that each group's effect is scaled to, as a threshold does.
+THRESHOLD = Term("midpoint", "amount", scale=0, pooled=True, across="knot")
+
+
 def terms_of(cells: Cells, priors: ModelPriors) -> list[Term]:
     """List the terms that these data call for."""
     terms = []
@@ -72,8 +76,7 @@ def terms_of(cells: Cells, priors: ModelPriors) -> list[Term]:
         Term("baseline", "amount and wave", priors.arm_spread, True, "wave", "knot"),
     ]
     if priors.shape_spread:
-        # This bends the shape that each group's effect is scaled to, as a threshold does.
-        terms.append(Term("midpoint", "amount", priors.shape_spread, True, "knot"))
+        terms.append(replace(THRESHOLD, scale=priors.shape_spread))
     if len(cells.levels("group")) > 1:
         terms.append(Term("baseline", "amount and group", priors.arm_spread, True, "group", "knot"))
     for name in cells.covariates:

@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 
 import bayesbandit as bb
+from bayesbandit.allocation.decide import decide
+from bayesbandit.allocation.history import before_any_batch
 from bayesbandit.allocation.outlook import outlook_of
 from bayesbandit.allocation.problem import problem_of
 from bayesbandit.beliefs.matching import flat_prior
+from bayesbandit.numerics.streams import new_streams
 from bayesbandit.planning.fielding import Fielded
 from bayesbandit.planning.oracle import best_offers
-from tests.helpers import campaign, day, study
+from tests.helpers import study
 from tests.histories import bills, exponential, fielded, history
 
 FOLLOW_UP = {"amounts": [0, 10], "follow_up": {"amounts": [0, 10, 25]}, "contact_cost": 0.5}
@@ -74,16 +77,16 @@ def test_what_thin_groups_learn_reaches_one_that_has_had_no_offer():
     assert abs(believed - rates).mean() < 0.02
 
 
-def test_a_release_takes_a_dearer_gift_where_the_cheapest_promise_is_too_risky(ledger, tmp_path):
+def test_a_release_takes_a_dearer_gift_where_the_cheapest_promise_is_too_risky():
     offers = {"promise": {"promised": 10}, "gift": {"prepaid": 2.2}}
-    keys = {"amounts": None, "payment": None, "offers": offers, "release": [0.3], "batches": 2}
-    menu, alpha = list(study(**keys).menu), np.array([[[1, 1.25]] * 2])
-    bb.Prior(["young", "old"], [10, 2.2], [1], alpha, 5 - alpha, offers=menu).save(
-        tmp_path / "p.json"
-    )
-    running = campaign(ledger, **keys, budget=390, prior=tmp_path / "p.json")
-    made = running.assign(day(0))
-    rate = np.random.default_rng(1).beta(1, 4, 100_000)
-    promises = np.random.default_rng(2).binomial((made.offer == "promise").sum(), rate)
-    assert len(made) == 120
-    assert np.mean(12 + made.prepaid.sum() + 10 * promises > 390) <= 0.01
+    design = study(amounts=None, payment=None, offers=offers, release=[0.3], batches=2, budget=390)
+    alpha = np.array([[[1, 1.25]] * 2])
+    prior = bb.Prior(["young", "old"], [10, 2.2], [1], alpha, 5 - alpha, offers=list(design.menu))
+    problem = problem_of(design, prior)
+    batch = decide(problem, before_any_batch(problem, np.array([200.0, 200])), new_streams(1))
+
+    promises, gifts = batch.offers.sum(axis=0).astype(int)
+    rng = np.random.default_rng(1)
+    completes = rng.binomial(promises, rng.beta(1, 4, 100_000))
+    assert promises + gifts == 120
+    assert np.mean(120 * 0.1 + 2.2 * gifts + 10 * completes > 390) <= 0.01

@@ -8,6 +8,7 @@ import nbclient
 import nbformat
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import bayesbandit as bb
 from bayesbandit.wta import chains, diagnostics, sampling
@@ -49,6 +50,13 @@ def test_a_notebook_fits_without_compiling_again(fit):
         bb.fit_wta(bb.example_data("panel"), **PANEL, seed=1).hash,
         "False",
     ]
+
+
+def test_a_seed_gives_the_same_fit_on_any_number_of_threads(fit):
+    for threads in (1, 3):
+        with threadpool_limits(threads):
+            again = bb.fit_wta(bb.example_data("panel"), **PANEL, currency="USD", seed=1)
+        assert again.hash == fit.hash
 
 
 def test_thinning_hides_no_divergence_and_keeps_energies_consecutive():
