@@ -1,3 +1,4 @@
+import gc
 import shlex
 from types import SimpleNamespace
 
@@ -6,6 +7,9 @@ import pytest
 import bayesbandit as bb
 from bayesbandit.cli.main import main
 from tests import helpers
+
+# With every library loaded, looking for garbage as often as Python likes would take a good while.
+gc.set_threshold(200_000)
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,47 @@
+"""Files in format 2, from a simulated study. Never rewrite them: they must keep opening."""
+
+import io
+import shutil
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import bayesbandit as bb
+from tests.helpers import day
+
+STORED = Path(__file__).parent / "format_2"
+
+
+def test_a_fit_with_two_parts_and_follow_ups():
+    fit = bb.load_fit(STORED / "fit.nc")
+    assert (fit.cells.has_two_parts, fit.cells.has_follow_ups) == (True, True)
+    assert fit.hash == bb.Prior.load(STORED / "prior.json").fit_hash
+    means = fit.curve([0, 5]).mean(["chain", "draw"])
+    np.testing.assert_allclose(means, [[0.311221, 0.492604], [0.21229, 0.409586]], atol=1e-6)
+    assert not fit.diagnostics().ok  # it has few draws, to keep the file small
+
+
+def test_a_prior_and_its_study_file():
+    prior, design = bb.Prior.load(STORED / "prior.json"), bb.Study.load(STORED / "study.toml")
+    assert prior.offers == list(design.all_offers)
+    np.testing.assert_allclose(
+        prior.mean[0, :4], [0.324704, 0.495814, 0.554224, 0.41902], atol=1e-6
+    )
+    assert (design.release, design.household) == ((0.4, 0.6), "home")
+    assert design.margins["age"] == {"young": 0.45, "old": 0.55}
+
+
+def test_a_ledger_in_mid_field_carries_on(ledger):
+    running = bb.Campaign.open(shutil.copy(STORED / "study.db", ledger))
+    status = running.status()
+    assert (status.budget, status.paid, status.owed) == (800, Decimal("244.50"), 160)
+    assert running.log().undone.tolist() == [False] * 6 + [True, False, False]
+    then = pd.read_csv(STORED / "cases.csv")
+    now = pd.read_csv(io.StringIO(running.export_cases().to_csv(index=False)))
+    pd.testing.assert_frame_equal(now[list(then)], then, check_dtype=False)
+
+    assert set(running.assign(on=day(14)).attempt) == {2}
+    payout = running.pay(on=day(14))
+    assert (payout.payout.iloc[0], payout.amount.sum()) == (2, 160)
