@@ -13,6 +13,7 @@ import bayesbandit as bb
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+WAVES = 20  # in a plan: enough to show that an example works
 
 
 def respond(as_of):
@@ -39,7 +40,9 @@ def respond(as_of):
         "docs/policies",
     ],
 )
-def test_examples_run(cli, name):
+def test_examples_run(cli, monkeypatch, name):
+    monkeypatch.setitem(bb.plan.__kwdefaults__, "waves", WAVES)
+    monkeypatch.setattr("secrets.randbelow", lambda _: 1)  # for the examples that give no seed
     shutil.copy(bb.example_data("panel"), "waves.csv")
     frame = pd.DataFrame(
         {
@@ -63,7 +66,7 @@ def test_examples_run(cli, name):
             if line.startswith("field record"):
                 respond(re.search(r"--as-of (\S+)", line)[1])
             if line.startswith("plan") and "--waves" not in line:
-                line += " --waves 60"
+                line += f" --waves {WAVES}"
             assert "Warning" not in cli(line).err or "status" in line
             ran += 1
     assert ran

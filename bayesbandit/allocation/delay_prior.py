@@ -5,6 +5,7 @@ that takes months, each with a chance. A reminder may add a bump to any of them.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -73,11 +74,14 @@ def horizon_of(study: Study) -> int:
 
 def daily_curves(study: Study) -> tuple[Floats, Floats]:
     """Each curve's share of completes that come before each day to the horizon; and its chance."""
-    guess, window = study.median_days_to_complete, study.response_window_days
+    return _curves(study.median_days_to_complete, study.response_window_days, horizon_of(study))
+
+
+@lru_cache(maxsize=8)  # every design in a plan, and every step of a study, asks for the same ones
+def _curves(guess: float | None, window: int, horizon: int) -> tuple[Floats, Floats]:
     usual_at_most = max(_POSTAL_MEDIAN, window / 3, guess or 0)
     medians = np.geomspace(1.03, 1 + usual_at_most * _SLOWEST, _MEDIANS) - 1
 
-    horizon = horizon_of(study)
     days = np.arange(1, max(horizon, 2 * _FORGOTTEN * usual_at_most) + 1)
     log_ratio = np.log(days / medians[:, None])
     normal_cdf = np.vectorize(lambda z: math.erfc(-z / math.sqrt(2)) / 2)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from importlib.resources import files
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -40,9 +40,9 @@ def read(database: sqlite3.Connection, table: str, columns: str = "*") -> pd.Dat
 
 def query(database: sqlite3.Connection, statement: str, *values: object) -> pd.DataFrame:
     cursor = database.execute(statement, values)
-    names = [column[0] for column in cursor.description]
-    rows = np.fromiter(cursor, [(name, object) for name in names])  # twice as quick as by a list
-    return pd.DataFrame({name: rows[name] for name in names}, dtype=object, copy=False)
+    names = pd.Index([column[0] for column in cursor.description], dtype=object)
+    cells = np.fromiter(chain.from_iterable(cursor), object)  # twice as quick as by a list of rows
+    return pd.DataFrame(cells.reshape(-1, len(names)), columns=names, dtype=object, copy=False)
 
 
 @dataclass(frozen=True)
