@@ -1,58 +1,69 @@
-"""Whole-process time and memory of each field command, by the size of the frame."""
+"""Whole-process time and memory of each field command, by the size of the frame.
 
+python analyses/benchmark_field.py [CHECKOUT]
+
+With another CHECKOUT of the project, the two take turns at each size.
+"""
+
+import sys
 import tempfile
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import frame_of, measure, panel_study, show
+from common import HERE, frame_of, measure, panel_study, show
 
 import bayesbandit as bb
 
+FIT = "--amount dollars --response completed --trials invited --group age --wave year --seed 1"
 
-def commands(folder, study):
+
+def commands(study, code):
     """Run a study of four batches. Each command's worst seconds and gigabytes."""
-    ledger, offers, outcomes = folder / "study.db", folder / "offers.csv", folder / "outcomes.csv"
-    (folder / "study.toml").write_text(study.to_toml())
-    bb.write_table(frame_of(study), folder / "frame.csv")
     rng, heard, rows = np.random.default_rng(1), [], []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
 
-    def run(command, *options):
-        seconds, memory = measure("-m", "bayesbandit", "field", command, ledger, *options)
-        rows.append({"command": command, "seconds": seconds, "GB": memory})
+        def run(*words):
+            return measure("-m", "bayesbandit", *words, code=code, folder=folder)
 
-    run("create", folder / "study.toml", folder / "frame.csv")
-    for day in (4, 11, 18, 25):
-        run("assign", "--on", f"2027-03-{day:02d}", "--out", offers)
-        ids = pd.read_csv(offers, dtype=str)[["case_id"]]
-        heard.append(
-            ids[rng.random(len(ids)) < 0.3].assign(outcome="complete", date=f"2027-03-{day:02d}")
-        )
-        bb.write_table(pd.concat(heard), outcomes)
-        run(
-            "record",
-            outcomes,
-            "--as-of",
-            np.datetime64(f"2027-03-{day:02d}") + np.timedelta64(7, "D"),
-            "--up-to-date",
-        )
-    run("status")
-    run("pay", "--out", folder / "payout.csv")
-    run("export", "--out", folder / "cases.csv")
-    for file in (ledger, folder / "payout.csv"):
-        file.unlink(missing_ok=True)
-    return pd.DataFrame(rows).groupby("command", sort=False).max()
+        def field(command, *options):
+            rows.append((command, *run("field", command, "study.db", *options)))
+
+        if study.prior:  # each checkout makes it in its own format
+            run("fit", bb.example_data("panel"), *FIT.split())
+            run("prior", "fit.nc", "--out", study.prior)
+        (folder / "study.toml").write_text(study.to_toml())
+        bb.write_table(frame_of(study), folder / "frame.csv")
+        field("create", "study.toml", "frame.csv")
+        for week in range(4):
+            day = date(2027, 3, 4) + timedelta(7 * week)
+            field("assign", "--on", day, "--out", "offers.csv")
+            ids = pd.read_csv(folder / "offers.csv", dtype=str)[["case_id"]]
+            done = ids[rng.random(len(ids)) < 0.3]
+            days = [day + timedelta(lag) for lag in rng.integers(7, size=len(done)).tolist()]
+            heard.append(done.assign(outcome="complete", date=days))
+            bb.write_table(pd.concat(heard), folder / "outcomes.csv")
+            field("record", "outcomes.csv", "--as-of", day + timedelta(7))
+        field("status")
+        field("pay", "--out", "payout.csv")
+        field("export", "--out", "cases.csv")
+    table = pd.DataFrame(rows, columns=["command", "seconds", "GB"])
+    return table.groupby("command", sort=False).max()
 
 
+checkouts, rows = [HERE, *(Path(path).resolve() for path in sys.argv[1:])], []
 with tempfile.TemporaryDirectory() as name:
-    small = panel_study(name, cases=1334, batches=4)
-    commands(Path(name), small)  # compiles, if this is a first start
-    pandas = np.median([measure("-c", "import pandas")[0] for _ in range(7)])
-    table = commands(Path(name), small)[["seconds"]]
-    table["× import pandas"] = table.seconds / pandas
+    studies = {4_000: panel_study(name, cases=1334, batches=4)}
     for cases in (100_000, 1_000_000):
         groups = {f"g{n}": {"target_share": 0.02, "cases": cases // 50} for n in range(50)}
-        study = panel_study(name, batches=4, budget=3 * cases, groups=groups, prior=None)
-        table = table.join(commands(Path(name), study).add_suffix(f", {cases:,}"))
-print(f"import pandas: {pandas:.2f} s")
-show(table.reset_index())
+        studies[cases] = panel_study(name, batches=4, budget=3 * cases, groups=groups, prior=None)
+    for code in checkouts:
+        commands(studies[4_000], code)  # compiles, if this is a first start
+    for cases, study in studies.items():
+        for code in checkouts:
+            found = commands(study, code)
+            rows.append({"cases": cases, "code": code.name, **found.seconds, "GB": found.GB.max()})
+print(f"import pandas: {np.median([measure('-c', 'import pandas')[0] for _ in range(7)]):.2f} s")
+show(rows)
