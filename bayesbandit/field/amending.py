@@ -15,8 +15,9 @@ from bayesbandit.consent import Consent, confirm
 from bayesbandit.errors import InputError, command
 from bayesbandit.field import accounts, fingerprints
 from bayesbandit.field.frame import Cases, add_cases
+from bayesbandit.field.large_tables import ALONE
 from bayesbandit.field.schema import Entry
-from bayesbandit.field.state import ALONE, StudyState
+from bayesbandit.field.state import StudyState
 from bayesbandit.frames.grouping import check_frame
 from bayesbandit.money import in_units, money
 from bayesbandit.names import listing

@@ -57,7 +57,7 @@ def assign(database: sqlite3.Connection, state: StudyState, on: date, yes: Conse
         log.warning("Batch %d is empty: no case is due an offer, or no money is free.", number)
     _tell_what_follows(state, problem, history, dealt.batch)
     _store(database, state, on, dealt, int((history.age >= problem.window).sum()))
-    return offer_table(StudyState(database, same_cases=state), number - 1)
+    return offer_table(StudyState(database, before_batch=state), number - 1)
 
 
 def _store(

@@ -9,8 +9,9 @@ import pandas as pd
 
 from bayesbandit.arrays import Floats, Places
 from bayesbandit.field.fingerprints import Prints, by_case, prints_of, store
+from bayesbandit.field.large_tables import ALONE
 from bayesbandit.field.schema import Entry
-from bayesbandit.field.state import ALONE, StudyState
+from bayesbandit.field.state import StudyState
 from bayesbandit.frames.columns import design_weights, household_names
 from bayesbandit.frames.grouping import columns_named, grouped
 from bayesbandit.study.study import Study

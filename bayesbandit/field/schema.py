@@ -1,17 +1,20 @@
 """The ledger's tables: make them, read them and add to them."""
 
+import json
 import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from importlib.resources import files
-from itertools import chain, repeat
+from itertools import batched, chain, repeat
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 FORMAT_VERSION = 2
+_ROWS_AT_ONCE = 100  # in one INSERT, which is far quicker than one for each
 
 
 def create_tables(database: sqlite3.Connection) -> None:
@@ -36,6 +39,19 @@ def table_names(database: sqlite3.Connection) -> list[str]:
 def read(database: sqlite3.Connection, table: str, columns: str = "*") -> pd.DataFrame:
     """A table's rows in the order that they were added, without those that were undone."""
     return query(database, f"SELECT {columns} FROM {table} WHERE entry IN standing ORDER BY rowid")
+
+
+def read_large(
+    database: sqlite3.Connection, table: str, *columns: str, after_entry: int = 0
+) -> list[NDArray[Any]]:
+    """Columns of the rows that stand, in no set order, nearly twice as quickly as `read`.
+
+    They come by way of JSON, so none may hold bytes, or fractions that must stay exact.
+    """
+    lists = ", ".join(f"json_group_array({column})" for column in columns)
+    statement = f"SELECT {lists} FROM {table} WHERE entry > ? AND entry IN standing"
+    texts = database.execute(statement, [after_entry]).fetchone()
+    return [np.array(json.loads(text), dtype=object) for text in texts]
 
 
 def query(database: sqlite3.Connection, statement: str, *values: object) -> pd.DataFrame:
@@ -81,9 +97,11 @@ class Entry:
     def add_rows(self, table: str, **columns: Iterable[Any]) -> None:
         """Add rows, given column by column."""
         rows = zip(repeat(self.number), *columns.values(), strict=False)
-        self.database.executemany(_insert(table, columns), rows)
+        for some in batched(rows, _ROWS_AT_ONCE):
+            self.database.execute(_insert(table, columns, len(some)), [*chain.from_iterable(some)])
 
 
-def _insert(table: str, columns: Iterable[str]) -> str:
+def _insert(table: str, columns: Iterable[str], rows: int = 1) -> str:
     names = ["entry", *columns]
-    return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+    blanks = f"({', '.join('?' * len(names))})"
+    return f"INSERT INTO {table} ({', '.join(names)}) VALUES {', '.join([blanks] * rows)}"

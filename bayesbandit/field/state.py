@@ -8,7 +8,7 @@ from datetime import date
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from bayesbandit.arrays import Floats, Ints, Mask, Places
 from bayesbandit.beliefs.prior import Prior
 from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES, still_open
+from bayesbandit.field.large_tables import ALONE, LargeTables, large_tables
 from bayesbandit.field.schema import read
 from bayesbandit.frames.columns import numbered
 from bayesbandit.groups import Group
@@ -26,7 +27,6 @@ from bayesbandit.study.study import Study
 from bayesbandit.targets import Targets
 
 NO_DAY = np.datetime64("NaT", "D")
-ALONE = 0  # in place of a household
 
 
 @dataclass(frozen=True)
@@ -65,33 +65,13 @@ class Invitations:
         return self.latest >= len(self.latest)
 
 
-class _Cases(NamedTuple):
-    ids: pd.Index
-    positions: Places  # the ledger's own numbers for them
-    groups: Places
-    weights: Floats
-    households: Places
-
-
-def _cases_in(database: sqlite3.Connection) -> _Cases:
-    columns = f"position, case_id, group_id, weight, coalesce(household, {ALONE}) AS home"
-    cases = read(database, "cases", columns)
-    return _Cases(
-        ids=pd.Index(cases.case_id, dtype=object),
-        positions=cases.position.to_numpy(np.int64),
-        groups=cases.group_id.to_numpy(np.int64),
-        weights=cases.weight.to_numpy(float),
-        households=cases.home.to_numpy(np.int64),
-    )
-
-
 class StudyState:
     """Everything in a ledger that has not been undone, read in one transaction."""
 
     def __init__(
-        self, database: sqlite3.Connection, same_cases: "StudyState | None" = None
+        self, database: sqlite3.Connection, before_batch: "StudyState | None" = None
     ) -> None:
-        """Cases are slow to read, so an earlier state with the `same_cases` can lend them."""
+        """A state from just before a batch was added saves reading the large tables again."""
         about = read(database, "study").iloc[0]
         right_days = dict(read(database, "redatings", "mends, day").to_numpy())
 
@@ -114,14 +94,16 @@ class StudyState:
         self.closed_on: date | None = next(map(date.fromisoformat, closures), None)
         self.shape = (len(self.batches), len(self.groups), len(self.offer_names))
 
-        self._cases: _Cases = same_cases._cases if same_cases else _cases_in(database)
+        self._large: LargeTables = large_tables(
+            database, before_batch._large if before_batch else None
+        )
         (
             self.case_ids,
             self.case_positions,
             self.case_groups,
             self.case_weights,
             self.case_households,
-        ) = self._cases
+        ) = self._large.cases
         withdrawals = read(database, "withdrawals").astype(np.int64).set_index("position").entry
         # The ledger's entry in which each case opted out; infinite if it has not.
         self.withdrawn_in = withdrawals.reindex(self.case_positions).fillna(np.inf).to_numpy(float)
@@ -132,7 +114,7 @@ class StudyState:
         self.outcome_log = read(
             database, "outcomes", "position, outcome, code, day, overrules, reason"
         )
-        self.offers = self._offers(database)
+        self.offers = self._offers()
         self.invitations = self._invitations(database)
 
         # An import speaks only for the batches that were out when it was made.
@@ -145,18 +127,19 @@ class StudyState:
             through = row.as_of if self.closed_on else min(row.heard_through, row.as_of)
             np.maximum(heard, np.datetime64(through), out=heard)
 
-    def _offers(self, database: sqlite3.Connection) -> Offers:
-        rows = read(database, "offers", "position, attempt, decision, name, chances")
-        position, attempt = rows.position.to_numpy(np.int64), rows.attempt.to_numpy(np.int64)
+    def _offers(self) -> Offers:
+        rows = self._large.offers
+        position, offer = rows.position.astype(np.int64), _places(rows.name, self.offer_names)
+        attempt = self.study.attempts[offer]
         order = np.lexsort([position, attempt])
         case = np.searchsorted(self.case_positions, position[order])
         return Offers(
             case=case,
             invitation=np.searchsorted(case[: (attempt == 1).sum()], case),
             group=self.case_groups[case],
-            offer=_places(rows.name, self.offer_names)[order],
+            offer=offer[order],
             batch=_places(rows.decision, self.batches.decision)[order],
-            chances=rows.chances.to_numpy()[order],
+            chances=rows.chances[order],
         )
 
     def _invitations(self, database: sqlite3.Connection) -> Invitations:
@@ -363,8 +346,9 @@ def _study_in(text: str) -> Study:
     return Study.from_toml(text, Path("the ledger's design"))
 
 
-def _places(labels: pd.Series, known: Any) -> Places:
-    return np.asarray(pd.Index(known, dtype=object).get_indexer(labels), dtype=np.int64)
+def _places(labels: Any, known: Any) -> Places:
+    found = pd.Index(known, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    return np.asarray(found, dtype=np.int64)
 
 
 def _days(texts: pd.Series) -> NDArray[Any]:

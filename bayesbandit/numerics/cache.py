@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 from bayesbandit.display import log
 
@@ -26,7 +27,9 @@ class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # numba's own method would first set up its whole compiler, which takes a while.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception as error:  # unpickling a damaged file can raise nearly anything
             log.debug("Compiling again, because the cache is damaged: %r", error)
             self._damaged = True

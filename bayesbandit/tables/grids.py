@@ -70,14 +70,14 @@ def _top_lines(text: str, separator: str) -> list[list[str]]:
 
 def _separator(text: str, source: str, wanted: Sequence[str]) -> str:
     """The one that brings out most of the wanted headers. Between equals, the tidiest."""
-    import clevercsv
-
     if source.lower().endswith(".tsv") and "\t" in text:
         return "\t"
     found = {own: max(_score(row, wanted) for row in _top_lines(text, own)) for own in _SEPARATORS}
     best = [own for own in _SEPARATORS if found[own] == max(found.values())]
     if len(best) == 1:
         return best[0]
+    import clevercsv  # slow to import, and seldom needed
+
     sample = "\n".join(text[:50_000].splitlines()[: 2 * HEADER_SEARCH_ROWS])
     dialect = clevercsv.Detector().detect(sample, delimiters=best)
     if dialect is None:

@@ -1,0 +1,67 @@
+"""Read the ledger's two largest tables, which is most of a command's time in a large study."""
+
+import sqlite3
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesbandit.arrays import Floats, Ints, Places
+from bayesbandit.field.schema import Entry, query, read_large
+
+ALONE = 0  # in place of a household
+
+
+class CaseRows(NamedTuple):
+    """In the order that they were added."""
+
+    ids: pd.Index
+    positions: Ints  # the ledger's own numbers for them
+    groups: Places
+    weights: Floats
+    households: Ints
+
+
+class OfferRows(NamedTuple):
+    """As the ledger has them, in no set order."""
+
+    position: NDArray[Any]
+    decision: NDArray[Any]
+    name: NDArray[Any]
+    chances: NDArray[Any]
+
+
+class LargeTables(NamedTuple):
+    cases: CaseRows
+    offers: OfferRows
+    through_entry: int
+
+
+def large_tables(database: sqlite3.Connection, before_batch: LargeTables | None) -> LargeTables:
+    """Given them as they were before a batch was added, only that batch is read."""
+    after = before_batch.through_entry if before_batch else 0
+    offers = read_large(database, "offers", *OfferRows._fields, after_entry=after)
+    if before_batch:
+        offers = list(map(np.concatenate, zip(before_batch.offers, offers, strict=True)))
+    cases = before_batch.cases if before_batch else _cases_in(database)
+    return LargeTables(cases, OfferRows(*offers), Entry.latest(database).number)
+
+
+def _cases_in(database: sqlite3.Connection) -> CaseRows:
+    ids, *numbers = read_large(database, "cases", "case_id", "position", "group_id")
+    positions, groups = np.array(numbers, dtype=np.int64)
+    order = positions.argsort(kind="stable")
+
+    # Most studies have neither design weights nor households.
+    unusual = query(
+        database,
+        f"SELECT position, weight, coalesce(household, {ALONE}) AS household FROM cases "
+        "WHERE (weight != 1 OR household NOT NULL) AND entry IN standing",
+    )
+    places = np.searchsorted(positions[order], unusual.position.to_numpy(np.int64))
+    weights, households = np.ones(len(ids)), np.full(len(ids), ALONE, np.int64)
+    weights[places], households[places] = unusual.weight, unusual.household.to_numpy(np.int64)
+    return CaseRows(
+        pd.Index(ids[order], dtype=object), positions[order], groups[order], weights, households
+    )
