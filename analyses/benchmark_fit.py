@@ -1,9 +1,9 @@
 """Whole-process time and memory of `fit` and `plan`.
 
 python analyses/benchmark_fit.py
-    Fits of many people, or of many amounts.
-python analyses/benchmark_fit.py PYTHON_WITH_BAMBI PEOPLE.csv STUDY.toml
-    Beside Bambi, on a row per person with kwacha, got and district; and a study's plan.
+    Fits of many people or of many amounts, and plans.
+python analyses/benchmark_fit.py PYTHON_WITH_BAMBI PEOPLE.csv
+    Beside Bambi, on a row per person with kwacha, got and district.
     Bambi needs an environment of its own: with nutpie present, PyMC picks another sampler.
 """
 
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import COUNT_OPTIONS, measure, show, simulated_waves
+from common import COUNT_OPTIONS, measure, panel_study, show, simulated_waves
 from scipy.special import expit
 
 import bayesbandit as bb
@@ -35,20 +35,10 @@ def people(counts, trials, response):
     return table.drop(columns=[trials, response]).assign(got=got.astype(int))
 
 
-def fit(name, data, options, repeats=3):
+def fit(name, data, options, repeats=1):
     data.to_csv(folder / "data.csv", index=False)
-    command = [
-        "-m",
-        "bayesbandit",
-        "fit",
-        folder / "data.csv",
-        *options.split(),
-        "--seed",
-        1,
-        "--out",
-        folder / "fit.nc",
-    ]
-    seconds, memory = np.median([measure(*command) for _ in range(repeats)], axis=0)
+    command = ["-m", "bayesbandit", "fit", "data.csv", *options.split(), "--seed", 1]
+    seconds, memory = np.median([measure(*command, folder=folder) for _ in range(repeats)], axis=0)
     checks = bb.load_fit(folder / "fit.nc").diagnostics().table.set_index("check").value
     rows.append(
         {
@@ -61,14 +51,21 @@ def fit(name, data, options, repeats=3):
     )
 
 
-def beside_bambi(python, thornton, study):
-    fit("fit", pd.read_csv(thornton), "--amount kwacha --response got --group district")
+def beside_bambi(python, thornton):
+    fit("fit", pd.read_csv(thornton), "--amount kwacha --response got --group district", 3)
     command = ["-c", BAMBI, thornton, folder / "divergences"]
     seconds, memory = min(measure(*command, python=python) for _ in range(2))  # the second is warm
     divergences = int(command[-1].read_text())
     rows.append({"job": "Bambi", "seconds": seconds, "GB": memory, "divergences": divergences})
-    seconds, memory = min(measure("-m", "bayesbandit", "plan", study) for _ in range(2))
-    rows.append({"job": "plan, 1,000 waves", "seconds": seconds, "GB": memory})
+
+
+def plans():
+    for pay_late in (False, True):
+        study = panel_study(folder, cases=1334, pay_late=pay_late)
+        (folder / "study.toml").write_text(study.to_toml())
+        bb.plan(study, waves=2)  # compiles, if this is a first start
+        seconds, memory = measure("-m", "bayesbandit", "plan", folder / "study.toml")
+        rows.append({"job": f"plan, pay_late={pay_late}", "seconds": seconds, "GB": memory})
 
 
 def at_scale():
@@ -94,7 +91,6 @@ def at_scale():
         "5,000 amounts and a covariate",
         varied,
         "--amount amount --response got --group group --covariate minutes",
-        repeats=1,
     )
 
 
@@ -102,4 +98,5 @@ if sys.argv[1:]:
     beside_bambi(*sys.argv[1:])
 else:
     at_scale()
+    plans()
 show(rows)

@@ -39,15 +39,16 @@ class Stretch(NamedTuple):
     points: Points  # (chain, draw, place)
     stats: dict[str, NDArray[Any]]  # each (chain, draw)
 
-    def thinned(self, every: int) -> "Stretch":
-        """The last of each `every` draws."""
-        kept, draws = slice(every - 1, None, every), self.points.shape[1] // every
+    def thinned(self, draws: int) -> "Stretch":
+        """So many of the draws, evenly spaced. Each is the last of the run that it stands for."""
+        edges = np.arange(draws + 1) * self.points.shape[1] // draws
+        kept = edges[1:] - 1
         stats = {name: values[:, kept] for name, values in self.stats.items()}
         # Thinning must hide no divergence.
-        stats["diverging"] = self.stats["diverging"].reshape(-1, draws, every).any(axis=2)
+        stats["diverging"] = np.logical_or.reduceat(self.stats["diverging"], edges[:-1], axis=1)
         # BFMI compares each energy with the next, so these are consecutive, not the kept draws'.
         stats["energy"] = self.stats["energy"][:, -draws:]
-        return Stretch(np.ascontiguousarray(self.points[:, kept]), stats)
+        return Stretch(self.points.take(kept, axis=1), stats)
 
 
 def joined(stretches: list[Stretch], axis: int) -> Stretch:
@@ -62,7 +63,7 @@ def joined(stretches: list[Stretch], axis: int) -> Stretch:
 def warm_up(model_data: ModelData, rng: np.random.Generator, progress: bool) -> Bearings:
     """Bring the chains from scattered starts to the posterior, and take a first look at it."""
     starts, task = scattered(model_data, CHAINS, rng), "Warming up" if progress else None
-    first = run(model_data, starts, rng, _WARM_UP_DRAWS, 1, task, **_WARM_UP)
+    first = run(model_data, starts, rng, _WARM_UP_DRAWS, task, **_WARM_UP)
     # Now and then a chain's first leaps land it where it can only crawl. Another takes its place.
     step_size = first.stats["step_size"].mean(axis=1)
     moving = np.flatnonzero(step_size > np.median(step_size) / 4)
@@ -74,7 +75,6 @@ def run(
     bearings: Bearings,
     rng: np.random.Generator,
     draws: int,
-    thin: int,
     task: str | None,
     **settings: Any,
 ) -> Stretch:
@@ -84,7 +84,7 @@ def run(
     """
     coordinates = bearings.coordinates(model_data)
     model, finished = compiled_model(model_data, coordinates), [0] * CHAINS
-    total = CHAINS * (_TUNE + draws * thin)
+    total = CHAINS * (_TUNE + draws)
     with progress_bar(task or "", total, bool(task)) as report, ExitStack() as running:
 
         def start(chain: int, position: Points) -> Any:
@@ -97,7 +97,7 @@ def run(
                 replace(model, initial_point_func=lambda seed: position),
                 blocking=False,  # a blocking call would swallow Ctrl-C and return half a trace
                 chains=1,
-                draws=draws * thin,
+                draws=draws,
                 tune=_TUNE,
                 seed=int(rng.integers(2**63)),
                 save_warmup=False,
@@ -111,8 +111,8 @@ def run(
         def finish(sampler: Any) -> Stretch:
             trace = sampler.wait()
             stats = {name: trace["sample_stats"][name].values for name in _STATS}
-            kept = Stretch(trace["posterior"].position.values, stats).thinned(thin)
-            return kept._replace(points=coordinates.to_points(kept.points, model_data))
+            points = coordinates.to_points(trace["posterior"].position.values, model_data)
+            return Stretch(points, stats)
 
         positions = coordinates.to_positions(bearings.starts(model_data), model_data)
         samplers = [start(*each) for each in enumerate(np.ascontiguousarray(positions))]

@@ -1,5 +1,6 @@
 """Fit the hierarchical model to past waves."""
 
+import gc
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -64,6 +65,7 @@ def fit_wta(
     check_informative(cells, allow_weak)
     priors, seed = priors or ModelPriors(), settled_seed(seed)
     trace, priors = posterior_of(cells, priors, seed, draws, progress)
+    gc.collect()  # frees what the sampler left, before the largest arrays are made
     _add_replicas(trace, cells, priors, seed)
     describe(trace, cells, priors, seed)
     fit = Fit(trace)
@@ -116,6 +118,7 @@ def posterior_of(
     trace = sampling.sample(model_data, seed, draws, progress, fold_of)
     if sampling.needs_no_threshold(trace):
         log.info("The data show a smooth curve. Sampling again without allowing for a threshold.")
+        del trace  # it is large
         return posterior_of(cells, replace(priors, shape_spread=0), seed, draws, progress, fold_of)
     return _with_names(trace, model_data), priors
 

@@ -1,5 +1,7 @@
 """Draw from the posterior until the draws pass their checks, or nothing more can be tried."""
 
+import gc
+
 import numpy as np
 import xarray as xr
 
@@ -12,9 +14,8 @@ from bayesbandit.wta.naming import flat_posterior
 from bayesbandit.wta.terms import THRESHOLD
 
 _TARGET_ACCEPTS = (0.9, 0.95, 0.99)  # the next is taken after a divergence, for smaller steps
-_MOST_THINNING = 8  # longer chains are thinned, so that a hard model makes no bigger a file
-_MOST_VALUES = 100_000_000  # chains that have drawn more than this are made no longer
-_FAR_APART = 1.1  # an R-hat at which some chain had not yet reached the posterior
+_MOST_STRETCHES = 8  # that are thinned into one, so that a hard model needs no more room
+_FAR_APART = 1.1  # an R-hat at which a first stretch is not worth keeping
 _SMOOTH = 0.35  # the threshold term's spread, in log amounts. Its default prior's median is 0.67.
 
 
@@ -25,41 +26,40 @@ def sample(
     """The posterior and sample_stats groups.
 
     The chains run a stretch at a time. One with a divergence is thrown away, and they go on with
-    smaller steps, unless the fit `needs_no_threshold`. If it fails another check, they are made
-    twice as long. When nothing is left to try, the last draws are returned as they are.
+    smaller steps, unless the fit `needs_no_threshold`. While the draws fail another check,
+    more stretches are added. When nothing is left to try, the draws are returned as they are.
 
     A backtest's fold starts from the whole data's bearings, `fold_of`, and only divergences make
     it go on.
     """
     rng, targets_left = np.random.default_rng(seed), list(_TARGET_ACCEPTS)
     bearings = fold_of or chains.warm_up(model_data, rng, progress)
-    values_kept = chains.CHAINS * draws * len(model_data.point_names)
-    task, thin = "Sampling" if progress else None, 1
-    earlier = None  # draws that were sound but too few, which the next stretch adds to
+    task, has_burned_in = "Sampling" if progress else None, False
+    earlier, stretches = None, 1  # draws that were sound but too few; and the next one's number
     while True:
-        kept = chains.run(
-            model_data, bearings, rng, draws, thin, task, target_accept=targets_left[0]
-        )
+        if not fold_of:
+            gc.collect()  # a DataTree refers to itself, so only this frees earlier stretches' room
+        kept = chains.run(model_data, bearings, rng, draws, task, target_accept=targets_left[0])
         if earlier is not None:
-            kept, thin = chains.joined([earlier, kept], axis=1).thinned(2), 2 * thin
+            new = draws // stretches
+            kept = chains.joined([earlier.thinned(draws - new), kept.thinned(new)], axis=1)
         trace, earlier = _as_trace(kept, model_data), None
         if kept.stats["diverging"].any():
             del targets_left[0]
             if not targets_left or needs_no_threshold(trace):
                 return trace
             log.info("Sampling again with smaller steps (divergences).")
-            thin = min(thin, 2)  # smaller steps may well do with shorter chains
+            stretches = 1
         else:
             failed = {} if fold_of else _failed_checks(trace)
-            if not failed or thin == _MOST_THINNING or thin * values_kept > _MOST_VALUES:
+            if not failed or stretches == _MOST_STRETCHES:
                 return trace
             log.info("Sampling for longer (%s).", ", ".join(failed))
-            if failed.get("R-hat", 1) > _FAR_APART:
-                thin *= 2  # these draws are unsound, so one stretch must make the whole length
-            else:
-                earlier = kept
-        bearings = bearings_from(kept.points, model_data)
-        del trace, kept  # they are large, and the next stretch needs the room
+            # A first stretch may have begun before every chain had reached the posterior.
+            if has_burned_in or failed.get("R-hat", 1) <= _FAR_APART:
+                earlier, stretches = kept, stretches + 1
+        bearings, has_burned_in = bearings_from(kept.points, model_data), True
+        del trace, kept
 
 
 def _failed_checks(trace: xr.DataTree) -> dict[str, float]:

@@ -62,7 +62,7 @@ def test_a_seed_gives_the_same_fit_on_any_number_of_threads(fit):
 def test_thinning_hides_no_divergence_and_keeps_energies_consecutive():
     order = np.arange(12.0)[None]
     stats = {"diverging": order == 4, "energy": order, "n_steps": order}
-    kept = chains.Stretch(order[..., None], stats).thinned(3)
+    kept = chains.Stretch(order[..., None], stats).thinned(4)
     assert kept.points.ravel().tolist() == kept.stats["n_steps"].ravel().tolist() == [2, 5, 8, 11]
     assert kept.stats["diverging"].tolist() == [[False, True, False, False]]
     assert kept.stats["energy"].tolist() == [[8, 9, 10, 11]]
@@ -98,6 +98,23 @@ def test_a_first_stretch_is_built_on_only_if_it_was_merely_too_short(
     assert len(stretches) == 3
     from_the_first = np.isin(trace["posterior"].baseline, stretches[1].points[..., 0])
     assert from_the_first.mean() == pytest.approx(0.5 * is_kept, abs=0.02)
+
+
+def test_every_stretch_of_a_long_run_has_an_equal_share_of_the_draws(fit, monkeypatch):
+    run, stretches = chains.run, []
+
+    def recorded(*arguments, **settings):
+        stretches.append(own := run(*arguments, **settings))
+        own.stats["diverging"][:] = False
+        return own
+
+    monkeypatch.setattr(chains, "run", recorded)
+    monkeypatch.setattr(sampling, "_failed_checks", lambda trace: {"bulk ESS": 100})
+    trace = sampling.sample(model_data_of(fit.cells, fit.priors), 1, 200, progress=False)
+    kept = trace["posterior"].baseline
+    shares = [np.isin(kept, own.points[..., 0]).mean() for own in stretches[1:]]
+    assert kept.shape == (4, 200)
+    assert shares == pytest.approx([1 / 8] * 8, abs=0.015)
 
 
 def test_a_chain_that_crawls_through_the_warm_up_is_replaced(fit, monkeypatch):
