@@ -138,7 +138,7 @@ def test_arviz_takes_the_trace(fit):
 def test_a_troubled_run_goes_on_for_longer_and_then_gives_no_prior(caplog):
     with caplog.at_level("INFO"):
         poor = bb.fit_wta(bb.example_data("panel"), **PANEL, draws=20, seed=1)
-    assert caplog.text.count("Sampling for longer") == 3
+    assert caplog.text.count("Sampling for longer") == 8  # one stretch is dropped, eight kept
     assert poor.trace["posterior"].sizes["draw"] == 20
     with pytest.raises(bb.InputError, match=r"draws=4000.*force=True"):
         poor.warm_start()
