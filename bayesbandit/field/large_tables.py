@@ -39,7 +39,7 @@ class LargeTables(NamedTuple):
 
 
 def large_tables(database: sqlite3.Connection, before_batch: LargeTables | None) -> LargeTables:
-    """Given them as they were before a batch was added, only that batch is read."""
+    """Read both tables or, given them from `before_batch` was added, only the new offers."""
     after = before_batch.through_entry if before_batch else 0
     offers = read_large(database, "offers", *OfferRows._fields, after_entry=after)
     if before_batch:
