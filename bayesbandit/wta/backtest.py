@@ -31,7 +31,7 @@ PEOPLE_FOLDS = 5
 AMOUNT_BANDS = 5
 # A score's noise comes from drawing the new wave, hardly from the fit. So a fold takes this many
 # times fewer draws than a fit, and draws as many waves for each.
-_WAVES_PER_DRAW = 2
+_WAVES_PER_DRAW = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -123,13 +123,13 @@ def backtest(
 def _fitted(
     known: Cells, priors: ModelPriors, seed: int, bearings: "Bearings", fold: int
 ) -> Predictor:
-    trace, priors = posterior_of(
+    trace, model_data = posterior_of(
         known, priors, seed, DRAWS // _WAVES_PER_DRAW, progress=False, fold_of=bearings
     )
     if trace["sample_stats"]["diverging"].any():
         log.warning("Fold %d had divergences; its scores may be a little off.", fold + 1)
     repeated = xr.concat([trace["posterior"].to_dataset()] * _WAVES_PER_DRAW, "draw")
-    return Predictor(repeated, known, priors, seed)
+    return Predictor(repeated, model_data, seed)
 
 
 def _splits(cells: Cells, folds: int, seed: int) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:

@@ -10,7 +10,7 @@ from bayesbandit.arrays import Floats, Ints
 from bayesbandit.wta.compiled import compiled_model, evaluate
 from bayesbandit.wta.coordinates import Coordinates, first_guess
 from bayesbandit.wta.model_data import ModelData, Points
-from bayesbandit.wta.terms import KNOTS
+from bayesbandit.wta.trade_offs import TradeOffs, none_known, trade_offs_from
 
 _ROOM_TO_MIX = 64  # in all, though scalars and spreads are always mixed. It costs its square.
 _MOST_DRAWS = 200  # of each chain, to learn from
@@ -26,8 +26,7 @@ class Bearings(NamedTuple):
 
     last_points: pd.DataFrame  # a row for each chain
     spread_unit: pd.Series
-    information: pd.Series
-    pull: pd.Series
+    trade_offs: TradeOffs
     covariance: pd.DataFrame  # of the positions that are worth mixing
 
     def starts(self, model_data: ModelData) -> Points:
@@ -43,14 +42,24 @@ class Bearings(NamedTuple):
             own = learned.reindex(wanted).to_numpy()
             return np.where(np.isnan(own), otherwise, own)
 
-        mixed = np.flatnonzero(names.isin(self.covariance.index)).astype(np.int32)
+        mixed = np.flatnonzero(names.isin(self.covariance.index)).astype(np.uint32)
         root = np.linalg.cholesky(self.covariance.loc[names[mixed], names[mixed]].to_numpy())
+        departures = raws[model_data.knots.departures]
+        likelihoods, pairs, curve_axes, lift_lines = self.trade_offs
+        pairs = pairs[pairs.giving_way.isin(raws) & pairs.rival.isin(raws)]
+        lines = lift_lines.reindex(departures, fill_value=0.0).to_numpy()
         return Coordinates(
             mixed=mixed,
             mixing=root.T.ravel(),
             spread_unit=filled(self.spread_unit, spreads, guess.spread_unit),
-            information=filled(self.information, raws, guess.information),
-            pull=filled(self.pull, raws, guess.pull),
+            information=filled(likelihoods.information, raws, guess.information),
+            pull=filled(likelihoods.pull, raws, guess.pull),
+            curve_axes=curve_axes,
+            lift_slopes=lines[:, :-1].ravel(),
+            lift_intercepts=lines[:, -1],
+            giving_way=raws.get_indexer([*departures, *pairs.giving_way]).astype(np.uint32),
+            rivals=raws.get_indexer(pairs.rival).astype(np.uint32),
+            rival_weight=np.array([*departures.isin(likelihoods.index), *pairs.weight], float),
         )
 
 
@@ -60,8 +69,8 @@ def scattered(model_data: ModelData, chains: int, rng: np.random.Generator) -> B
     log_spreads, raws = np.log(first_guess(model_data).spread_unit), np.zeros(len(data.free_term))
     centre = np.concatenate([data.prior_mean, log_spreads, raws])
     starts = centre + rng.uniform(-0.5, 0.5, (chains, len(names)))
-    nothing = pd.Series(dtype=float)
-    return Bearings(pd.DataFrame(starts, columns=names), nothing, nothing, nothing, _UNMIXED)
+    last_points = pd.DataFrame(starts, columns=names)
+    return Bearings(last_points, pd.Series(dtype=float), none_known(model_data), _UNMIXED)
 
 
 def bearings_from(draws: Points, model_data: ModelData) -> Bearings:
@@ -69,14 +78,11 @@ def bearings_from(draws: Points, model_data: ModelData) -> Bearings:
     names, spreads = pd.Index(model_data.point_names), model_data.spread_places
     every = math.ceil(draws.shape[1] / _MOST_DRAWS)
     points, mixed = draws[:, ::every], _worth_mixing(model_data)
-    unit = np.exp(np.median(points[..., spreads], axis=(0, 1)))
-    # The mixed raw values are too closely tied to others to have a likelihood of their own.
-    likelihoods = _likelihoods(points, model_data).drop(names[mixed], errors="ignore")
+    pooled = np.concatenate(points)  # all chains together
     unmixed = Bearings(
         last_points=pd.DataFrame(draws[:, -1], columns=names),
-        spread_unit=pd.Series(unit, names[spreads]),
-        information=likelihoods.information,
-        pull=likelihoods.pull,
+        spread_unit=pd.Series(_spread_units(pooled, model_data), names[spreads]),
+        trade_offs=trade_offs_from(pooled, _raw_gradients(pooled, model_data), mixed, model_data),
         covariance=_UNMIXED,
     )
 
@@ -92,25 +98,21 @@ def _with_gradients(
     return positions, evaluate(compiled_model(model_data, coordinates), positions)[1]
 
 
-def _likelihoods(points: Points, model_data: ModelData) -> pd.DataFrame:
-    """Each free value's `information` and `pull`, from how the likelihood's slope varies."""
-    places = model_data.raw_places
+def _raw_gradients(points: Points, model_data: ModelData) -> Points:
     # Without information, a position is the raw value itself.
     coordinates = first_guess(model_data)._replace(information=0 * model_data.information)
-    gradients = _with_gradients(points, model_data, coordinates)[1]
-    raw, gradient, sd = (
-        np.concatenate(each)  # all chains together
-        for each in (points[..., places], gradients[..., places], model_data.prior_sds(points))
-    )
-    value, slope = raw * sd, (gradient + raw) / sd  # without the prior's part, which is −raw
-    value_off, slope_off = value - value.mean(axis=0), slope - slope.mean(axis=0)
-    # The data say less of a value when other terms may make up for it than when they are held.
-    # `others_free` moves the spreads faster and `others_held` diverges less, so take their mean.
-    others_free = -(slope_off * value_off).sum(axis=0) / ((value_off**2).sum(axis=0) + 1e-300)
-    others_held = (slope_off * gradient * sd).sum(axis=0) / (sd**2).sum(axis=0)  # Stein's identity
-    information = (others_free.clip(0) + others_held.clip(0)) / 2
-    pull = slope.mean(axis=0) + information * value.mean(axis=0)
-    return pd.DataFrame({"information": information, "pull": pull}, model_data.point_names[places])
+    return _with_gradients(points, model_data, coordinates)[1][:, model_data.raw_places]
+
+
+def _spread_units(points: Points, model_data: ModelData) -> Floats:
+    """Each spread's median, as a rule.
+
+    A spread by amount rests on the few amounts that the curve does not account for, so it has a
+    long tail. Its unit is kept large, so that it moves by factors there too.
+    """
+    median = np.exp(np.median(points[:, model_data.spread_places], axis=0))
+    by_amount = [term.is_by_amount for term in model_data.terms if term.pooled]
+    return np.maximum(median, first_guess(model_data).spread_unit * by_amount)
 
 
 def _worth_mixing(model_data: ModelData) -> Ints:
@@ -120,7 +122,7 @@ def _worth_mixing(model_data: ModelData) -> Ints:
     """
     term, first_raw = model_data.arrays.free_term, model_data.raw_places.start
     sizes = np.bincount(term, minlength=len(model_data.terms))
-    order = np.lexsort((sizes, np.array([own.across not in KNOTS for own in model_data.terms])))
+    order = np.lexsort((sizes, np.array([not own.is_by_amount for own in model_data.terms])))
     chosen = order[first_raw + np.cumsum(sizes[order]) <= _ROOM_TO_MIX]
     return np.concatenate([np.arange(first_raw), first_raw + np.flatnonzero(np.isin(term, chosen))])
 

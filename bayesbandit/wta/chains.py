@@ -1,12 +1,13 @@
 """Run the sampler's chains for a stretch."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import nutpie
+import pyarrow
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
@@ -19,7 +20,8 @@ CHAINS = 4
 _TUNE = 150  # draws before each stretch, to find the step size and each coordinate's scale
 _WARM_UP_DRAWS = 100
 # None of those is kept, so steps may be larger, and a chain that crawls is not waited for.
-_WARM_UP = {"target_accept": 0.8, "maxdepth": 7}
+_WARM_UP: dict[str, Any] = {"target_accept": 0.8, "maxdepth": 7}
+_ENOUGH_TO_LEARN_FROM = 200  # draws of a stretch that is cut short
 _STATS = ["diverging", "energy", "n_steps", "step_size", "depth"]
 
 
@@ -38,6 +40,10 @@ class Stretch(NamedTuple):
 
     points: Points  # (chain, draw, place)
     stats: dict[str, NDArray[Any]]  # each (chain, draw)
+
+    def first(self, draws: int) -> "Stretch":
+        stats = {name: values[:, :draws] for name, values in self.stats.items()}
+        return Stretch(self.points[:, :draws], stats)
 
     def thinned(self, draws: int) -> "Stretch":
         """So many of the draws, evenly spaced. Each is the last of the run that it stands for."""
@@ -76,20 +82,23 @@ def run(
     rng: np.random.Generator,
     draws: int,
     task: str | None,
+    until_divergence: bool = False,
     **settings: Any,
 ) -> Stretch:
-    """Go on from the `bearings` until each chain has `draws`.
+    """Go on from the `bearings` until each chain has `draws` or, if asked, one has diverged.
 
     A `task` names a progress bar. The `settings` are nutpie's.
     """
     coordinates = bearings.coordinates(model_data)
     model, finished = compiled_model(model_data, coordinates), [0] * CHAINS
-    total = CHAINS * (_TUNE + draws)
+    total, diverged_at = CHAINS * (_TUNE + draws), list[int]()  # both count the tuning too
     with progress_bar(task or "", total, bool(task)) as report, ExitStack() as running:
 
         def start(chain: int, position: Points) -> Any:
             def count(progress: Any) -> None:
                 finished[chain] = progress[0].finished_draws
+                if until_divergence:
+                    diverged_at.extend(progress[0].divergent_draws[:1])
                 report(sum(finished))
 
             # nutpie cannot give each chain its own start, so each has a sampler to itself.
@@ -100,7 +109,7 @@ def run(
                 draws=draws,
                 tune=_TUNE,
                 seed=int(rng.integers(2**63)),
-                save_warmup=False,
+                return_raw_trace=True,  # making a DataTree of it takes as long as a small run
                 progress_bar=False,
                 progress_callback=count,
                 **settings,
@@ -108,12 +117,27 @@ def run(
             running.push(lambda error, *_: sampler.cancel() if error else None)
             return sampler
 
+        def wait_for(sampler: Any) -> Any:
+            least = _TUNE + _ENOUGH_TO_LEARN_FROM
+            while not diverged_at or min(finished) <= max(min(diverged_at) + 1, least):
+                with suppress(TimeoutError):
+                    return sampler.wait(timeout=0.1)
+            return sampler.abort()
+
         def finish(sampler: Any) -> Stretch:
-            trace = sampler.wait()
-            stats = {name: trace["sample_stats"][name].values for name in _STATS}
-            points = coordinates.to_points(trace["posterior"].position.values, model_data)
-            return Stretch(points, stats)
+            (positions,), (stats,) = wait_for(sampler).get_arrow_trace()
+            flat = pyarrow.array(positions.column("position")).flatten().to_numpy()
+            points = coordinates.to_points(flat.reshape(1, -1, model.n_dim)[:, _TUNE:], model_data)
+            return Stretch(
+                points, {name: stats.column(name).to_numpy()[None, _TUNE:] for name in _STATS}
+            )
 
         positions = coordinates.to_positions(bearings.starts(model_data), model_data)
         samplers = [start(*each) for each in enumerate(np.ascontiguousarray(positions))]
-        return joined([finish(sampler) for sampler in samplers], axis=0)
+        each_chain = [finish(sampler) for sampler in samplers]
+    divergences = np.concatenate([np.flatnonzero(own.stats["diverging"]) for own in each_chain])
+    if until_divergence and divergences.size:
+        # How far past this draw a chain got depends on the machine, and must not change the fit.
+        kept = max(int(divergences.min()) + 1, _ENOUGH_TO_LEARN_FROM)
+        each_chain = [own.first(kept) for own in each_chain]
+    return joined(each_chain, axis=0)

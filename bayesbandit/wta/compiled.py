@@ -30,7 +30,8 @@ from bayesbandit.wta.coordinates import Coordinates
 from bayesbandit.wta.model_data import ModelData, Points
 
 MODEL_FILES = tuple(
-    f"wta/{name}.py" for name in ("model", "equations", "model_data", "coordinates", "density")
+    f"wta/{name}.py"
+    for name in ("model", "equations", "model_data", "knots", "coordinates", "binomial", "density")
 )
 _DOUBLES = numba.types.CPointer(numba.float64)
 _ADDRESSES = numba.types.CPointer(numba.int64)
@@ -81,7 +82,7 @@ def _evaluate_compiled(point, table, variant):  # type: ignore[no-untyped-def]
     log.info("Compiling the model. This happens once per installation.")
     model_data, coordinates = _requested[0]
     function = log_density_function(model_data, coordinates)
-    unpack = _unpacker([*model_data.arrays, *coordinates])
+    unpack = _unpacker([*model_data.arrays, *model_data.knots, *coordinates])
     return lambda point, table, variant: function(point, *unpack(table))
 
 
@@ -128,8 +129,8 @@ def compiled_model(model_data: ModelData, coordinates: Coordinates) -> Any:
     """A nutpie model whose one variable is the sampler's "position". It has no start yet."""
     _requested[:] = [(model_data, coordinates)]
     density, keep = _callbacks(model_data.scalars)
-    given = model_data.arrays._asdict() | coordinates._asdict()
-    arrays = {name: np.array(array, order="C") for name, array in given.items()}
+    given = [*model_data.arrays, *model_data.knots, *coordinates]
+    arrays = {str(place): np.array(array, order="C") for place, array in enumerate(given)}
     size = len(model_data.point_names)
     return CompiledPyMCModel(
         dims={},

@@ -58,10 +58,10 @@ def log_odds(
         **scalars,
         "log_midpoint": scalars["log_midpoint"] + shifts["log_midpoint", CURVE_POINT],
     }
-    lift = effect("effect")[setting] * _rise(xp, curve, "", offers.paid, offers.log_amount)[point]
+    lift = effect("effect")[setting] * rise(xp, curve, "", offers.paid, offers.log_amount)[point]
     if "overlap" in scalars:
-        rise = _rise(xp, curve, "prepaid_", offers.prepaid, offers.log_prepaid)
-        gift = effect("prepaid_effect")[setting] * rise[point]
+        gift_rise = rise(xp, curve, "prepaid_", offers.prepaid, offers.log_prepaid)
+        gift = effect("prepaid_effect")[setting] * gift_rise[point]
         lift = both_parts(xp, lift, gift, scalars["overlap"])
     baseline = (scalars["baseline"] + shifts["baseline", SETTING])[setting]
     off_the_curve = shifts["baseline", CURVE_POINT][point] + shifts["baseline", ARM][pattern[ARM]]
@@ -81,7 +81,7 @@ def both_parts(xp: Any, promise: Any, gift: Any, overlap: Any) -> Any:
     return promise + gift - overlap * smaller
 
 
-def _rise(xp: Any, values: Mapping[str, Any], prefix: str, paid: Any, log_amount: Any) -> Any:
+def rise(xp: Any, values: Mapping[str, Any], prefix: str, paid: Any, log_amount: Any) -> Any:
     """The share of a part's effect that an amount brings: jump + (1 − jump) × Hill(amount), or 0.
 
     Amounts are in units of the largest one tested, and the Hill curve is scaled to 1 there. The

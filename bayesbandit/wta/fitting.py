@@ -64,10 +64,10 @@ def fit_wta(
     cells = read_waves(data, **columns)
     check_informative(cells, allow_weak)
     priors, seed = priors or ModelPriors(), settled_seed(seed)
-    trace, priors = posterior_of(cells, priors, seed, draws, progress)
+    trace, model_data = posterior_of(cells, priors, seed, draws, progress)
     gc.collect()  # frees what the sampler left, before the largest arrays are made
-    _add_replicas(trace, cells, priors, seed)
-    describe(trace, cells, priors, seed)
+    _add_replicas(trace, model_data, seed)
+    describe(trace, cells, model_data.priors, seed)
     fit = Fit(trace)
     for failure in fit.diagnostics().failures:
         log.warning("This fit failed a check. %s", failure)
@@ -95,7 +95,7 @@ def prior_curves(
     arrays = model_data.arrays._replace(trials=nobody, completes=nobody)
     unseen = replace(model_data, arrays=arrays, information=0 * model_data.information)
     trace = _with_names(sample(unseen, seed, DRAWS, progress=False), unseen)
-    predictor = Predictor(trace["posterior"].to_dataset(), cells, priors, seed)
+    predictor = Predictor(trace["posterior"].to_dataset(), model_data, seed)
     return predictor.curves(list(cells.groups.values()), cells.menu(), {}, new_wave=True)
 
 
@@ -106,8 +106,8 @@ def posterior_of(
     draws: int,
     progress: bool,
     fold_of: "Bearings | None" = None,
-) -> tuple[xr.DataTree, ModelPriors]:
-    """The draws, and the priors that they are from: those given, or the same with no threshold.
+) -> tuple[xr.DataTree, ModelData]:
+    """The draws, and their model. It has the priors given, or the same with no threshold.
 
     The other parameters are as for `sampling.sample`.
     """
@@ -120,7 +120,7 @@ def posterior_of(
         log.info("The data show a smooth curve. Sampling again without allowing for a threshold.")
         del trace  # it is large
         return posterior_of(cells, replace(priors, shape_spread=0), seed, draws, progress, fold_of)
-    return _with_names(trace, model_data), priors
+    return _with_names(trace, model_data), model_data
 
 
 def _with_names(trace: xr.DataTree, model_data: ModelData) -> xr.DataTree:
@@ -129,9 +129,12 @@ def _with_names(trace: xr.DataTree, model_data: ModelData) -> xr.DataTree:
     return trace
 
 
-def _add_replicas(trace: xr.DataTree, cells: Cells, priors: ModelPriors, seed: int) -> None:
+def _add_replicas(trace: xr.DataTree, model_data: ModelData, seed: int) -> None:
     """Add the groups that ArviZ needs for LOO and for predictive checks."""
-    predictor = Predictor(trace["posterior"].to_dataset(), cells, priors, seed)
+    cells, predictor = (
+        model_data.cells,
+        Predictor(trace["posterior"].to_dataset(), model_data, seed),
+    )
     trials, completes = (cells.table[name].to_numpy()[:, None] for name in ("trials", "completes"))
     ways = gammaln(trials + 1) - gammaln(completes + 1) - gammaln(trials - completes + 1)
     # These two take most of a fit's memory, and seven digits are plenty.

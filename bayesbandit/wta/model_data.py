@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesbandit.arrays import Floats
+from bayesbandit.arrays import Floats, Indices
 from bayesbandit.wta.cells import Cells, is_follow_up, with_offers_let_pass
 from bayesbandit.wta.equations import (
     ARM,
+    CURVE,
     CURVE_POINT,
     FOLLOW_UP,
     LINK,
@@ -24,6 +25,7 @@ from bayesbandit.wta.equations import (
     TWO_PARTS,
     shifts_of,
 )
+from bayesbandit.wta.knots import Knots, knots_of
 from bayesbandit.wta.patterns import kind_for, patterns_of, shifts_by
 from bayesbandit.wta.priors import ModelPriors
 from bayesbandit.wta.terms import (
@@ -46,7 +48,7 @@ _OWN_INFORMATION = dict.fromkeys(TARGETS, 0.05) | {"baseline": 0.3, "midpoint": 
 class Arrays(NamedTuple):
     """The model's data.
 
-    PyMC keeps whole numbers in 32 bits. Any others would be copied at every step of the sampler.
+    Whole numbers have 32 bits, as in PyMC. Others would be copied at every step of the sampler.
     """
 
     prior_mean: Floats  # per scalar
@@ -54,32 +56,35 @@ class Arrays(NamedTuple):
     effect_df: Floats  # one number
     spread_scale: Floats  # per pooled term
     fixed_sd: Floats  # per other term
-    free_term: NDArray[np.int32]  # per free value: its place among spreads, then fixed sds
-    free_block: NDArray[np.int32]  # and the coefficient that closes its zero-sum block
-    free_coefficient: NDArray[np.int32]
-    closing: NDArray[np.int32]  # per coefficient: the one that closes its block
+    free_term: Indices  # per free value: its place among spreads, then fixed sds
+    free_block: Indices  # and the coefficient that closes its zero-sum block
+    free_coefficient: Indices
+    closing: Indices  # per coefficient: the one that closes its block
     balance: Floats  # and how much of the block's sum it gives back
     shift_sizes: NDArray[np.int32]  # per shift of `shifts_of`: how many patterns it has
-    entry_slot: NDArray[np.int32]  # per entry: its place among the shifts, laid end to end
-    entry_coefficient: NDArray[np.int32]
+    entry_slot: Indices  # per entry: its place among the shifts, laid end to end
+    entry_coefficient: Indices
     entry_weight: Floats
     paid: Floats  # per curve point, as in `Parts`
     log_amount: Floats
     prepaid: Floats
     log_prepaid: Floats
-    setting: NDArray[np.int32]  # per row of `with_offers_let_pass`: its pattern of each kind
-    curve_point: NDArray[np.int32]
-    arm: NDArray[np.int32]
+    setting: Indices  # per row of `with_offers_let_pass`: its pattern of each kind
+    curve_point: Indices
+    arm: Indices
     trials: NDArray[np.int32]  # per cell
     completes: NDArray[np.int32]
-    follow_ups: NDArray[np.int32]  # the places of those cells
+    follow_ups: Indices  # the places of those cells
 
 
 @dataclass(frozen=True)
 class ModelData:
     """What was asked for, ready for PyMC."""
 
+    cells: Cells
+    priors: ModelPriors
     arrays: Arrays
+    knots: Knots
     information: Floats  # a guess for each free value, as in `Coordinates`
     scalars: tuple[str, ...]
     spread_names: list[str]
@@ -94,14 +99,28 @@ class ModelData:
         return [*self.scalars, *self.spread_names, *self.levels.name[self.levels.free]]
 
     @property
+    def curve_size(self) -> int:
+        """How many scalars shape the curves of the offer's parts."""
+        return len(CURVE) * len(self.units.scales)
+
+    @property
+    def curve_places(self) -> slice:
+        """Where those are in a point. They follow the baseline."""
+        return slice(1, 1 + self.curve_size)
+
+    @property
     def spread_places(self) -> slice:
-        """Where the log spreads are in a point."""
+        """And the log spreads."""
         return slice(len(self.scalars), len(self.scalars) + len(self.spread_names))
 
     @property
     def raw_places(self) -> slice:
         """And the raw values. Times its `prior_sds`, each is a free value."""
         return slice(self.spread_places.stop, None)
+
+    def scalars_at(self, points: Points) -> dict[str, Floats]:
+        """A view of each scalar at these points, with a last axis of length one."""
+        return {name: points[..., place, None] for place, name in enumerate(self.scalars)}
 
     def prior_sds(self, points: Points) -> Floats:
         """The standard deviation of each free value, at these points."""
@@ -183,14 +202,14 @@ def model_data_of(cells: Cells, priors: ModelPriors) -> ModelData:
         effect_df=np.array([priors.effect_df]),
         spread_scale=np.array([term.scale for term in terms if term.pooled]),
         fixed_sd=np.array([term.scale for term in terms if not term.pooled]),
-        free_term=free.term.to_numpy(np.int32),
-        free_block=free.closing.to_numpy(np.int32),
-        free_coefficient=free.index.to_numpy(np.int32),
-        closing=every.closing.to_numpy(np.int32),
+        free_term=free.term.to_numpy(np.uint32),
+        free_block=free.closing.to_numpy(np.uint32),
+        free_coefficient=free.index.to_numpy(np.uint32),
+        closing=every.closing.to_numpy(np.uint32),
         balance=every.balance.to_numpy(float),
         shift_sizes=np.array(list(sizes.values()), np.int32),
-        entry_slot=entry.slot.to_numpy(np.int32),
-        entry_coefficient=entry.coefficient.to_numpy(np.int32),
+        entry_slot=entry.slot.to_numpy(np.uint32),
+        entry_coefficient=entry.coefficient.to_numpy(np.uint32),
         entry_weight=entry.weight.to_numpy(float),
         **parts_of(patterns[CURVE_POINT].examples, units)._asdict(),
         setting=patterns[SETTING].of_row,
@@ -198,11 +217,14 @@ def model_data_of(cells: Cells, priors: ModelPriors) -> ModelData:
         arm=patterns[ARM].of_row,
         trials=table.trials.to_numpy(np.int32),
         completes=table.completes.to_numpy(np.int32),
-        follow_ups=np.flatnonzero(is_follow_up(table)).astype(np.int32),
+        follow_ups=np.flatnonzero(is_follow_up(table)).astype(np.uint32),
     )
     spread_names = [term.name for term in terms if term.pooled]
     return ModelData(
+        cells,
+        priors,
         arrays,
+        knots_of(terms, every, units),
         free.information.to_numpy(float),
         tuple(scalar_priors),
         spread_names,

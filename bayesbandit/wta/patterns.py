@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from bayesbandit.arrays import Indices
 from bayesbandit.wta.cells import is_follow_up
 from bayesbandit.wta.equations import ARM, CURVE_POINT, LINK, SETTING, TARGETS, Shift
 from bayesbandit.wta.terms import KNOTS, Term
@@ -20,7 +20,7 @@ class Patterns(NamedTuple):
     """Rows that are alike in some respect."""
 
     examples: pd.DataFrame  # a row for each pattern
-    of_row: NDArray[np.int32]  # each row's place among those
+    of_row: Indices  # each row's place among those
 
 
 def patterns_of(rows: pd.DataFrame) -> dict[str, Patterns]:
@@ -35,7 +35,7 @@ def patterns_of(rows: pd.DataFrame) -> dict[str, Patterns]:
     found = {}
     for kind, columns in keys.items():
         of_row = (
-            columns.groupby(list(columns), sort=False, dropna=False).ngroup().to_numpy(np.int32)
+            columns.groupby(list(columns), sort=False, dropna=False).ngroup().to_numpy(np.uint32)
         )
         first = np.unique(of_row, return_index=True)[1]
         found[kind] = Patterns(rows.iloc[first].reset_index(drop=True), of_row)

@@ -15,7 +15,6 @@ from bayesbandit.arrays import Floats, Mask
 from bayesbandit.groups import Group, label
 from bayesbandit.wta.cells import (
     FIRST_OFFER,
-    Cells,
     covariate,
     factor,
     is_follow_up,
@@ -30,10 +29,9 @@ from bayesbandit.wta.equations import (
     log_odds,
     rate_of,
 )
-from bayesbandit.wta.model_data import Draws, Parts, follow_up_priors, model_data_of, parts_of
+from bayesbandit.wta.model_data import Draws, ModelData, Parts, follow_up_priors, parts_of
 from bayesbandit.wta.naming import flattened
 from bayesbandit.wta.patterns import Patterns, kind_for, patterns_of, shifts_by
-from bayesbandit.wta.priors import ModelPriors
 from bayesbandit.wta.questions import fixed_columns
 from bayesbandit.wta.terms import Term, coefficient_name, entries
 
@@ -58,15 +56,14 @@ class _Design(NamedTuple):
 class Predictor:
     """Evaluates the model at any rows. A level it has not seen is drawn from its term's pool."""
 
-    def __init__(self, posterior: xr.Dataset, cells: Cells, priors: ModelPriors, seed: int) -> None:
-        model_data = model_data_of(cells, priors)
-        self.cells, self.seed = cells, seed
+    def __init__(self, posterior: xr.Dataset, model_data: ModelData, seed: int) -> None:
+        self.cells, self.seed = model_data.cells, seed
         self.units, self.terms = model_data.units, model_data.terms
         self.shape, self.draws = posterior.baseline.shape, posterior.baseline.size
         # Without follow-ups in the data, what governs them is left to its prior.
         self.scalars = {
             name: mean + sd * self._noise(name)
-            for name, (mean, sd) in follow_up_priors(priors).items()
+            for name, (mean, sd) in follow_up_priors(model_data.priors).items()
         }
         self.scalars |= {name: posterior[name].values.ravel() for name in model_data.scalars}
         self.spreads, self.coefficients = flattened(posterior, model_data)

@@ -24,7 +24,7 @@ from bayesbandit.wta.cells import FIRST_OFFER
 from bayesbandit.wta.diagnostics import Diagnostics, model_checks, sampler_checks
 from bayesbandit.wta.effects import effect_table, effects_of
 from bayesbandit.wta.findings import conclusions_of, findings_of
-from bayesbandit.wta.model_data import model_data_of
+from bayesbandit.wta.model_data import ModelData, model_data_of
 from bayesbandit.wta.naming import named
 from bayesbandit.wta.observed import adjusted_rates, with_expected
 from bayesbandit.wta.overview import Overview, shares_invited
@@ -53,7 +53,7 @@ class Fit:
         self.trace = trace
         self.cells, self.priors, self.seed = storage.described(trace)
         if "coefficient" in (posterior := trace["posterior"].to_dataset()):  # as format 1 has it
-            trace["posterior"] = named(posterior, model_data_of(self.cells, self.priors))
+            trace["posterior"] = named(posterior, self._model_data)
 
     @property
     def groups(self) -> list[str]:
@@ -65,7 +65,7 @@ class Fit:
         """The ``pm.Model``, holding these data and priors."""
         from bayesbandit.wta.model import build_model
 
-        return build_model(model_data_of(self.cells, self.priors))
+        return build_model(self._model_data)
 
     @property
     def hash(self) -> str:
@@ -442,7 +442,11 @@ class Fit:
     @cached_property
     def predictor(self) -> Predictor:
         """Evaluates the model at any rows. It is for the package's own use."""
-        return Predictor(self.trace["posterior"].to_dataset(), self.cells, self.priors, self.seed)
+        return Predictor(self.trace["posterior"].to_dataset(), self._model_data, self.seed)
+
+    @cached_property
+    def _model_data(self) -> ModelData:
+        return model_data_of(self.cells, self.priors)
 
     @cached_property
     def overview(self) -> Overview:

@@ -25,9 +25,10 @@ def sample(
 ) -> xr.DataTree:
     """The posterior and sample_stats groups.
 
-    The chains run a stretch at a time. One with a divergence is thrown away, and they go on with
-    smaller steps, unless the fit `needs_no_threshold`. While the draws fail another check,
-    more stretches are added. When nothing is left to try, the draws are returned as they are.
+    The chains run a stretch at a time. One with a divergence is cut short and thrown away, and
+    they go on with smaller steps, unless the fit `needs_no_threshold`. While the draws fail
+    another check, more stretches are added. When nothing is left to try, the draws are returned
+    as they are.
 
     A backtest's fold starts from the whole data's bearings, `fold_of`, and only divergences make
     it go on.
@@ -39,8 +40,11 @@ def sample(
     while True:
         if not fold_of:
             gc.collect()  # a DataTree refers to itself, so only this frees earlier stretches' room
-        kept = chains.run(model_data, bearings, rng, draws, task, target_accept=targets_left[0])
-        if earlier is not None:
+        can_retry = len(targets_left) > 1
+        kept = chains.run(
+            model_data, bearings, rng, draws, task, can_retry, target_accept=targets_left[0]
+        )
+        if earlier is not None and kept.points.shape[1] == draws:
             new = draws // stretches
             kept = chains.joined([earlier.thinned(draws - new), kept.thinned(new)], axis=1)
         trace, earlier = _as_trace(kept, model_data), None

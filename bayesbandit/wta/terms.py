@@ -40,6 +40,11 @@ class Term:
         return self.target == "baseline" and self.across.startswith("group") and not self.within
 
     @property
+    def is_by_amount(self) -> bool:
+        """Whether it has a level for each knot, and no others."""
+        return self.across in KNOTS
+
+    @property
     def name(self) -> str:
         return f"{self.target} by {self.label}"
 

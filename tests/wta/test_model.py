@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, log_expit
 
 import bayesbandit as bb
+from bayesbandit.wta.binomial import log_likelihood
 from bayesbandit.wta.compiled import compiled_model, evaluate
 from bayesbandit.wta.coordinates import Coordinates
 from bayesbandit.wta.model import build_model
@@ -45,12 +47,58 @@ def by_variable(model, point):
 
 def arbitrary_coordinates(data):
     rng, free = np.random.default_rng(2), len(data.information)
-    mixed = np.arange(0, len(data.point_names), 3, dtype=np.int32)
-    mixing = np.eye(len(mixed)) + rng.normal(0, 0.1, (len(mixed), len(mixed)))
-    unit = rng.uniform(0.1, 0.5, len(data.spread_names))
-    return Coordinates(
-        mixed, mixing.ravel(), unit, rng.uniform(0, 50, free), rng.normal(0, 3, free)
+    mixed = np.arange(0, len(data.point_names), 3, dtype=np.uint32)
+    departures, size = data.knots.departures, data.curve_size
+    place = data.point_names[data.raw_places].index
+    level, *rivals = (
+        place(f"{target} by group column who [a]") for target in ("baseline", "effect", "midpoint")
     )
+
+    def near_identity(size):
+        return (np.eye(size) + rng.normal(0, 0.1, (size, size))).ravel()
+
+    return Coordinates(
+        mixed=mixed,
+        mixing=near_identity(len(mixed)),
+        spread_unit=rng.uniform(0.1, 0.5, len(data.spread_names)),
+        information=rng.uniform(0, 50, free),
+        pull=rng.normal(0, 3, free),
+        curve_axes=near_identity(size),
+        lift_slopes=rng.normal(0, 0.3, len(departures) * size),
+        lift_intercepts=rng.normal(0, 0.3, len(departures)),
+        giving_way=np.uint32([*departures, level, level]),
+        rivals=np.uint32(rivals),
+        rival_weight=rng.uniform(0.2, 1, len(departures) + 2),
+    )
+
+
+def test_the_quick_likelihood_is_the_binomials():
+    logits = np.append(np.random.default_rng(1).uniform(-45, 45, 2000), [-40, 0, 40, -700, 700])
+    one, none = np.ones(1, np.int32), np.zeros(1, np.int32)
+    for completes, sign in [(one, 1), (none, -1)]:
+        found = [log_likelihood(logit[None], one, completes) for logit in logits]
+        totals, slopes = (np.ravel(each) for each in zip(*found, strict=True))
+        np.testing.assert_allclose(totals, log_expit(sign * logits), rtol=0, atol=1e-13)
+        np.testing.assert_allclose(slopes, completes - expit(logits), rtol=0, atol=1e-10)
+    for lost in (np.nan, np.inf, -np.inf):
+        assert not np.isfinite(log_likelihood(np.array([lost]), one, one)[0])
+
+
+def test_the_knots_lift_is_what_the_curve_adds_for_an_average_group(case):
+    _, data, _ = case
+    point = np.random.default_rng(1).normal(0, 0.5, len(data.point_names))
+    raw, knots = point[data.raw_places], data.knots
+    raw[np.setdiff1d(np.arange(len(raw)), knots.bends)] = 0
+    level, lifts = knots.lift(np, data.scalars_at(point), raw * data.prior_sds(point))
+    assert np.abs(lifts).max() > 0.1
+    # With that taken from the departures and the baseline, no amount of one part adds anything.
+    raw[knots.departures] = -lifts / data.prior_sds(point)[knots.departures]
+    baseline, point[0] = point[0], point[0] - level
+    predictor = Predictor(named(flat_posterior(point[None, None], data), data), data, 1)
+    one_part = data.cells.table[
+        data.cells.table.filter(["amount", "prepaid"]).gt(0).sum(axis=1) < 2
+    ]
+    np.testing.assert_allclose(next(predictor.rates(one_part))[1], expit(baseline))
 
 
 def test_the_compiled_density_is_the_models_in_any_coordinates(case):
@@ -84,16 +132,14 @@ def test_named_draws_and_predictions_are_the_models(case):
     posterior = flat_posterior(point[None, None], data)
     for name, value in zip(names, values, strict=True):
         np.testing.assert_allclose(posterior[name].values[0, 0], value, atol=1e-12)
-    ((_, predicted),) = Predictor(named(posterior, data), cells, bb.ModelPriors(), 1).rates(
-        cells.table
-    )
+    ((_, predicted),) = Predictor(named(posterior, data), data, 1).rates(cells.table)
     np.testing.assert_allclose(predicted[:, 0], rates)
 
 
 def test_rows_that_share_work_get_the_rates_that_they_would_alone(case):
     cells, data, _ = case
     points = np.random.default_rng(1).normal(0, 0.5, (1, 3, len(data.point_names)))
-    predictor = Predictor(named(flat_posterior(points, data), data), cells, bb.ModelPriors(), 1)
+    predictor = Predictor(named(flat_posterior(points, data), data), data, 1)
     rows = cells.table.sample(12, random_state=1)
     alone = [next(predictor.rates(rows.iloc[[row]]))[1][0] for row in range(len(rows))]
     np.testing.assert_allclose(next(predictor.rates(rows))[1], alone)

@@ -7,7 +7,10 @@ import arviz as az
 import nbclient
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
+from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 import bayesbandit as bb
@@ -115,6 +118,36 @@ def test_every_stretch_of_a_long_run_has_an_equal_share_of_the_draws(fit, monkey
     shares = [np.isin(kept, own.points[..., 0]).mean() for own in stretches[1:]]
     assert kept.shape == (4, 200)
     assert shares == pytest.approx([1 / 8] * 8, abs=0.015)
+
+
+def test_a_stretch_is_cut_short_at_its_first_divergence(fit, monkeypatch):
+    data = model_data_of(fit.cells, fit.priors)
+    bearings = chains.warm_up(data, np.random.default_rng(1), False)
+    monkeypatch.setattr(chains, "_ENOUGH_TO_LEARN_FROM", 1)
+
+    def run(draws, until_divergence):
+        rng = np.random.default_rng(2)
+        return chains.run(data, bearings, rng, draws, None, until_divergence, target_accept=0.6)
+
+    whole = run(1000, until_divergence=False)
+    first = np.flatnonzero(whole.stats["diverging"].any(axis=0))[0]
+    assert whole.points.shape[1] == 1000
+    for draws in (1000, 100_000):  # however far the chains had got when they were stopped
+        np.testing.assert_allclose(run(draws, True).points, whole.points[:, : first + 1], atol=1e-9)
+
+
+def test_the_sampler_moves_freely_where_many_people_pin_down_every_sum():
+    rng, amounts = np.random.default_rng(1), [0, 1, 2, 5, 10, 20, 30, 50]
+    rows = pd.MultiIndex.from_product([range(40), range(2), amounts], names=["who", "wave", "pay"])
+    rows = rows.to_frame(index=False).assign(n=3000)
+    level = rng.normal(-1.5, 0.5, 40)[rows.who]
+    rows["y"] = rng.binomial(rows.n, expit(level + 1.2 * rows.pay / (rows.pay + 8)))
+    cells = bb.read_waves(rows, amount="pay", response="y", trials="n", groups=["who"], wave="wave")
+    data = model_data_of(cells, bb.ModelPriors(shape_spread=0))
+    points = chains.run(data, chains.warm_up(data, rng, False), rng, 1000, None).points
+    in_sums = ["baseline", "effect", "log_midpoint", "effect by group column who"]
+    sizes = [array_stats.ess(points[..., data.point_names.index(name)]) for name in in_sums]
+    assert min(sizes) > 2000  # of 4,000 draws
 
 
 def test_a_chain_that_crawls_through_the_warm_up_is_replaced(fit, monkeypatch):
