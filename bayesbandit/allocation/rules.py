@@ -26,6 +26,8 @@ from bayesbandit.policies.kernel import cost_adjustment
 from bayesbandit.policies.state import BAYES_UCB, BUDGETED_THOMPSON, GAMMA, THOMPSON
 
 _DRAWS = 128
+# Each group's draws are nearly its own, so with many groups their noise evens out over the batch.
+_DRAWS_OF_ALL_GROUPS, _FEWEST_DRAWS = 12 * _DRAWS, 32
 # A batch needs less exploring than single draws give, because one batch is many offers.
 _BOLDNESS = 0.5
 _UCB_SLICES = 12
@@ -36,8 +38,10 @@ def proposal(problem: Problem, now: Situation, stream: Stream) -> Floats:
     """The offers (group, offer) that the study's rule wants in this batch."""
     if problem.rule == BUDGETED_THOMPSON:
         return _by_rate_over_cost(problem, now, now.outlook.free / now.supply.batches_left, stream)
-    rates = _rates_to_act_on(problem, now, stream)
-    return due_now(problem, now, _plan(problem, now, rates, usable_money(problem, now)))
+    money = usable_money(problem, now)
+    floor = floor_of(problem, now, money)
+    rates = _rates_to_act_on(problem, now, floor, money, stream)
+    return due_now(problem, now, _plan(problem, now, floor, rates, money))
 
 
 @thin
@@ -52,19 +56,23 @@ def cheaper(problem: Problem, now: Situation, wanted: Floats, part: float) -> Fl
         return wanted * part
     least = _expected_cost(problem, now, least_plan(problem, now.supply))
     money = least + part * (usable_money(problem, now) - least)
-    return due_now(problem, now, _plan(problem, now, expected_rates(now.outlook), money))
+    floor = floor_of(problem, now, money)
+    return due_now(problem, now, _plan(problem, now, floor, expected_rates(now.outlook), money))
 
 
 @thin
-def _rates_to_act_on(problem: Problem, now: Situation, stream: Stream) -> Floats:
+def _rates_to_act_on(
+    problem: Problem, now: Situation, floor: Floats, money: float, stream: Stream
+) -> Floats:
     batches_after = now.supply.batches_left - 1
     if batches_after == 0:  # exploring pays only through the batches still to come
         return expected_rates(now.outlook)
     if problem.rule == THOMPSON:
         boldness = _BOLDNESS * math.sqrt(batches_after / (batches_after + len(now.history.age)))
-        return _drawn_rates(now.outlook, boldness, stream)
+        draws = min(max(_DRAWS_OF_ALL_GROUPS // len(problem.menu), _FEWEST_DRAWS), _DRAWS)
+        return _drawn_rates(now.outlook, boldness, draws, stream)
     if problem.rule == BAYES_UCB:
-        return _optimistic_rates(problem, now)
+        return _optimistic_rates(problem, now, floor, money)
     return expected_rates(now.outlook)
 
 
@@ -74,9 +82,9 @@ def _expected_cost(problem: Problem, now: Situation, plan: Floats) -> float:
 
 
 @kernel
-def _plan(problem: Problem, now: Situation, rates: Floats, money: float) -> Floats:
+def _plan(problem: Problem, now: Situation, floor: Floats, rates: Floats, money: float) -> Floats:
     """The best use of the remaining cases at some rates, sized to cost `money` as expected."""
-    hulls, asked = hulls_of(problem, now.supply, floor_of(problem, now, money), rates), money
+    hulls, asked = hulls_of(problem, now.supply, floor, rates), money
     for _ in range(4):
         plan = solve(problem, now.supply, hulls, now.aim, asked)[0]
         cost = _expected_cost(problem, now, plan)
@@ -98,12 +106,12 @@ def _as_yield(outlook: Outlook, group: int, offer: int, rate: float) -> float:
 
 
 @kernel
-def _drawn_rates(outlook: Outlook, boldness: float, stream: Stream) -> Floats:
+def _drawn_rates(outlook: Outlook, boldness: float, draws: int, stream: Stream) -> Floats:
     """Thompson: posterior draws, keeping a share `boldness` of their distance from the mean."""
     beliefs = outlook.beliefs
     groups, offers = beliefs.mean.shape
-    rates = np.zeros((_DRAWS, groups, offers))
-    for draw in range(_DRAWS):
+    rates = np.zeros((draws, groups, offers))
+    for draw in range(draws):
         component = pick(stream, beliefs.weights)
         for group in range(groups):
             for offer in range(offers):
@@ -115,7 +123,7 @@ def _drawn_rates(outlook: Outlook, boldness: float, stream: Stream) -> Floats:
 
 
 @thin
-def _optimistic_rates(problem: Problem, now: Situation) -> Floats:
+def _optimistic_rates(problem: Problem, now: Situation, floor: Floats, money: float) -> Floats:
     """Bayes-UCB: upper quantiles, for one slice of the batch after another.
 
     An offer that is out will be learned about in any event. So a cell's optimism shrinks with its
@@ -124,7 +132,7 @@ def _optimistic_rates(problem: Problem, now: Situation) -> Floats:
     outlook = now.outlook
     groups, offers = outlook.yields.shape
     optimism, worth, pending = _uncertainty(problem, now)
-    rates, money = np.zeros((_UCB_SLICES, groups, offers)), usable_money(problem, now)
+    rates = np.zeros((_UCB_SLICES, groups, offers))
     for table in range(_UCB_SLICES):
         for group in range(groups):
             for offer in range(offers):
@@ -132,7 +140,7 @@ def _optimistic_rates(problem: Problem, now: Situation) -> Floats:
                 left = math.sqrt(worth[cell] / (worth[cell] + pending[cell]))
                 rate = outlook.beliefs.mean[cell] + left * optimism[cell]
                 rates[table, group, offer] = _as_yield(outlook, group, offer, rate)
-        plan = _plan(problem, now, rates[table : table + 1], money)
+        plan = _plan(problem, now, floor, rates[table : table + 1], money)
         pending = pending + due_now(problem, now, plan) / _UCB_SLICES
     return rates
 
@@ -178,7 +186,7 @@ def _by_rate_over_cost(problem: Problem, now: Situation, money: float, stream: S
     best rate over adjusted cost. It knows nothing of releases or follow-ups.
     """
     outlook, shares = now.outlook, problem.weighting.shares
-    rates, plan = _drawn_rates(outlook, 1.0, stream), np.zeros(outlook.yields.shape)
+    rates, plan = _drawn_rates(outlook, 1.0, _DRAWS, stream), np.zeros(outlook.yields.shape)
     cases, completes = now.history.uninvited.copy(), outlook.liability.completes.copy()
     committed = problem.budget - outlook.free
     for draw in range(_DRAWS):

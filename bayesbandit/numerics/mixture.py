@@ -9,6 +9,8 @@ from bayesbandit.arrays import Floats
 from bayesbandit.numerics.beta import log_gamma
 from bayesbandit.numerics.jit import hot, kernel
 
+_FEW = 16  # trials, whose chances are quicker to multiply than six log-gammas are to work out
+
 
 class Mixture(NamedTuple):
     """A belief about a table of rates."""
@@ -23,11 +25,23 @@ def log_evidence(alpha: float, beta: float, wins: float, losses: float) -> float
     """The log chance, under one Beta, of some wins and losses in a given order."""
     if wins + losses == 0:
         return 0.0
+    if wins + losses <= _FEW and wins == int(wins) and losses == int(losses):
+        return math.log(_chance_one_by_one(alpha, beta, int(wins), int(losses)))
     result = log_gamma(beta + losses) - log_gamma(beta)
     result -= log_gamma(alpha + beta + wins + losses) - log_gamma(alpha + beta)
     if wins > 0:
         result += log_gamma(alpha + wins) - log_gamma(alpha)
     return result
+
+
+@hot
+def _chance_one_by_one(alpha: float, beta: float, wins: int, losses: int) -> float:
+    chance = 1.0
+    for win in range(wins):
+        chance *= (alpha + win) / (alpha + beta + win)
+    for loss in range(losses):
+        chance *= (beta + loss) / (alpha + beta + wins + loss)
+    return chance
 
 
 @hot

@@ -6,6 +6,7 @@ from scipy import special, stats
 
 from bayesbandit.numerics import streams
 from bayesbandit.numerics.beta import log_gamma, upper_quantile
+from bayesbandit.numerics.mixture import log_evidence
 
 
 @pytest.mark.parametrize(("a", "b"), [(1, 1), (0.3, 0.6), (2, 500), (4000, 9000)])
@@ -33,6 +34,13 @@ def test_normal_draws_and_their_tail():
 def test_upper_quantile(a, b, t):
     found = upper_quantile(np.ones(1), np.array([a], float), np.array([b], float), math.log(t))
     assert found == pytest.approx(stats.beta.isf(1 / t, a, b), rel=1e-8)
+
+
+@pytest.mark.parametrize(("a", "b"), [(1e-6, 1e-6), (0.4, 3.0), (250.0, 900.0)])
+def test_the_evidence_of_few_many_and_part_trials(a, b):
+    for wins, losses in [(0, 1), (1, 0), (5, 11), (5, 12), (3, 2.5), (0.5, 2), (400, 700)]:
+        expected = special.betaln(a + wins, b + losses) - special.betaln(a, b)
+        assert log_evidence(a, b, float(wins), float(losses)) == pytest.approx(expected, abs=1e-10)
 
 
 def test_log_gamma():
