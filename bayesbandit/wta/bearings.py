@@ -9,6 +9,7 @@ import pandas as pd
 from bayesbandit.arrays import Floats, Ints
 from bayesbandit.wta.compiled import compiled_model, evaluate
 from bayesbandit.wta.coordinates import Coordinates, first_guess
+from bayesbandit.wta.knots import Knots
 from bayesbandit.wta.model_data import ModelData, Points
 from bayesbandit.wta.trade_offs import TradeOffs, none_known, trade_offs_from
 
@@ -21,13 +22,18 @@ _RIDGE = 0.02  # keeps a covariance from few draws away from zero in any directi
 class Bearings(NamedTuple):
     """Where the chains stand, and what they have shown of the `Coordinates`.
 
-    All goes by `ModelData.point_names`, so it also serves a model of a part of the same data.
+    All goes by `ModelData.point_names`, so that they may `suit` a part of the same data too.
     """
 
+    knots: Knots
     last_points: pd.DataFrame  # a row for each chain
     spread_unit: pd.Series
     trade_offs: TradeOffs
     covariance: pd.DataFrame  # of the positions that are worth mixing
+
+    def suit(self, model_data: ModelData) -> bool:
+        """Knots are named by their number, so a model with other knots would misread them."""
+        return np.array_equal(self.knots.log_amount, model_data.knots.log_amount)
 
     def starts(self, model_data: ModelData) -> Points:
         last = self.last_points.reindex(columns=model_data.point_names, fill_value=0.0)
@@ -70,7 +76,9 @@ def scattered(model_data: ModelData, chains: int, rng: np.random.Generator) -> B
     centre = np.concatenate([data.prior_mean, log_spreads, raws])
     starts = centre + rng.uniform(-0.5, 0.5, (chains, len(names)))
     last_points = pd.DataFrame(starts, columns=names)
-    return Bearings(last_points, pd.Series(dtype=float), none_known(model_data), _UNMIXED)
+    return Bearings(
+        model_data.knots, last_points, pd.Series(dtype=float), none_known(model_data), _UNMIXED
+    )
 
 
 def bearings_from(draws: Points, model_data: ModelData) -> Bearings:
@@ -80,6 +88,7 @@ def bearings_from(draws: Points, model_data: ModelData) -> Bearings:
     points, mixed = draws[:, ::every], _worth_mixing(model_data)
     pooled = np.concatenate(points)  # all chains together
     unmixed = Bearings(
+        knots=model_data.knots,
         last_points=pd.DataFrame(draws[:, -1], columns=names),
         spread_unit=pd.Series(_spread_units(pooled, model_data), names[spreads]),
         trade_offs=trade_offs_from(pooled, _raw_gradients(pooled, model_data), mixed, model_data),
@@ -99,7 +108,8 @@ def _with_gradients(
 
 
 def _raw_gradients(points: Points, model_data: ModelData) -> Points:
-    # Without information, a position is the raw value itself.
+    # Without information, a position is the raw value itself. The baseline still gives way to the
+    # curve, as it will when these slopes are put to use.
     coordinates = first_guess(model_data)._replace(information=0 * model_data.information)
     return _with_gradients(points, model_data, coordinates)[1][:, model_data.raw_places]
 

@@ -91,7 +91,8 @@ def run(
     """
     coordinates = bearings.coordinates(model_data)
     model, finished = compiled_model(model_data, coordinates), [0] * CHAINS
-    total, diverged_at = CHAINS * (_TUNE + draws), list[int]()  # both count the tuning too
+    total = CHAINS * (_TUNE + draws)
+    diverged_at: list[int] = []  # nutpie numbers draws from the start of the tuning
     with progress_bar(task or "", total, bool(task)) as report, ExitStack() as running:
 
         def start(chain: int, position: Points) -> Any:
@@ -119,25 +120,32 @@ def run(
 
         def wait_for(sampler: Any) -> Any:
             least = _TUNE + _ENOUGH_TO_LEARN_FROM
+            # Every chain must get past the first divergence, lest another have an earlier one.
             while not diverged_at or min(finished) <= max(min(diverged_at) + 1, least):
                 with suppress(TimeoutError):
                     return sampler.wait(timeout=0.1)
             return sampler.abort()
 
-        def finish(sampler: Any) -> Stretch:
-            (positions,), (stats,) = wait_for(sampler).get_arrow_trace()
-            flat = pyarrow.array(positions.column("position")).flatten().to_numpy()
-            points = coordinates.to_points(flat.reshape(1, -1, model.n_dim)[:, _TUNE:], model_data)
-            return Stretch(
-                points, {name: stats.column(name).to_numpy()[None, _TUNE:] for name in _STATS}
-            )
+        starts = coordinates.to_positions(bearings.starts(model_data), model_data)
+        samplers = [start(*each) for each in enumerate(np.ascontiguousarray(starts))]
+        each_chain = [_in_positions(wait_for(sampler)) for sampler in samplers]
 
-        positions = coordinates.to_positions(bearings.starts(model_data), model_data)
-        samplers = [start(*each) for each in enumerate(np.ascontiguousarray(positions))]
-        each_chain = [finish(sampler) for sampler in samplers]
     divergences = np.concatenate([np.flatnonzero(own.stats["diverging"]) for own in each_chain])
     if until_divergence and divergences.size:
         # How far past this draw a chain got depends on the machine, and must not change the fit.
-        kept = max(int(divergences.min()) + 1, _ENOUGH_TO_LEARN_FROM)
-        each_chain = [own.first(kept) for own in each_chain]
-    return joined(each_chain, axis=0)
+        draws = max(int(divergences.min()) + 1, _ENOUGH_TO_LEARN_FROM)
+    each_chain = [own.first(draws) for own in each_chain]
+    return joined(
+        [own._replace(points=coordinates.to_points(own.points, model_data)) for own in each_chain],
+        axis=0,
+    )
+
+
+def _in_positions(raw_trace: Any) -> Stretch:
+    """One chain's draws after the tuning, still in the sampler's coordinates."""
+    (drawn,), (stats,) = raw_trace.get_arrow_trace()
+    flat = pyarrow.array(drawn.column("position")).flatten().to_numpy()
+    return Stretch(
+        flat.reshape(1, drawn.num_rows, -1)[:, _TUNE:],
+        {name: stats.column(name).to_numpy()[None, _TUNE:] for name in _STATS},
+    )

@@ -56,7 +56,7 @@ class Coordinates(NamedTuple):
         return self.pull * sd * width * width, width
 
     def curve_given(self, xp: Any, knots: Knots, curve_size: int, sd: Any) -> tuple[Any, Any]:
-        """The same for the distances along the curve's axes, whose priors are standard normal."""
+        """The same for the distances along the curve's axes, taking their priors as normal."""
         slopes = self.lift_slopes.reshape((knots.departures.shape[0], curve_size))
         information, pull = self.information[knots.departures], self.pull[knots.departures]
         # The curve has to answer only for what a departure does not make up for.
@@ -70,7 +70,8 @@ class Coordinates(NamedTuple):
     ) -> tuple[Any, Any]:
         """What the baseline loses in step 5, and what each raw value of `giving_way` does.
 
-        It depends on none of those, so the step is easily undone and stretches nothing.
+        No rival and no part of the curve may itself give way. The losses are then the same before
+        and after the step, so that adding them back undoes it and the density needs no correction.
         """
         free = raw * sd
         level, lifts = knots.lift(xp, scalars, free)

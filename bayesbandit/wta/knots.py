@@ -46,7 +46,7 @@ class Knots(NamedTuple):
 
 
 def knots_of(terms: list[Term], levels: pd.DataFrame, units: Units) -> Knots:
-    """From those of `ModelData`."""
+    """Find the terms by amount among a model's `terms` and `levels`, as `ModelData` has them."""
     by_amount = [place for place, term in enumerate(terms) if term.is_by_amount]
     levels = levels.assign(place=levels.free.cumsum() - 1)[levels.term.isin(by_amount)]
     is_bend = np.array([terms[place].name == THRESHOLD.name for place in levels.term], bool)
@@ -73,7 +73,7 @@ def knots_of(terms: list[Term], levels: pd.DataFrame, units: Units) -> Knots:
 
 
 def _from_free(levels: pd.DataFrame) -> Floats:
-    """The (free value, coefficient) matrix. Being orthonormal, it is undone by its transpose."""
+    """The matrix from free values to coefficients. Its transpose leads back, less their mean."""
     closing = levels.closing.to_numpy()
     every = np.eye(len(levels)) + (closing[:, None] == closing) * levels.balance.to_numpy()
     return np.asarray(every[levels.free.to_numpy()])

@@ -26,15 +26,18 @@ def sample(
     """The posterior and sample_stats groups.
 
     The chains run a stretch at a time. One with a divergence is cut short and thrown away, and
-    they go on with smaller steps, unless the fit `needs_no_threshold`. While the draws fail
-    another check, more stretches are added. When nothing is left to try, the draws are returned
-    as they are.
+    they go on with smaller steps. While the draws fail another check, more stretches are added.
+    The last try runs in full, and is returned as it is. If the fit `needs_no_threshold`, the short
+    stretch that showed it is returned, for the caller to start again.
 
-    A backtest's fold starts from the whole data's bearings, `fold_of`, and only divergences make
-    it go on.
+    A backtest's fold starts from the whole data's bearings, `fold_of`, if they suit it. Only
+    divergences make it go on.
     """
     rng, targets_left = np.random.default_rng(seed), list(_TARGET_ACCEPTS)
-    bearings = fold_of or chains.warm_up(model_data, rng, progress)
+    if fold_of and fold_of.suit(model_data):
+        bearings = fold_of
+    else:
+        bearings = chains.warm_up(model_data, rng, progress)
     task, has_burned_in = "Sampling" if progress else None, False
     earlier, stretches = None, 1  # draws that were sound but too few; and the next one's number
     while True:
@@ -50,7 +53,8 @@ def sample(
         trace, earlier = _as_trace(kept, model_data), None
         if kept.stats["diverging"].any():
             del targets_left[0]
-            if not targets_left or needs_no_threshold(trace):
+            has_data = model_data.arrays.trials.any()  # the prior alone is never changed
+            if not targets_left or (has_data and needs_no_threshold(trace)):
                 return trace
             log.info("Sampling again with smaller steps (divergences).")
             stretches = 1

@@ -16,7 +16,7 @@ _WELL_MEASURED = 0.5  # the data's share of a value's precision, from which on i
 
 
 class TradeOffs(NamedTuple):
-    """Free values go by name here, so that these also serve a model of a part of the data."""
+    """Free values go by name here, as in `Bearings`."""
 
     likelihoods: pd.DataFrame  # each one's `information` and `pull`
     pairs: pd.DataFrame  # one that is `giving_way`, its `rival`, and that rival's `weight`

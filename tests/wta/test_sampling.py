@@ -132,8 +132,38 @@ def test_a_stretch_is_cut_short_at_its_first_divergence(fit, monkeypatch):
     whole = run(1000, until_divergence=False)
     first = np.flatnonzero(whole.stats["diverging"].any(axis=0))[0]
     assert whole.points.shape[1] == 1000
-    for draws in (1000, 100_000):  # however far the chains had got when they were stopped
-        np.testing.assert_allclose(run(draws, True).points, whole.points[:, : first + 1], atol=1e-9)
+    cut = run(1000, until_divergence=True).points
+    np.testing.assert_allclose(cut, whole.points[:, : first + 1], atol=1e-9)
+    np.testing.assert_array_equal(run(100_000, until_divergence=True).points, cut)
+
+
+def test_curves_from_the_prior_alone_have_all_their_draws_after_a_divergence(monkeypatch):
+    run, stretches = chains.run, []
+
+    def diverging_once(*arguments, **settings):
+        stretches.append(own := run(*arguments, **settings))
+        own.stats["diverging"][:] = len(stretches) == 2  # the one after the warm-up
+        return own.first(200) if len(stretches) == 2 else own
+
+    monkeypatch.setattr(chains, "run", diverging_once)
+    smooth = bb.ModelPriors(shape_spread=0.1)
+    curves = bb.prior_curves(bb.example_data("panel"), **PANEL, priors=smooth, seed=1)
+    assert curves.sizes["draw"] == 1000
+
+
+def test_a_fold_with_other_amounts_warms_up_by_itself(monkeypatch):
+    rows = pd.DataFrame({"wave": [1, 1, 2, 2, 3, 3, 3], "pay": [0, 5, 0, 5, 0, 5, 20], "n": 200})
+    warm_up, warmed_up_on = chains.warm_up, []
+
+    def recorded(data, *others):
+        warmed_up_on.append(data.cells.levels("wave"))
+        return warm_up(data, *others)
+
+    monkeypatch.setattr(chains, "warm_up", recorded)
+    bb.backtest(
+        rows.assign(y=40 + rows.pay), amount="pay", response="y", trials="n", wave="wave", seed=1
+    )
+    assert warmed_up_on == [["1", "2", "3"], ["1", "2"]]
 
 
 def test_the_sampler_moves_freely_where_many_people_pin_down_every_sum():
