@@ -130,7 +130,7 @@ def test_a_column_may_have_any_name(name, tmp_path):
     rows = pd.DataFrame(
         {name: list("aabb"), "amount": [0, 5] * 2, "n": 80, "done": [9, 20, 30, 41]}
     )
-    own = bb.fit_wta(rows, **COUNTS, groups=[name], seed=1, draws=100)
+    own = bb.fit_wta(rows, **COUNTS, groups=[name], seed=1)
     own.save(tmp_path / "fit.nc")
     assert bb.load_fit(tmp_path / "fit.nc").curve().equals(own.curve())
 
