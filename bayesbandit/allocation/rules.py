@@ -26,7 +26,7 @@ from bayesbandit.policies.kernel import cost_adjustment
 from bayesbandit.policies.state import BAYES_UCB, BUDGETED_THOMPSON, GAMMA, THOMPSON
 
 _DRAWS = 128
-# Each group's draws are nearly its own, so with many groups their noise evens out over the batch.
+# With many groups, fewer draws will do: most of their noise evens out from group to group.
 _DRAWS_OF_ALL_GROUPS, _FEWEST_DRAWS = 12 * _DRAWS, 32
 # A batch needs less exploring than single draws give, because one batch is many offers.
 _BOLDNESS = 0.5

@@ -97,7 +97,7 @@ def backtest(
         count = min(asked, waves) if waves > 1 else asked
     from bayesbandit.wta.chains import warm_up  # slow to import, so bad input is refused first
 
-    # One warm-up serves all folds. It moves no posterior, so it gives no held-out data away.
+    # Folds with the same amounts share a warm-up. It moves no posterior, so it gives nothing away.
     bearings = warm_up(model_data_of(cells, priors), np.random.default_rng(seed), progress)
     scored = []
     with progress_bar("Backtesting", count, progress) as report:

@@ -56,7 +56,7 @@ def _compile(model_data: ModelData, example: Coordinates) -> Any:
     gradient = pt.concatenate(pt.grad(density, variables))
 
     mixed, mixing = coordinates.mixed, coordinates.matrix
-    values = position[mixed].set((mixing * position[mixed][:, None]).sum(axis=0))
+    values = position[mixed].set(times(position[mixed], mixing))
     gradient = gradient[mixed].set((mixing * gradient[mixed]).sum(axis=1))
 
     first_raw = len(scalars) + data.spread_scale.shape[0]

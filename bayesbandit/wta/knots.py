@@ -16,7 +16,7 @@ from bayesbandit.wta.terms import KNOTS, THRESHOLD, Term, Units
 
 
 def times(vectors: Any, matrix: Any) -> Any:
-    """A matrix product that needs no BLAS, which compiled code could not keep on disk."""
+    """A product with a small matrix, in a form that PyTensor compiles to a plain loop."""
     return (vectors[..., None] * matrix).sum(axis=-2)
 
 
