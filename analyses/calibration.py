@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 from common import COUNTS, cells, save, show
 from matplotlib.figure import Figure
-from scipy.stats import chisquare
+from scipy.stats import chisquare, halfnorm
 
 import bayesbandit as bb
 from bayesbandit.wta.model_data import model_data_of
@@ -57,6 +57,10 @@ show({"parameter": names[:top], "p": p_values[:top]})
 print(f"{FITS} fits, {failed} of which failed a check.")
 print(f"{(p_values < 0.05).sum()} of {len(names)} parameters have p < 0.05.")
 print(f"The least p is {p_values.min():.4f}.")
+# Where the data say little, the ranks can be no more even than the true values happen to be.
+of_threshold = truths[:, names.index("sd: midpoint by amount")] / template.priors.shape_spread
+tenths = np.bincount((halfnorm.cdf(of_threshold) * BINS).astype(int), minlength=BINS)
+print(f"Against their prior, the threshold's true spreads have p = {chisquare(tenths).pvalue:.4f}.")
 print(f"90% intervals cover {((ranks >= 10) & (ranks < 190)).mean():.3f}.")
 
 figure = Figure((12, 6), layout="constrained")
