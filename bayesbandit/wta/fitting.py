@@ -131,10 +131,8 @@ def _with_names(trace: xr.DataTree, model_data: ModelData) -> xr.DataTree:
 
 def _add_replicas(trace: xr.DataTree, model_data: ModelData, seed: int) -> None:
     """Add the groups that ArviZ needs for LOO and for predictive checks."""
-    cells, predictor = (
-        model_data.cells,
-        Predictor(trace["posterior"].to_dataset(), model_data, seed),
-    )
+    cells = model_data.cells
+    predictor = Predictor(trace["posterior"].to_dataset(), model_data, seed)
     trials, completes = (cells.table[name].to_numpy()[:, None] for name in ("trials", "completes"))
     ways = gammaln(trials + 1) - gammaln(completes + 1) - gammaln(trials - completes + 1)
     # These two take most of a fit's memory, and seven digits are plenty.
