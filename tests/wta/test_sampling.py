@@ -126,12 +126,14 @@ def test_a_stretch_is_cut_short_at_its_first_divergence(fit, monkeypatch):
     monkeypatch.setattr(chains, "_ENOUGH_TO_LEARN_FROM", 1)
 
     def run(draws, until_divergence):
+        # With steps this large, about one draw in six passes so low a limit on the energy.
+        settings = {"target_accept": 0.6, "max_energy_error": 3.0}
         rng = np.random.default_rng(2)
-        return chains.run(data, bearings, rng, draws, None, until_divergence, target_accept=0.6)
+        return chains.run(data, bearings, rng, draws, None, until_divergence, **settings)
 
     whole = run(1000, until_divergence=False)
     first = np.flatnonzero(whole.stats["diverging"].any(axis=0))[0]
-    assert whole.points.shape[1] == 1000
+    assert whole.points.shape[1] == 1000 > 2 * first
     cut = run(1000, until_divergence=True).points
     np.testing.assert_allclose(cut, whole.points[:, : first + 1], atol=1e-9)
     np.testing.assert_array_equal(run(100_000, until_divergence=True).points, cut)
@@ -141,7 +143,7 @@ def test_curves_from_the_prior_alone_have_all_their_draws_after_a_divergence(mon
     run, stretches = chains.run, []
 
     def diverging_once(*arguments, **settings):
-        stretches.append(own := run(*arguments, **settings))
+        stretches.append(own := run(*arguments[:5], **settings))  # in full, whatever really happens
         own.stats["diverging"][:] = len(stretches) == 2  # the one after the warm-up
         return own.first(200) if len(stretches) == 2 else own
 
