@@ -110,14 +110,29 @@ def problem_of(study: Study, prior: Prior, frame: Frame | None = None) -> Proble
 
 
 def _release_margin(study: Study, frame: Frame, most_cost: Floats) -> float:
-    """Where chances are fixed, a release cannot fall back on the cheapest offer for everyone."""
-    fixed = study.fixed_chances[:, : len(study.menu)] > 0
-    if not (mixed := fixed[fixed.sum(axis=1) > 1].any(axis=0)).any():
+    """A release is rounded twice: to whole cases or households, and to whole offers for them."""
+    if not study.release:
         return 0.0
-    costs = most_cost[: len(study.menu)][mixed]
-    if frame.members is None:
-        return float(np.ptp(costs))
-    return float(2 * costs.max() * np.bincount(frame.members.household).max())
+    firsts = len(study.menu)
+    costs, fixed = most_cost[:firsts], study.fixed_chances[:, :firsts]
+    largest_home = 1 if frame.members is None else np.bincount(frame.members.household).max()
+
+    for_cases = 0.0
+    if study.release_shares.sum() < 1 - 1e-9:  # otherwise a case more now is a case fewer later
+        cheapest = np.where(study.offered[:, :firsts], costs, np.inf).min(axis=1)
+        per_case = np.where(fixed.any(axis=1), fixed @ costs, cheapest)
+        totals = study.release_shares * frame.cases.sum()
+        if frame.members is not None or not np.allclose(totals, totals.round(), 0, 1e-7):
+            for_cases = per_case.max() * largest_home
+        # Remainders are carried from group to group, which can move a case into a dearer one.
+        for_cases += np.maximum(per_case - np.roll(per_case, 1), 0).sum()
+
+    # Where chances are fixed, a release cannot fall back on the cheapest offer for everyone.
+    mixed = costs[(fixed > 0)[(fixed > 0).sum(axis=1) > 1].any(axis=0)]
+    if not len(mixed):
+        return float(for_cases)
+    for_offers = np.ptp(mixed) if frame.members is None else 2 * mixed.max() * largest_home
+    return float(for_cases + for_offers)
 
 
 def _pools(study: Study, most_cost: Floats) -> Ints:
