@@ -10,6 +10,9 @@ type Consent = bool | Container[str]  # to everything, to nothing, or to these v
 class NeedsConfirmation(InputError):
     """A step looks like a slip, and nothing was changed. If it is meant, give ``yes=True``.
 
+    Passing a hard cap, or undoing a payout that was written, also needs the argument that the
+    message names.
+
     Attributes
     ----------
     question : str
@@ -20,14 +23,9 @@ class NeedsConfirmation(InputError):
 
 def confirm(yes: Consent, doubt: str, question: str = "Go ahead?") -> None:
     """Go on only with consent. The caller does any asking, so that no lock waits for an answer."""
-    _ask(yes, f"{doubt} {question}")
-
-
-def _ask(yes: Consent, asked: str) -> None:
-    if not (asked in yes if isinstance(yes, Container) else yes):
-        error = NeedsConfirmation(f"{asked} If so, repeat this with {argument('yes', True)}.")
-        error.question = asked
-        raise error
+    asked = f"{doubt} {question}"
+    if not _agrees(yes, asked):
+        raise _refusal(asked, [])
 
 
 class Doubts:
@@ -35,12 +33,30 @@ class Doubts:
 
     def __init__(self) -> None:
         self.questions: list[str] = []
+        self._lacking: list[str] = []
 
     def __contains__(self, question: object) -> bool:
         self.questions.append(str(question))
         return True
 
+    def insist(self, doubt: str, question: str, naming: str) -> None:
+        """Add a question that no blanket yes answers. A script must add the argument `naming`."""
+        confirm(self, doubt, question)
+        self._lacking.append(naming)
+
     def settle(self, yes: Consent) -> None:
         """Put them all to the user at once."""
-        if self.questions:
-            _ask(yes, "\n".join(self.questions))
+        asked, is_blanket = "\n".join(self.questions), not isinstance(yes, Container)
+        if asked and (not _agrees(yes, asked) or (is_blanket and self._lacking)):
+            raise _refusal(asked, self._lacking)
+
+
+def _agrees(yes: Consent, asked: str) -> bool:
+    return asked in yes if isinstance(yes, Container) else bool(yes)
+
+
+def _refusal(asked: str, lacking: list[str]) -> NeedsConfirmation:
+    needed = " and ".join([*lacking, argument("yes", True)])
+    error = NeedsConfirmation(f"{asked} If so, repeat this with {needed}.")
+    error.question = asked
+    return error

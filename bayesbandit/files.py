@@ -8,7 +8,7 @@ import os
 import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
@@ -155,14 +155,25 @@ def replacing(path: PathLike, private: bool = False) -> Iterator[Path]:
     try:
         scratch.touch(OWNER_ONLY if private or file.exists() else 0o666)
         yield scratch
+        _flush(scratch, os.O_RDWR)  # or a power cut could leave the name on an empty file
         if file.exists() and not private:
             scratch.chmod(file.stat().st_mode)
         scratch.replace(file)
+        with suppress(OSError):  # Windows and some network drives cannot flush a folder
+            _flush(file.parent, os.O_RDONLY)
     except OSError as error:
         kind = DiskFullError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError
         raise kind(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _flush(path: Path, mode: int) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -13,6 +13,7 @@ from bayesbandit.cli.options import numbers_of, pairs_of, read_options, with_opt
 from bayesbandit.cli.output import Format, say, show
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
+from bayesbandit.names import listing
 
 app = shared.App(help="Run a study: assign offers, record outcomes, pay.", no_args_is_help=True)
 
@@ -25,6 +26,10 @@ Columns = Annotated[
     list[str] | None, Option("--column", help="Another column of the frame to copy. Repeatable.")
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would happen, and store nothing.")]
+BillUpTo = Annotated[
+    str | None, Option(metavar="SUM", help="Accept a bill of up to this sum, past a hard cap.")
+]
+STANDARD_OUTPUT = Path("-")
 
 
 def _check_out(out: Path | None, *inputs: Path | None) -> None:
@@ -76,15 +81,15 @@ def assign(
     qualtrics: Annotated[bool, Option("--qualtrics", help="As a Qualtrics contact list.")] = False,
     dry_run: DryRun = False,
     yes: Yes = False,
+    bill_up_to: BillUpTo = None,
     form: shared.Form = Format.table,
 ) -> None:
     """Release the next batch of offers. The same date gives the same offers again."""
     _check_out(out, frame)
     campaign = bb.Campaign.open(ledger)
     contacts = _contacts(frame, columns, case_id=case_id, qualtrics=qualtrics, read=read)
-    rows = confirmed(
-        yes, lambda yes: campaign.assign(on, contacts=contacts, out=out, dry_run=dry_run, yes=yes)
-    )
+    attempt = partial(campaign.assign, on, contacts=contacts, out=out, dry_run=dry_run)
+    rows = confirmed(yes, lambda yes: attempt(yes=yes, bill_up_to=bill_up_to))
     if dry_run:
         log.info(
             "A dry run: these offers are not stored, and no file is written. Do not send them."
@@ -121,6 +126,7 @@ def record(
     ] = False,
     dry_run: DryRun = False,
     yes: Yes = False,
+    bill_up_to: BillUpTo = None,
     form: shared.Form = Format.table,
 ) -> None:
     """Take in outcomes. Exports may be cumulative."""
@@ -140,7 +146,7 @@ def record(
         dry_run=dry_run,
         read=read,
     )
-    recorded = confirmed(yes, lambda yes: attempt(yes=yes))
+    recorded = confirmed(yes, lambda yes: attempt(yes=yes, bill_up_to=bill_up_to))
     show(recorded.changes, form)
     log.info(
         "%s %s new outcomes.",
@@ -157,12 +163,11 @@ def correct(
     date: Annotated[str | None, Option(help="The outcome's date; needed for a complete.")] = None,
     reason: Annotated[str, Option(help="Kept in the ledger.")] = "",
     yes: Yes = False,
+    bill_up_to: BillUpTo = None,
 ) -> None:
     """Overrule one case's outcome, such as to undo a complete."""
-    campaign = bb.Campaign.open(ledger)
-    confirmed(
-        yes, lambda yes: campaign.correct(case_id, outcome, date=date, reason=reason, yes=yes)
-    )
+    attempt = partial(bb.Campaign.open(ledger).correct, case_id, outcome, date=date, reason=reason)
+    confirmed(yes, lambda yes: attempt(yes=yes, bill_up_to=bill_up_to))
     log.info("Case %s is now %s.", case_id, outcome)
 
 
@@ -212,7 +217,10 @@ def withdraw(
 def pay(
     ledger: Ledger,
     read: Any,
-    out: Out = None,
+    out: Annotated[
+        Path | None,
+        Option(help="A .csv, .tsv, .xlsx, .dta or .parquet to write; or - for standard output."),
+    ] = None,
     again: Annotated[
         int | None, Option(help="Export this earlier payout instead of making one.")
     ] = None,
@@ -225,24 +233,27 @@ def pay(
     case_id: shared.CaseId = "case_id",
     dry_run: DryRun = False,
     yes: Yes = False,
+    bill_up_to: BillUpTo = None,
     form: shared.Form = Format.table,
 ) -> None:
     """Put all that is owed into a numbered payout, and export it."""
-    _check_out(out, frame)
-    if dry_run and again is not None:
-        raise InputError("--again makes no new payout, so it has no dry run.")
+    if out is None and again is None and not dry_run:
+        raise InputError(
+            "Say where the payout goes: --out FILE, or --out - for standard output. To see what "
+            "is owed without paying it, use --dry-run."
+        )
+    file, only_shows = None if out == STANDARD_OUTPUT else out, dry_run or out is None
+    _check_out(file, frame)
     campaign = bb.Campaign.open(ledger)
     contacts = _contacts(frame, columns, case_id=case_id, read=read)
     attempt = (
-        partial(campaign.pay, on, dry_run=dry_run)
+        partial(campaign.pay, on, bill_up_to=bill_up_to)
         if again is None
         else partial(campaign.payout, again)
     )
-    destination = out or partial(show, form=form)
-    rows = confirmed(
-        yes, lambda yes: attempt(contacts=contacts, out=destination, service=service, yes=yes)
-    )
-    if dry_run or (rows.empty and not out):
+    attempt = partial(attempt, contacts=contacts, service=service, dry_run=only_shows)
+    rows = confirmed(yes, lambda yes: attempt(out=file or partial(show, form=form), yes=yes))
+    if only_shows or (rows.empty and not file):
         show(rows, form)
     if rows.empty:
         log.info("Nothing is owed, so no file is written.")
@@ -254,19 +265,15 @@ def pay(
             )
         return
     total = f"{rows.amount.sum():,} {rows.currency.iloc[0]} to {len(rows):,} cases"
-    if dry_run:
+    if "top_up" in rows:
+        topped_up = listing(rows.case_id[rows.top_up == 1])
+        total += f", with top-ups for cases that were paid too little before: {topped_up}"
+    if dry_run and again is None:
         log.info(
             "A dry run: this would pay %s. Nothing is stored or written. Do not send it.", total
         )
-        return
-    log.info("Payout %d: %s.", rows.payout.iloc[0], total)
-    if out:
-        _wrote(rows, out)
-    elif form == Format.table:
-        log.info(
-            "It now counts as paid. For a file of it, add --again %d --out FILE.",
-            rows.payout.iloc[0],
-        )
+    else:
+        log.info("Payout %d: %s.", rows.payout.iloc[0], total)
 
 
 @app.command()
@@ -285,13 +292,17 @@ def close(
 @app.command()
 def undo(
     ledger: Ledger,
+    entry: Annotated[
+        int | None, Argument(help="The number of an entry in `field log`; by default the last.")
+    ] = None,
     yes: Annotated[
         bool, Option("--yes", help="Vouch that none of its offers or money has gone out.")
     ] = False,
+    bill_up_to: BillUpTo = None,
 ) -> None:
-    """Take back the last change, after showing what that will do."""
+    """Take back a change, after showing what that will do."""
     campaign = bb.Campaign.open(ledger)
-    say(confirmed(yes, lambda yes: campaign.undo(yes=yes)))
+    say(confirmed(yes, lambda yes: campaign.undo(entry, yes=yes, bill_up_to=bill_up_to)))
 
 
 @app.command()
@@ -300,10 +311,11 @@ def redate(
     entry: Annotated[int, Argument(help="The number of an entry in `field log`.")],
     on: Annotated[str, Option(help="Its right date.")],
     yes: Yes = False,
+    bill_up_to: BillUpTo = None,
 ) -> None:
     """Mend the date of a batch, an import or a closing. Offers and payouts stand."""
     campaign = bb.Campaign.open(ledger)
-    say(confirmed(yes, lambda yes: campaign.redate(entry, on, yes=yes)))
+    say(confirmed(yes, lambda yes: campaign.redate(entry, on, yes=yes, bill_up_to=bill_up_to)))
 
 
 @app.command("log")
@@ -321,9 +333,9 @@ def status(ledger: Ledger, form: shared.Form = Format.table) -> None:
         show(state.money)
         say("")
         show(state.progress)
-        if len(state.payouts):
+        for table in filter(len, (state.payouts, state.unsettled)):
             say("")
-            show(state.payouts)
+            show(table)
         for note in state.notes:
             say(f"\n{note}")
     else:

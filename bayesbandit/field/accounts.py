@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bayesbandit.arrays import Mask, Places
+from bayesbandit.arrays import Floats, Mask, Places
 from bayesbandit.field.dispositions import COMPLETE
 from bayesbandit.field.state import StudyState
 from bayesbandit.offers import Offer
@@ -23,42 +25,67 @@ def promises(state: StudyState, rows: Places) -> Decimal:
     return total(state, lambda offer: offer.promised, rows)
 
 
+def due_by_case(state: StudyState) -> Floats:
+    """For each invited case: the promise that its complete has earned, paid or not."""
+    return np.asarray(state.promised(state.answered) * state.counted)
+
+
+def paid_by_case(state: StudyState) -> Floats:
+    """For each invited case: all that payouts have given it."""
+    invited = state.invitations
+    return np.asarray(state.promised(invited.paid_for) * (invited.payout > 0))
+
+
 def to_pay(state: StudyState) -> Mask:
-    """The invited cases whose complete was promised something, and is in no payout yet."""
-    promised = state.promised(state.answered) > 0
-    return np.asarray(state.counted & promised & (state.invitations.payout == 0))
+    """The invited cases that have had less than they are due."""
+    return due_by_case(state) > paid_by_case(state)
+
+
+def overpaid(state: StudyState) -> Mask:
+    """Those whose complete was paid, and later undone or found to be due less."""
+    return due_by_case(state) < paid_by_case(state)
+
+
+def _paid_to(state: StudyState, cases: Mask) -> Decimal:
+    invited = state.invitations
+    return promises(state, invited.paid_for[cases & (invited.payout > 0)])
 
 
 def paid(state: StudyState) -> Decimal:
     """Contact costs, prepaid parts, fees and payouts."""
     sent = total(state, state.study.cost_per_invitation, np.arange(len(state.offers.case)))
     fees = int(state.counted.sum()) * state.study.completion_fee
-    return sent + fees + promises(state, state.invitations.paid_for[state.invitations.payout > 0])
+    return sent + fees + _paid_to(state, state.invitations.payout > 0)
 
 
 def owed(state: StudyState) -> Decimal:
-    return promises(state, state.answered[to_pay(state)])
+    cases = to_pay(state)
+    return promises(state, state.answered[cases]) - _paid_to(state, cases)
 
 
 def lost(state: StudyState) -> Decimal:
-    """Payouts for completes that were later undone, or found to be owed less. They are gone."""
-    invited = state.invitations
-    undone, overpaid = (invited.payout > 0) & ~state.counted, paid_amiss(state) > 0
-    still_due = promises(state, state.answered[overpaid])
-    return promises(state, invited.paid_for[undone | overpaid]) - still_due
+    """What was paid beyond what is due. It is gone."""
+    cases = overpaid(state)
+    return _paid_to(state, cases) - promises(state, state.answered[cases & state.counted])
 
 
-def paid_amiss(state: StudyState) -> Places:
-    """For each invited case: 1 if its complete was paid more than is now due, −1 if less."""
-    invited = state.invitations
-    excess = state.promised(invited.paid_for) - state.promised(state.answered)
-    return np.asarray(np.sign(excess) * (state.counted & (invited.payout > 0)), dtype=np.int64)
+def payment_amounts(state: StudyState, which: Mask) -> NDArray[Any]:
+    """Some of the `payments`, as decimals. A top-up is the difference between two promises."""
+    _, invitation, attempt, is_top_up = (column[which] for column in state.payments)
+    promised = state.by_offer(lambda offer: offer.promised)
+    first = promised[state.offers.offer[invitation]]
+    second = promised[state.offers.offer[state.invitations.latest[invitation]]]
+    return np.where(attempt == 1, first, np.where(is_top_up, second - first, second))
+
+
+def pending(state: StudyState) -> Mask:
+    """The invited cases whose skipped complete may yet be mended and owed."""
+    return np.asarray(state.skipped & (state.invitations.outcome != COMPLETE))
 
 
 def held(state: StudyState) -> Decimal:
     """What the skipped completes would cost, were they mended."""
-    pending = _skipped(state) & (state.invitations.outcome != COMPLETE)
-    return total(state, state.study.cost_per_complete, state.invitations.latest[pending])
+    return total(state, state.study.cost_per_complete, state.invitations.latest[pending(state)])
 
 
 def worst_case(state: StudyState) -> Decimal:
@@ -67,15 +94,11 @@ def worst_case(state: StudyState) -> Decimal:
     silent = invited.outcome != COMPLETE
     # One that came between two windows does not count, and could be repeated in the second.
     may_repeat = state.too_late & (state.answered < invited.latest)
-    in_time = state.latest_is_open | state.takes_late_completes | _skipped(state)
+    in_time = state.latest_is_open | state.takes_late_completes | state.skipped
     possible = in_time & (silent | may_repeat)
     fees = int(possible.sum()) * state.study.completion_fee
-    unpaid = promises(state, invited.latest[possible & (invited.payout == 0)])
+    unpaid = promises(state, invited.latest[possible]) - _paid_to(state, possible)
     return paid(state) + owed(state) + fees + unpaid
-
-
-def _skipped(state: StudyState) -> Mask:
-    return state.invitations.claimed & np.isnat(state.invitations.overruled_through)
 
 
 def costs(state: StudyState) -> dict[str, Decimal]:

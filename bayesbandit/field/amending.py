@@ -13,10 +13,11 @@ import pandas as pd
 from bayesbandit.arrays import Places
 from bayesbandit.consent import Consent, confirm
 from bayesbandit.errors import InputError, command
-from bayesbandit.field import accounts, fingerprints
+from bayesbandit.field import accounts, fingerprints, recipients
 from bayesbandit.field.frame import Cases, add_cases
+from bayesbandit.field.gate import Change
 from bayesbandit.field.large_tables import ALONE
-from bayesbandit.field.schema import Entry
+from bayesbandit.field.schema import Entry, query
 from bayesbandit.field.state import StudyState
 from bayesbandit.frames.grouping import check_frame
 from bayesbandit.money import in_units, money
@@ -31,16 +32,15 @@ def add_design(entry: Entry, study: Study, after_batch: int, change: str) -> Non
 
 
 def amend(
-    database: sqlite3.Connection,
-    state: StudyState,
+    change: Change,
     budget: object,
     batches: int | None,
     cases: Cases | None,
     withdraw: Sequence[object],
     timezone: str | None,
-    yes: Consent,
 ) -> str:
     """Append the changed design, and say what changed."""
+    database, state = change.database, change.before
     study, changes = state.study, []
     new_prints: fingerprints.Prints = {}
     if budget is not None:
@@ -64,7 +64,7 @@ def amend(
         changes.append(f"Time zone set to {study.timezone}.")
     if cases is not None:
         new_cases = _new_cases(state, cases)
-        new_prints = _changed_contacts(database, state, cases, yes)
+        new_prints = _changed_contacts(database, state, cases, change.doubts)
         added = np.bincount(cases.group[new_cases], minlength=len(state.groups))
         groups = {
             name: replace(group, cases=(group.cases or 0) + int(more))
@@ -78,16 +78,18 @@ def amend(
         raise InputError(
             "Say what to amend: the budget, batches, time zone, cases, or an offer to withdraw."
         )
-    change = " ".join(changes)
+    summary = " ".join(changes)
     if study == state.study and not new_prints:
         return "Nothing has changed: the study is like that already."
-    entry = Entry.new(database, "amendment", change)
-    add_design(entry, study, len(state.batches), change)
+    entry = Entry.new(database, "amendment", summary)
+    add_design(entry, study, len(state.batches), summary)
     fingerprints.store(entry, state.case_positions, new_prints)
     if cases is not None:
         add_cases(entry, cases, new_cases)
-    _check_still_possible(state, StudyState(database))
-    return change
+    _check_still_possible(state, change.after)
+    if study.timezone != state.study.timezone and state.last_import:
+        return f"{summary} Record your exports again, so that their times are converted to it."
+    return summary
 
 
 def _check_still_possible(before: StudyState, after: StudyState) -> None:
@@ -119,7 +121,13 @@ def withdraw_cases(database: sqlite3.Connection, state: StudyState, case_ids: li
             f"These cases have been invited already: {listing(ids[invited])}. They get no further "
             f"offer. To note a refusal, use {command('Campaign.correct', 'field correct')}."
         )
-    if len(cases := cases[~state.withdrawn[cases]]):
+    # An import that has barred a case may yet be undone, so only a withdrawal makes this a repeat.
+    withdrawn = query(
+        database,
+        "SELECT position FROM withdrawals JOIN entries USING (entry) "
+        "WHERE kind = 'withdrawal' AND entry IN standing",
+    )
+    if len(cases := cases[~np.isin(state.case_positions[cases], withdrawn.position.tolist())]):
         entry = Entry.new(database, "withdrawal", f"Withdrew {len(cases):,} case(s).")
         entry.add_rows("withdrawals", position=state.case_positions[cases].tolist())
 
@@ -129,10 +137,14 @@ def _changed_contacts(
 ) -> fingerprints.Prints:
     """The frame's prints for the ledger's cases, of the details in which it has news."""
     known = fingerprints.stored(database, state)
-    now = fingerprints.by_case(cases.prints, cases.ids.get_indexer(state.case_ids))
+    places = cases.ids.get_indexer(state.case_ids)
+    now = fingerprints.by_case(cases.prints, places)
     if doubt := fingerprints.doubt_about(known, now, state.case_ids):
         question = "Is this frame right, so that offers and money should go where it says?"
         confirm(yes, f"In this frame, {doubt}.", question)
+    columns = recipients.columns_among(cases.table.cells.columns.drop_duplicates(keep=False))
+    rows, in_frame = np.append(cases.rows, -1)[places], np.flatnonzero(places >= 0)
+    recipients.confirm_recipients(cases.table, columns, known, state, in_frame, rows, yes)
     return {d: own for d, own in now.items() if ((own > 0) & (own != known.get(d, 0))).any()}
 
 

@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit.arrays import Places
-from bayesbandit.consent import Consent
+from bayesbandit.consent import Consent, confirm
 from bayesbandit.display import chance_text, log
 from bayesbandit.errors import InputError, command
 from bayesbandit.field import slips
 from bayesbandit.field.exports import offer_table
+from bayesbandit.field.gate import Change
+from bayesbandit.field.loose_ends import AWAITS_EXPORT
 from bayesbandit.field.schema import Entry, query
 from bayesbandit.field.state import StudyState
 
@@ -26,12 +28,13 @@ if TYPE_CHECKING:  # these load numba, which giving a batch again does not need
     from bayesbandit.field.dealing import Dealt
 
 
-def assign(database: sqlite3.Connection, state: StudyState, on: date, yes: Consent) -> pd.DataFrame:
+def assign(change: Change, on: date) -> pd.DataFrame:
     """The offers of a day: those in the ledger if it has that batch, and otherwise new ones."""
+    database, state = change.database, change.before
     if same := np.flatnonzero(state.batch_days == np.datetime64(on)).tolist():
         log.info("Batch %d was assigned on %s; these are the same offers.", same[0] + 1, on)
         return offer_table(state, same[0])
-    _check_timing(state, on, yes)
+    _check_timing(state, on, change.doubts)
 
     from bayesbandit.field.dealing import deal
     from bayesbandit.field.forecasting import inputs_of
@@ -57,7 +60,7 @@ def assign(database: sqlite3.Connection, state: StudyState, on: date, yes: Conse
         log.warning("Batch %d is empty: no case is due an offer, or no money is free.", number)
     _tell_what_follows(state, problem, history, dealt.batch)
     _store(database, state, on, dealt, int((history.age >= problem.window).sum()))
-    return offer_table(StudyState(database, before_batch=state), number - 1)
+    return offer_table(change.after, number - 1)
 
 
 def _store(
@@ -136,6 +139,8 @@ def _check_timing(state: StudyState, on: date, yes: Consent) -> None:
     due = last + timedelta(study.days_between_batches)
     slips.confirm_date(state, on, yes)
     slips.confirm_early_batch(state, on, yes)
+    if state.awaits_export:
+        confirm(yes, AWAITS_EXPORT, "Do you want to assign without it?")
     if on < due:
         log.warning("This is a new batch, ahead of its date (%s). The last was on %s.", due, last)
     if unheard := _unheard(state, on):

@@ -1,7 +1,6 @@
 """A study in the field."""
 
 import datetime as dt
-import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit.checks import number, whole_number
-from bayesbandit.consent import Consent, Doubts
+from bayesbandit.consent import Consent
 from bayesbandit.errors import InputError, argument
 from bayesbandit.field import (
     amending,
@@ -29,10 +28,13 @@ from bayesbandit.field import (
 )
 from bayesbandit.field.contacts import Contacts
 from bayesbandit.field.frame import read_more_cases
+from bayesbandit.field.gate import Change
+from bayesbandit.field.loose_ends import loose_ends_of
 from bayesbandit.field.outcome_files import Reading, outcome_table, outcomes_in
 from bayesbandit.field.outputs import check_replaceable
 from bayesbandit.field.state import StudyState
 from bayesbandit.files import PathLike
+from bayesbandit.money import money
 from bayesbandit.names import names_of
 from bayesbandit.study.study import Study, as_study
 from bayesbandit.tables.dates import as_date
@@ -45,6 +47,7 @@ if TYPE_CHECKING:
     from bayesbandit.field.status import Status
 
 type Day = dt.date | str
+type Money = Decimal | float | str
 
 
 class Campaign:
@@ -52,7 +55,8 @@ class Campaign:
 
     Each method is one transaction on the file. Nothing is held open or remembered between them.
     A step that looks like a slip, such as a date in the wrong year, raises `NeedsConfirmation`
-    unless `yes` is true.
+    unless `yes` is true. So does one that could take the bill past a hard cap, unless
+    `bill_up_to` names a sum that covers it.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -110,6 +114,7 @@ class Campaign:
         out: PathLike | None = None,
         dry_run: bool = False,
         yes: Consent = False,
+        bill_up_to: Money | None = None,
     ) -> pd.DataFrame:
         """Release the next batch. Asked again for the same date, it gives the same offers.
 
@@ -124,6 +129,7 @@ class Campaign:
         dry_run : bool
             Show the offers, but store and write nothing.
         yes : bool
+        bill_up_to : float, optional
 
         Returns
         -------
@@ -133,17 +139,16 @@ class Campaign:
             In a follow-up `attempt` is 2, and `earlier` is the promise that it replaces.
         """
         day = as_date(on, "on")
-        with self._writing(dry_run) as (database, state):
-            if np.datetime64(day) not in state.batch_days:
-                _check_running(state)
-            doubts = Doubts()
-            offers = assigning.assign(database, state, day, doubts)
-            offers = self._addressed(offers, contacts, database, state, doubts)
-            check_replaceable(out, offers, doubts)
-            doubts.settle(yes)
+        with self._changing(yes, bill_up_to, dry_run) as change:
+            if np.datetime64(day) not in change.before.batch_days:
+                _check_running(change.before)
+            offers = self._addressed(assigning.assign(change, day), contacts, change)
+            check_replaceable(out, offers, change.doubts)
+            change.settle()
             if out and not dry_run:
                 with writing_table(offers, out):
-                    ledger.commit_and_go_on(database)  # no file may hold offers that are not stored
+                    # No file may hold offers that are not stored.
+                    ledger.commit_and_go_on(change.database)
             return offers
 
     def record(
@@ -162,6 +167,7 @@ class Campaign:
         up_to_date: bool = False,
         dry_run: bool = False,
         yes: Consent = False,
+        bill_up_to: Money | None = None,
         read: ReadOptions | None = None,
     ) -> recording.Recorded:
         """Take in outcomes. Exports may be cumulative: repeats change nothing.
@@ -190,6 +196,7 @@ class Campaign:
         dry_run : bool
             Say what would change, but store nothing.
         yes : bool
+        bill_up_to : float, optional
         read : ReadOptions, optional
 
         Returns
@@ -207,11 +214,11 @@ class Campaign:
             event=event,
         )
         table = outcome_table(outcomes, how, read)
-        with self._writing(dry_run) as (database, state):
-            rows = outcomes_in(table, how, state.first_offered, state.study.timezone)
-            return recording.record(
-                database, state, rows, table.source, day, skip_invalid, up_to_date, yes
+        with self._changing(yes, bill_up_to, dry_run) as change:
+            rows = outcomes_in(
+                table, how, change.before.first_offered, change.before.study.timezone
             )
+            return recording.record(change, rows, table.source, day, skip_invalid, up_to_date)
 
     def correct(
         self,
@@ -221,8 +228,9 @@ class Campaign:
         date: Day | None = None,
         reason: str = "",
         yes: Consent = False,
+        bill_up_to: Money | None = None,
     ) -> None:
-        """Overrule a case's outcome. An import alone never undoes a complete.
+        """Overrule a case's outcome, and all that imports have said of it so far.
 
         Parameters
         ----------
@@ -232,15 +240,16 @@ class Campaign:
         reason : str
             Kept in the ledger, and left out of reports.
         yes : bool
+        bill_up_to : float, optional
         """
         day = None if date is None else as_date(date, "date")
-        with self._writing() as (database, state):
-            recording.correct(database, state, str(case_id).strip(), str(outcome), day, reason, yes)
+        with self._changing(yes, bill_up_to) as change:
+            recording.correct(change, str(case_id).strip(), str(outcome), day, reason)
 
     def amend(
         self,
         *,
-        budget: Decimal | float | str | None = None,
+        budget: Money | None = None,
         batches: int | None = None,
         frame: Source | None = None,
         withdraw: Sequence[float | str] = (),
@@ -270,20 +279,18 @@ class Campaign:
         str
             What changed.
         """
-        with self._writing() as (database, state):
+        with self._changing(yes) as change:
             if budget is not None or batches is not None or len(names_of(withdraw)):
-                _check_running(state)
+                _check_running(change.before)
             cases = None
             if frame is not None:
-                cases = read_more_cases(frame, state, case_id, read)
-            return amending.amend(
-                database, state, budget, batches, cases, names_of(withdraw), timezone, yes
-            )
+                cases = read_more_cases(frame, change.before, case_id, read)
+            return amending.amend(change, budget, batches, cases, names_of(withdraw), timezone)
 
     def withdraw(self, case_ids: str | Sequence[str]) -> None:
         """Keep cases that have opted out from getting any further offer."""
-        with self._writing() as (database, state):
-            amending.withdraw_cases(database, state, names_of(case_ids))
+        with self._changing() as change:
+            amending.withdraw_cases(change.database, change.before, names_of(case_ids))
 
     def pay(
         self,
@@ -294,8 +301,9 @@ class Campaign:
         service: str | None = None,
         dry_run: bool = False,
         yes: Consent = False,
+        bill_up_to: Money | None = None,
     ) -> pd.DataFrame:
-        """Put all that is owed into a new, numbered payout. No case is ever in two.
+        """Put all that is owed into a new, numbered payout. Nobody gets more than they are owed.
 
         If an earlier payout never reached its file, that one is given again instead.
 
@@ -313,26 +321,27 @@ class Campaign:
         dry_run : bool
             Show the payout, but store and write nothing.
         yes : bool
+        bill_up_to : float, optional
 
         Returns
         -------
         pandas.DataFrame
-            payout, case_id, amount (a Decimal) and currency; empty if nothing is owed.
+            payout, case_id, amount (a Decimal) and currency; empty if nothing is owed. If some
+            cases were paid too little before, `top_up` marks the rows that make that up.
         """
         day = as_date(on or dt.date.today(), "on")
-        payer = payout_services.service_named(service, out, dry_run)
-        with self._writing(dry_run) as (database, state):
-            doubts = Doubts()
+        payer = payout_services.service_named(service, out, contacts, dry_run)
+        with self._changing(yes, bill_up_to, dry_run) as change:
             if on:
-                slips.confirm_date(state, day, doubts)
-            paying.note_files_found(database)
-            rows = paying.next_payout(database, state, day)
-            rows = self._addressed(rows, contacts, database, state, doubts, payer)
+                slips.confirm_date(change.before, day, change.doubts)
+            paying.note_files_found(change.database)
+            rows = self._addressed(paying.next_payout(change, day), contacts, change, payer)
             if len(rows):
-                paying.check_destination(rows, out, payer, doubts)
-                doubts.settle(yes)
-                if not dry_run:
-                    paying.deliver(database, rows, out, payer)
+                paying.check_destination(rows, out, payer, change.doubts)
+            change.settle()
+            if len(rows) and not dry_run:
+                paying.deliver(change.database, rows, out, payer)
+            loose_ends_of(change.database, change.after).tell()
             return rows
 
     def payout(
@@ -342,23 +351,25 @@ class Campaign:
         contacts: Contacts | None = None,
         out: paying.Destination = None,
         service: str | None = None,
+        dry_run: bool = False,
         yes: Consent = False,
     ) -> pd.DataFrame:
         """An earlier payout again, as `pay` gave it. The other parameters are as for `pay`."""
         number = whole_number(number, "A payout's number", 1)
-        payer = payout_services.service_named(service, out)
+        payer = payout_services.service_named(service, out, contacts, dry_run)
         with ledger.opened(self.path) as database:
-            waiting = number in paying.undelivered(database)
+            delivers = number in paying.undelivered(database) and not dry_run
         # One that was delivered before changes nothing, so the ledger may be read-only.
-        with ledger.opened(self.path, write=waiting) as database:
-            state = StudyState(database)
-            rows = paying.earlier_payout(database, state, number)
-            rows = self._addressed(rows, contacts, database, state, yes, payer, remember=waiting)
-            paying.check_destination(rows, out, payer, yes)
-            if waiting:
+        with ledger.opened(self.path, write=delivers) as database:
+            change = Change(database, yes)
+            rows = paying.earlier_payout(database, change.before, number)
+            rows = self._addressed(rows, contacts, change, payer, remember=delivers)
+            paying.check_destination(rows, out, payer, change.doubts)
+            change.settle()
+            if delivers:
                 paying.deliver(database, rows, out, payer)
-                return rows
-        paying.hand_over(rows, out, payer)
+        if not (delivers or dry_run):
+            paying.hand_over(rows, out, payer)
         return rows
 
     def close(self, on: Day | None = None, *, yes: Consent = False) -> None:
@@ -370,28 +381,40 @@ class Campaign:
             By default today, or the ledger's last date if that is later.
         yes : bool
         """
-        with self._writing() as (database, state):
-            _check_running(state)
-            closing.close(database, state, as_date(on, "on") if on else None, yes)
+        with self._changing(yes) as change:
+            _check_running(change.before)
+            closing.close(change, as_date(on, "on") if on else None)
+            change.settle()
+            loose_ends_of(change.database, change.after).tell()
 
-    def undo(self, *, yes: Consent = False) -> str:
-        """Take back the last change, by a new entry. Repeated, it goes further back.
+    def undo(
+        self, entry: int | None = None, *, yes: Consent = False, bill_up_to: Money | None = None
+    ) -> str:
+        """Take back a change, by a new entry.
 
         Parameters
         ----------
+        entry : int, optional
+            Its number in the `log`; by default the last that stands. An import, a correction or a
+            withdrawal can be undone alone, whatever came after it. An opt-out, or a payout that
+            was delivered, must be named.
         yes : bool
             Vouches that no offer or money of that change has gone out. Without it,
             `NeedsConfirmation` says what would be undone.
+        bill_up_to : float, optional
 
         Returns
         -------
         str
             What was undone.
         """
-        with ledger.opened(self.path, write=True) as database:
-            return history.undo(database, yes)
+        entry = None if entry is None else whole_number(entry, "An entry's number", 1)
+        with self._changing(yes, bill_up_to) as change:
+            return history.undo(change, entry)
 
-    def redate(self, entry: int, on: Day, *, yes: Consent = False) -> str:
+    def redate(
+        self, entry: int, on: Day, *, yes: Consent = False, bill_up_to: Money | None = None
+    ) -> str:
         """Mend the date of an assignment, an import or a closing. Offers and payouts stand.
 
         Parameters
@@ -401,6 +424,7 @@ class Campaign:
         on : date
             The right date.
         yes : bool
+        bill_up_to : float, optional
 
         Returns
         -------
@@ -408,11 +432,15 @@ class Campaign:
             What changed.
         """
         entry, day = whole_number(entry, "An entry's number", 1), as_date(on, "on")
-        with self._writing() as (database, state):
-            return history.redate(database, state, entry, day, yes)
+        with self._changing(yes, bill_up_to) as change:
+            return history.redate(change, entry, day)
 
     def log(self) -> pd.DataFrame:
-        """Every change to the study, in order: entry, kind, date, summary, and whether undone."""
+        """Every change to the study, in order.
+
+        The columns are entry, kind, date, summary, whether it is undone and, for a correction or
+        a withdrawal, its cases.
+        """
         with ledger.opened(self.path) as database:
             return history.entries(database)
 
@@ -423,8 +451,8 @@ class Campaign:
 
         with ledger.opened(self.path) as database:
             state = StudyState(database)
-            payouts = paying.payouts_of(database, state)
-        return status_of(state, payouts, *standing_of(state))
+            payouts, loose_ends = paying.payouts_of(database, state), loose_ends_of(database, state)
+        return status_of(state, payouts, loose_ends, *standing_of(state))
 
     def results(
         self,
@@ -463,9 +491,10 @@ class Campaign:
         with ledger.opened(self.path) as database:
             state = StudyState(database)
             payouts, undone = paying.payouts_of(database, state), history.undone_counts(database)
+            loose_ends = loose_ends_of(database, state)
         in_frame = attributes_in(frame, state, names_of(columns), case_id, read)
         answered = attributes_in(answers, state, names_of(items), case_id, read)
-        return results_of(state, payouts, undone, in_frame, answered)
+        return results_of(state, payouts, loose_ends, undone, in_frame, answered)
 
     def export_cases(self, *, trim: float | None = None) -> pd.DataFrame:
         """A row per invited case, with its offers, their probabilities, and weights.
@@ -486,29 +515,35 @@ class Campaign:
         self,
         rows: pd.DataFrame,
         contacts: Contacts | None,
-        database: sqlite3.Connection,
-        state: StudyState,
-        yes: Consent,
+        change: Change,
         service: payout_services.Service | None = None,
         remember: bool = True,
     ) -> pd.DataFrame:
         if contacts is not None:
-            contacts.check(database, state, remember)
+            paid_by = None
+            if service and len(rows):
+                paid_by = payout_services.recipient_column(service, contacts)
+            contacts.check(change.database, change.before, rows, remember, change.doubts, paid_by)
         if service is not None:
-            return payout_services.addressed(service, rows, contacts, state)
+            return payout_services.addressed(service, rows, contacts, change.before)
         if contacts is None:
             rows.attrs["ledger"] = str(self.path)  # so that `with_contacts` can check its frame
             return rows
-        return contacts.joined_to(rows, yes)
+        return contacts.joined_to(rows, change.doubts)
 
     def _state(self) -> StudyState:
         with ledger.opened(self.path) as database:
             return StudyState(database)
 
     @contextmanager
-    def _writing(self, dry_run: bool = False) -> Iterator[tuple[sqlite3.Connection, StudyState]]:
+    def _changing(
+        self, yes: Consent = False, bill_up_to: Money | None = None, dry_run: bool = False
+    ) -> Iterator[Change]:
+        """The transaction of every command that makes an entry, so that none misses the gate."""
+        most = None if bill_up_to is None else money(bill_up_to, argument("bill_up_to"))
         with ledger.opened(self.path, write=True) as database:
-            yield database, StudyState(database)
+            yield (change := Change(database, yes, most))
+            change.settle()
             if dry_run:
                 database.execute("ROLLBACK")
 

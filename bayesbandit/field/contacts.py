@@ -10,7 +10,7 @@ import pandas as pd
 from bayesbandit.consent import Consent, confirm
 from bayesbandit.display import amount_text, log
 from bayesbandit.errors import InputError, argument, command
-from bayesbandit.field import fingerprints, ledger
+from bayesbandit.field import fingerprints, ledger, recipients
 from bayesbandit.field.contact_columns import what_it_holds
 from bayesbandit.field.frame import read_frame
 from bayesbandit.field.schema import Entry
@@ -64,8 +64,20 @@ class Contacts:
                 listing(others),
             )
 
-    def check(self, database: sqlite3.Connection, state: StudyState, remember: bool) -> None:
-        """Refuse a frame whose ids no longer mean the same people as in the ledger."""
+    def check(
+        self,
+        database: sqlite3.Connection,
+        state: StudyState,
+        to_join: pd.DataFrame,
+        remember: bool,
+        yes: Consent,
+        paid_by: str | None = None,
+    ) -> None:
+        """Refuse a frame whose ids no longer mean the same people as in the ledger.
+
+        If the table `to_join` is a payout, also ask about its recipients: those in the column that
+        it is `paid_by`, or else in any that could serve.
+        """
         rows = self.ids.get_indexer(state.case_ids)
         if state.group_columns and all(map(self.table.has, state.group_columns)):
             self._check_groups(state, rows)
@@ -77,8 +89,15 @@ class Contacts:
                 "this one is right, register it with "
                 f"{command('amend(frame=...)', 'field amend --frame')}."
             )
+        # An e-mail address is borne out by the answer to an invitation. An account is not.
+        vouched = [name for name in self.copied if what_it_holds(name) == "email"]
+        if "payout" in to_join and len(to_join):
+            vouched = [paid_by] if paid_by else recipients.columns_among(self.copied)
+            cases = state.case_ids.get_indexer(to_join.case_id)
+            recipients.confirm_recipients(self.table, vouched, known, state, cases, rows, yes)
         if remember:
-            news = fingerprints.unknown(known, now)
+            harmless = set(self.copied) - set(recipients.columns_among(self.copied))
+            news = recipients.to_remember(self.table, [*harmless, *vouched], known, now, rows)
             fingerprints.store(Entry.latest(database), state.case_positions, news)
 
     def _check_groups(self, state: StudyState, rows: np.ndarray) -> None:
@@ -166,7 +185,8 @@ def with_contacts(
     frame, case_id, columns, qualtrics, read
         As for `Contacts`.
     yes : bool
-        Agree that a Qualtrics list leaves out cases without an e-mail address.
+        Agree that a Qualtrics list leaves out cases without an e-mail address, or that a payout
+        goes to recipients that the ledger doubts.
 
     Returns
     -------
@@ -175,5 +195,5 @@ def with_contacts(
     contacts = Contacts(frame, case_id=case_id, columns=columns, qualtrics=qualtrics, read=read)
     if "ledger" in rows.attrs:
         with ledger.opened(Path(rows.attrs["ledger"])) as database:
-            contacts.check(database, StudyState(database), remember=False)
+            contacts.check(database, StudyState(database), rows, remember=False, yes=yes)
     return contacts.joined_to(rows, yes)

@@ -119,17 +119,6 @@ def wave_table(state: StudyState, name: str | None) -> pd.DataFrame:
     return _with_conditions(pd.DataFrame(columns | levels), state, offer)
 
 
-def payout_table(state: StudyState, number: int, rows: Places) -> pd.DataFrame:
-    """The promises of some of the offers made."""
-    columns = {
-        "payout": number,
-        "case_id": state.case_ids[state.offers.case[rows]],
-        "amount": state.by_offer(lambda offer: offer.promised)[state.offers.offer[rows]],
-        "currency": state.study.currency,
-    }
-    return pd.DataFrame(columns)
-
-
 def _terms(state: StudyState, offer: Places) -> dict[str, Any]:
     return {
         "amount": state.by_offer(lambda each: each.amount).astype(float)[offer],

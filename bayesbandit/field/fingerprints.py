@@ -8,6 +8,7 @@ address is a new value, while a re-sorted column turns up the values that other 
 import hashlib
 import sqlite3
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,16 +30,25 @@ _MANY_CASES = 10
 
 def prints_of(table: Table, named: Sequence[str] = ()) -> Prints:
     """For each row of a frame, and each identifying detail that the frame has."""
-    prints = {}
-    for detail, headers in _details(table, named).items():
-        texts = np.full(len(table), "", dtype=object)
-        for column in map(table.glance, headers):
-            texts += column.spread([fold(text).replace(" ", "") for text in column.texts()])
-        prints[detail] = np.array([_bits(text) for text in texts], dtype=np.uint16)
-    return prints
+    return {
+        detail: prints_for(texts_of(table, headers))
+        for detail, headers in details_in(table, named).items()
+    }
 
 
-def _details(table: Table, named: Sequence[str]) -> dict[str, list[str]]:
+def texts_of(table: Table, headers: Sequence[str]) -> NDArray[Any]:
+    """A detail for each row, without letter case or spaces."""
+    texts = np.full(len(table), "", dtype=object)
+    for column in map(table.glance, headers):
+        texts += column.spread([fold(text).replace(" ", "") for text in column.texts()])
+    return texts
+
+
+def prints_for(texts: NDArray[Any]) -> NDArray[np.uint16]:
+    return np.array([_bits(text) for text in texts], dtype=np.uint16)
+
+
+def details_in(table: Table, named: Sequence[str]) -> dict[str, list[str]]:
     """The columns of each detail. Others count if they hold e-mails, or are `named` and distinct.
 
     A column of few values, such as a diagnosis, could be read back from its prints.
@@ -89,11 +99,6 @@ def store(entry: Entry, positions: Places, prints: Prints) -> None:
                 positions=positions[some].astype("<u4").tobytes(),
                 prints=own[some].astype("<u2").tobytes(),
             )
-
-
-def unknown(known: Prints, now: Prints) -> Prints:
-    """The prints in `now` of cases for which none is known."""
-    return {detail: own * (known.get(detail, 0) == 0) for detail, own in now.items()}
 
 
 def doubt_about(known: Prints, now: Prints, case_ids: pd.Index) -> str | None:

@@ -38,6 +38,8 @@ class Cases(NamedTuple):
     weight: Floats
     household: Places  # a hash of its name, or ALONE
     prints: Prints  # of the contact details
+    table: Table
+    rows: Places  # in that table
 
 
 def cases_in(table: Table, ids: pd.Index, group: Places, study: Study) -> Cases:
@@ -47,7 +49,7 @@ def cases_in(table: Table, ids: pd.Index, group: Places, study: Study) -> Cases:
     hashes = np.array([_hashed(name, study.seed) for name in names], dtype=np.int64)
     weight = design_weights(table, study.weight)
     prints = by_case(prints_of(table), order)
-    return Cases(ids[order], group[order], weight[order], hashes[home][order], prints)
+    return Cases(ids[order], group[order], weight[order], hashes[home][order], prints, table, order)
 
 
 def _hashed(household: str, seed: int | None) -> int:

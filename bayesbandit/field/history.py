@@ -1,15 +1,20 @@
-"""The ledger's entries: show them, take the last one back, or mend the date of any."""
+"""The ledger's entries: show them, take one back, or mend the date of one."""
 
 import sqlite3
 from datetime import date
 
+import numpy as np
 import pandas as pd
 
-from bayesbandit.consent import Consent, confirm
-from bayesbandit.errors import InputError, command
+from bayesbandit.consent import confirm
+from bayesbandit.errors import InputError, command, worded
+from bayesbandit.field import accounts, paying
 from bayesbandit.field.dispositions import COMPLETE
+from bayesbandit.field.gate import Change, lost_opt_outs
+from bayesbandit.field.loose_ends import AWAITS_EXPORT
 from bayesbandit.field.schema import Entry, query, read
 from bayesbandit.field.state import StudyState
+from bayesbandit.names import listing
 
 # What undoing each kind of entry does, and what the user must vouch for.
 _UNDOING = {
@@ -30,7 +35,8 @@ _UNDOING = {
     "closing": ("The study runs again, and any late completes are owed as before.", "Undo it?"),
 }
 _DATED = ("assignment", "import", "import date", "closing")
-_ANY_OTHER = ("The study goes back to how it was before.", "Undo it?")
+_ANY_OTHER = ("The study goes on as if it had not been made.", "Undo it?")
+_AT_ANY_TIME = ("import", "correction", "withdrawal")  # later entries can stand without these
 
 
 def entries(database: sqlite3.Connection) -> pd.DataFrame:
@@ -41,50 +47,120 @@ def entries(database: sqlite3.Connection) -> pd.DataFrame:
     )
     for mends, day in read(database, "redatings", "mends, day").to_numpy():
         table.loc[table.entry == mends, "date"] = day
+    named = query(
+        database,
+        "WITH by_hand AS (SELECT entry FROM entries WHERE kind IN ('correction', 'withdrawal')) "
+        "SELECT named.entry, case_id FROM ("
+        "SELECT entry, position FROM outcomes WHERE entry IN by_hand UNION "
+        "SELECT entry, position FROM withdrawals WHERE entry IN by_hand"
+        ") AS named JOIN cases USING (position)",
+    )
+    cases = named.groupby("entry").case_id.agg(", ".join)
+    table = table.assign(cases=[cases.get(entry, "") for entry in table.entry])
     return table.astype({"entry": int, "undone": bool})
 
 
-def undo(database: sqlite3.Connection, yes: Consent) -> str:
-    """Take back the last entry that stands. Later ones may rest on earlier ones, so no other."""
-    log = entries(database)
-    last = log[~log.undone & (log.kind != "undo")].iloc[-1]
-    if last.kind == "creation":
+def undo(change: Change, number: int | None) -> str:
+    """Take back the entry with this number, or else the last that stands."""
+    database = change.database
+    paying.note_files_found(database)
+    entry = _to_undo(entries(database), number)
+    what = f"entry {entry.entry}, the {entry.kind}{f' of {entry.date}' if entry.date else ''}"
+    Entry.new(database, "undo", f"Undid {what}.", undoes=int(entry.entry))
+
+    effect, question = _UNDOING.get(entry.kind, _ANY_OTHER)
+    said = [entry.summary, f"It is of {listing(entry.cases.split(', '))}." * bool(entry.cases)]
+    if len(opted_out := lost_opt_outs(change.before, change.after)):
+        _check_opt_outs_may_go(entry, what, opted_out, is_named=number is not None)
+        said.append(f"These cases could get offers again: {listing(opted_out)}.")
+    delivered = paying.delivered_payouts(database).set_index("entry").file
+    if file := delivered.get(entry.entry):
+        said.append(f"It was written to {file}.")
+    said += [effect, AWAITS_EXPORT * (change.after.awaits_export and entry.kind == "import")]
+    description = f"{what}. {' '.join(filter(None, said))}"
+
+    if entry.entry in delivered and number is None:
+        naming = worded(f"entry={entry.entry}", f"its number, {entry.entry}, after the ledger")
+        change.doubts.insist(f"This would undo {description}", question, naming)
+    else:
+        confirm(change.doubts, f"This would undo {description}", question)
+    return f"Undid {description}"
+
+
+def _to_undo(log: pd.DataFrame, number: int | None) -> pd.Series:
+    standing = log[~log.undone & ~log.kind.isin(["undo", "creation"])].set_index(
+        "entry", drop=False
+    )
+    if standing.empty:
         raise InputError("There is nothing to undo.")
-    what = f"entry {last.entry}, the {last.kind}{f' of {last.date}' if last.date else ''}"
-    effect, question = _UNDOING.get(last.kind, _ANY_OTHER)
-    confirm(yes, f"This would undo {what}. {last.summary} {effect}", question)
-    Entry.new(database, "undo", f"Undid {what}.", undoes=int(last.entry))
-    return f"Undid {what}. {last.summary} {effect}"
+    if number is None:
+        return standing.iloc[-1]
+    if number not in standing.index:
+        raise InputError(f"Entry {number} is no change that stands. {_where_numbers_are()}")
+    entry = standing.loc[number]
+    resting = standing[(standing.index > number) & (standing.kind != "withdrawal")]
+    if len(resting) and entry.kind not in _AT_ANY_TIME:
+        raise InputError(
+            f"Later entries may rest on entry {number}, the {entry.kind}, so undo those first: "
+            f"{listing(resting.index[::-1])}."
+        )
+    return entry
 
 
-def redate(
-    database: sqlite3.Connection, state: StudyState, entry: int, day: date, yes: Consent
-) -> str:
+def _check_opt_outs_may_go(entry: pd.Series, what: str, ids: pd.Index, is_named: bool) -> None:
+    """An opt-out stands unless the entry that holds it is named."""
+    if entry.kind == "amendment":
+        raise InputError(
+            f"Cannot undo {what}: it added cases that have since opted out, and the ledger would "
+            f"forget that: {listing(ids)}."
+        )
+    if not is_named:
+        naming = command(f"undo({entry.entry})", f"field undo LEDGER {entry.entry}")
+        raise InputError(
+            f"The last change is {what}, which keeps these cases from further offers: "
+            f"{listing(ids)}. It stands unless you name it, as in {naming}. To undo an earlier "
+            f"entry and keep this one, name that. {_where_numbers_are()}"
+        )
+
+
+def _where_numbers_are() -> str:
+    return f"{command('Campaign.log', 'field log')} shows the entries' numbers."
+
+
+def redate(change: Change, entry: int, day: date) -> str:
     """Give an entry another date, if the study still makes sense with it."""
-    log = entries(database)
+    log = entries(change.database)
     dated = log[~log.undone & log.kind.isin(_DATED)].set_index("entry")
     if entry not in dated.index:
         raise InputError(
             f"Entry {entry} is not an assignment, import or closing that stands. "
-            f"{command('Campaign.log', 'field log')} shows their numbers."
+            f"{_where_numbers_are()}"
         )
-    change = f"entry {entry}, the {dated.kind[entry]}, from {dated.date[entry]} to {day}"
-    mending = Entry.new(database, "redating", f"Moved {change}.", day)
+    move = f"entry {entry}, the {dated.kind[entry]}, from {dated.date[entry]} to {day}"
+    mending = Entry.new(change.database, "redating", f"Moved {move}.", day)
     mending.add_row("redatings", mends=entry, day=str(day))
-    after = StudyState(database)
+    before, after = change.before, change.after
     if (after.batch_days[1:] <= after.batch_days[:-1]).any():
         raise InputError(f"On {day}, this batch would be out of order with the others.")
+    if _closes_before_an_offer(after) > _closes_before_an_offer(before):
+        raise InputError(
+            f"The study would then close on {after.closed_on}, before its offers of "
+            f"{after.batch_days[-1]}."
+        )
     invited = after.invitations
     if ((invited.outcome == COMPLETE) & (invited.day < after.batch_days[invited.batch])).any():
         raise InputError(f"Some of this batch's completes are dated before {day}.")
-    no_longer = int((state.counted & ~after.counted).sum())
-    effect = f" {no_longer:,} complete(s) would then be too late to count." * bool(no_longer)
-    if moved := int((after.counted & (state.answered != after.answered)).sum()):
-        effect += f" {moved:,} complete(s) would then be owed another offer's promise."
-    if _follow_ups_come_early(after) > _follow_ups_come_early(state):
+    effect = ""
+    if (owed := accounts.owed(after)) != (was_owed := accounts.owed(before)):
+        effect = f" What is owed goes from {was_owed:,} to {owed:,} {after.study.currency}."
+    if _follow_ups_come_early(after) > _follow_ups_come_early(before):
         effect += " Some follow-ups would then have gone out inside their first offer's window."
-    confirm(yes, f"This would move {change}.{effect}", "Is the new date right?")
-    return f"Moved {change}."
+    confirm(change.doubts, f"This would move {move}.{effect}", "Is the new date right?")
+    return f"Moved {move}.{effect}"
+
+
+def _closes_before_an_offer(state: StudyState) -> bool:
+    return bool((state.batch_days > np.datetime64(state.closed_on or date.max)).any())
 
 
 def _follow_ups_come_early(state: StudyState) -> bool:
@@ -95,5 +171,5 @@ def _follow_ups_come_early(state: StudyState) -> bool:
 
 def undone_counts(database: sqlite3.Connection) -> dict[str, int]:
     """How many entries of each kind were undone, for the report."""
-    log = entries(database)
-    return dict(log.kind[log.undone].value_counts(sort=False).items())
+    undone = query(database, "SELECT kind FROM entries WHERE entry NOT IN standing")
+    return dict(undone.kind.value_counts(sort=False).items())

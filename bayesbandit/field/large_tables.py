@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesbandit.arrays import Floats, Ints, Places
-from bayesbandit.field.schema import Entry, query, read_large
+from bayesbandit.field.schema import last_entry, query, read_large
 
 ALONE = 0  # in place of a household
 
@@ -38,14 +38,21 @@ class LargeTables(NamedTuple):
     through_entry: int
 
 
-def large_tables(database: sqlite3.Connection, before_batch: LargeTables | None) -> LargeTables:
-    """Read both tables or, given them from `before_batch` was added, only the new offers."""
-    after = before_batch.through_entry if before_batch else 0
+def large_tables(database: sqlite3.Connection, earlier: LargeTables | None) -> LargeTables:
+    """Read both tables or, where their `earlier` rows still stand, only the new offers."""
+    if earlier and not _only_offers_can_be_new(database, earlier.through_entry):
+        earlier = None
+    after = earlier.through_entry if earlier else 0
     offers = read_large(database, "offers", *OfferRows._fields, after_entry=after)
-    if before_batch:
-        offers = list(map(np.concatenate, zip(before_batch.offers, offers, strict=True)))
-    cases = before_batch.cases if before_batch else _cases_in(database)
-    return LargeTables(cases, OfferRows(*offers), Entry.latest(database).number)
+    if earlier:
+        offers = list(map(np.concatenate, zip(earlier.offers, offers, strict=True)))
+    cases = earlier.cases if earlier else _cases_in(database)
+    return LargeTables(cases, OfferRows(*offers), last_entry(database))
+
+
+def _only_offers_can_be_new(database: sqlite3.Connection, since: int) -> bool:
+    statement = "SELECT 1 FROM entries WHERE entry > ? AND kind IN ('undo', 'amendment')"
+    return database.execute(statement, [since]).fetchone() is None
 
 
 def _cases_in(database: sqlite3.Connection) -> CaseRows:

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from bayesbandit.errors import BusyError, DiskFullError, InputError, command
-from bayesbandit.field.migration import from_format_1
+from bayesbandit.field.migration import migrate
 from bayesbandit.field.schema import FORMAT_VERSION, create_tables, table_names
 from bayesbandit.files import (
     OWNER_ONLY,
@@ -36,13 +36,13 @@ def opened(path: Path, write: bool = False) -> Iterator[sqlite3.Connection]:
         if version == FORMAT_VERSION:
             yield database
         elif write:
-            from_format_1(database)
+            migrate(database, version)
             yield database
         else:
             # Reading changes no file: an archived ledger may be read-only.
             with closing(sqlite3.connect(":memory:", autocommit=True)) as copy:
                 database.backup(copy)
-                from_format_1(copy)
+                migrate(copy, version)
                 yield copy
 
 

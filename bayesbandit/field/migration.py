@@ -1,4 +1,4 @@
-"""Bring a ledger of format 1 up to the present format.
+"""Bring a ledger of an earlier format up to the present format.
 
 This runs inside the transaction of the command that needs it, so a kill leaves the old file whole.
 """
@@ -13,7 +13,7 @@ from bayesbandit.study.study import Study
 
 # Format 1 did not record the order of its commands, so nearly all of it becomes entry 1. What
 # can be seen to have come last gets an entry of its own, so that a wrong date can be undone.
-_COPY_ROWS = """
+_FROM_FORMAT_1 = """
 INSERT INTO entries SELECT 2, 'assignment', day, 'Batch ' || batch || '.', NULL FROM old_batches
     WHERE batch = (SELECT max(batch) FROM old_batches)
     AND batch NOT IN (SELECT after_batch FROM old_imports UNION SELECT after_batch FROM old_designs)
@@ -40,15 +40,43 @@ INSERT INTO imports SELECT coalesce(entry, 1), after_batch, as_of, as_of FROM ol
     LEFT JOIN entries ON kind = 'import date' AND import = (SELECT max(import) FROM old_imports)
     ORDER BY import;
 INSERT INTO outcomes
-    SELECT 1, position, outcome, code, day, overrules, reason FROM old_outcomes ORDER BY entry;
+    SELECT 1, position, outcome, code, day, overrules, reason, NULL FROM old_outcomes
+    ORDER BY entry;
 INSERT INTO claims SELECT 1, position FROM old_claims;
 INSERT INTO payments SELECT 1, position, payout, day, 1 FROM old_payments ORDER BY payout, position;
 INSERT INTO deliveries SELECT DISTINCT 1, payout FROM old_payments;
 INSERT INTO closures SELECT entry, day FROM entries WHERE kind = 'closing';
 """
+_FROM_FORMAT_2 = """
+ALTER TABLE outcomes ADD COLUMN zones TEXT;
+ALTER TABLE payout_files ADD COLUMN part INTEGER NOT NULL DEFAULT 1;
+DROP TRIGGER offered_once;
+DROP TRIGGER paid_once;
+"""
+# These formats' corrections voided every row up to the day of the last export, though that day
+# was not over. If the case had shown no complete, there was none to void at all.
+_NARROW_CORRECTIONS = """
+DROP TRIGGER outcomes_no_UPDATE;
+UPDATE outcomes SET overrules = CASE
+    WHEN position IN (SELECT position FROM claims) THEN overrules
+    WHEN position IN (
+        SELECT position FROM outcomes WHERE outcome = 'complete' AND overrules IS NULL
+    ) THEN date(overrules, '-1 day')
+    ELSE '0001-01-01' END
+WHERE overrules > '0001-01-01';
+"""
 
 
-def from_format_1(database: sqlite3.Connection) -> None:
+def migrate(database: sqlite3.Connection, version: int) -> None:
+    if version == 1:
+        _from_format_1(database)
+    else:
+        database.executescript(_FROM_FORMAT_2)
+    database.executescript(_NARROW_CORRECTIONS)
+    create_tables(database)
+
+
+def _from_format_1(database: sqlite3.Connection) -> None:
     """Set the old tables aside, copy their rows into new ones, and drop them."""
     old_tables = table_names(database)
     triggers = database.execute("SELECT name FROM sqlite_schema WHERE type = 'trigger'").fetchall()
@@ -64,7 +92,7 @@ def from_format_1(database: sqlite3.Connection) -> None:
     names = list(Study.from_toml(text, Path("the ledger's design")).groups)
     levels = _levels(names, len(json.loads(columns)))
     entry.add_rows("groups", group_id=range(len(names)), name=names, levels=levels)
-    database.executescript(_COPY_ROWS)
+    database.executescript(_FROM_FORMAT_1)
     for table in reversed(old_tables):  # each refers only to earlier ones
         database.execute(f'DROP TABLE "old_{table}"')
 

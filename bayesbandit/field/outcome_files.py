@@ -90,6 +90,7 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
         "case_id": pd.Series(ids, table.cells.index, dtype=object),
         **{name: own[told] for name, own in found._asdict().items()},
         **days._asdict(),
+        "zones": pd.Series(days.zones, table.cells.index, dtype=object),
         "overruled": (finished & (found.outcome != COMPLETE))[told],
     }
     return pd.DataFrame(columns).assign(platform=platform.name, unchecked=named is None)
@@ -198,7 +199,7 @@ def _days(
     usual = next(filter(table.has, platform.dates), platform.dates[0])
     if named or needed or table.has(usual):
         return _days_of(table, platform, named or usual, zone)
-    return Days(*[np.full(len(table), "NaT", dtype="datetime64[D]")] * 3)
+    return Days.as_written(np.full(len(table), "NaT", dtype="datetime64[D]"))
 
 
 def _where_possible(interviewed: Days, uploaded: Days, offered: NDArray[Any]) -> Days:

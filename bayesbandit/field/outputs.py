@@ -13,7 +13,7 @@ from bayesbandit.field.payout_services import holds_a_payout
 from bayesbandit.files import has_content
 from bayesbandit.tables import values
 from bayesbandit.tables.read import read_table
-from bayesbandit.tables.table import Table, header_key
+from bayesbandit.tables.table import Table, cell_text, header_key
 from bayesbandit.tables.write import check_table_output
 
 # The columns that each kind of output always has.
@@ -24,7 +24,8 @@ _KINDS = {
     "contact list": ["Email", "ExternalDataReference", "amount"],
     "exported wave": ["wave", "batch", "group", "invited", "completed"],
 }
-_TAKE_CONTACTS = ("payout", "list of offers", "contact list")
+_OFFERS = ("list of offers", "contact list")
+_TAKE_CONTACTS = ("payout", *_OFFERS)
 
 
 def check_replaceable(path: object, new: pd.DataFrame, yes: Consent) -> None:
@@ -52,6 +53,8 @@ def check_replaceable(path: object, new: pd.DataFrame, yes: Consent) -> None:
         confirm(yes, f"{file} has more than one sheet.", "Replace it?")
     elif kind == "exported wave" and len(old.column("wave").values) > 1:
         confirm(yes, f"{file} holds several waves.", "Replace it?")
+    elif kind in _OFFERS and _is_another_batch(old, new):
+        confirm(yes, f"{file} holds the offers of another batch.", "Replace it?")
     elif added:
         confirm(yes, f"{file} has columns that would be lost: {', '.join(added)}.", "Replace it?")
 
@@ -73,6 +76,18 @@ def _sheets_in(workbook: Path) -> int:
 def _kind_of(headers: Sequence[str]) -> str | None:
     present = set(map(header_key, headers))
     return next((k for k, names in _KINDS.items() if present >= set(map(header_key, names))), None)
+
+
+def _is_another_batch(old: Table, new: pd.DataFrame) -> bool:
+    """A contact list has no batch number, but says which cases it holds and at which attempt."""
+
+    def within(name: str) -> bool:
+        return set(map(cell_text, old.glance(name).values)) <= set(map(cell_text, new[name]))
+
+    marks = (
+        ["batch"] if "ExternalDataReference" not in new else ["ExternalDataReference", "attempt"]
+    )
+    return not all(within(name) for name in marks if name in new and old.has(name))
 
 
 def _is_same_payout(old: Table, new: pd.DataFrame) -> bool:

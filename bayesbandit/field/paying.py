@@ -1,4 +1,4 @@
-"""Make payouts, so that nobody is paid twice and nobody's payout is lost on its way to a file.
+"""Make payouts, so that nobody gets more than is owed and no payout is lost on its way to a file.
 
 A payout is checked and written to a scratch file first. It then enters the ledger, the file takes
 its name, and the ledger notes that it has. A payout without that note is offered again.
@@ -7,21 +7,19 @@ its name, and the ledger notes that it has. A payout without that note is offere
 import hashlib
 import os
 import sqlite3
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import date
-from itertools import repeat
+from itertools import count, repeat
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from bayesbandit.arrays import Places
 from bayesbandit.consent import Consent
 from bayesbandit.display import log
 from bayesbandit.errors import InputError
 from bayesbandit.field import accounts, ledger, payout_services
-from bayesbandit.field.exports import payout_table
+from bayesbandit.field.gate import Change
 from bayesbandit.field.outputs import check_replaceable
 from bayesbandit.field.payout_services import Service
 from bayesbandit.field.schema import Entry, query, read
@@ -33,8 +31,9 @@ from bayesbandit.tables.write import writing_table
 type Destination = PathLike | Callable[[pd.DataFrame], object] | None
 
 
-def next_payout(database: sqlite3.Connection, state: StudyState, on: date) -> pd.DataFrame:
+def next_payout(change: Change, on: date) -> pd.DataFrame:
     """A payout that never reached a file, or else a new one of all that is owed, if anything is."""
+    database, state = change.database, change.before
     if waiting := undelivered(database):
         log.warning(
             "Payout %d was made earlier but never reached a file, so here it is again. Send it "
@@ -42,7 +41,7 @@ def next_payout(database: sqlite3.Connection, state: StudyState, on: date) -> pd
             waiting[0],
             " More is owed: pay again after this." * bool(accounts.to_pay(state).any()),
         )
-        return earlier_payout(database, state, waiting[0])
+        return payout_table(state, waiting[0])
     number, owed = _last_number(database) + 1, accounts.to_pay(state)
     if owed.any():
         total = f"{accounts.owed(state):,} {state.study.currency}"
@@ -56,19 +55,29 @@ def next_payout(database: sqlite3.Connection, state: StudyState, on: date) -> pd
             day=repeat(str(on)),
             attempt=state.answered_attempt[owed].tolist(),
         )
-    return payout_table(state, number, state.answered[owed])
+    return payout_table(change.after, number)
 
 
 def earlier_payout(database: sqlite3.Connection, state: StudyState, number: int) -> pd.DataFrame:
     if number > (made := _last_number(database)):
         raise InputError(f"There is no payout {number}; {made} have been made.")
-    if number not in state.invitations.payout:
+    if number not in state.payments.payout:
         raise InputError(f"Payout {number} was undone. Its cases go into a later one.")
-    return payout_table(state, number, _promises_in(state, number))
+    return payout_table(state, number)
 
 
-def _promises_in(state: StudyState, payout: int) -> Places:
-    return np.asarray(state.invitations.paid_for[state.invitations.payout == payout])
+def payout_table(state: StudyState, number: int) -> pd.DataFrame:
+    """A row for each payment in a payout. Only a payout that holds top-ups has that column."""
+    its_own = state.payments.payout == number
+    invitation, is_top_up = state.payments.invitation[its_own], state.payments.is_top_up[its_own]
+    columns = {
+        "payout": number,
+        "case_id": state.case_ids[state.invitations.case[invitation]],
+        "amount": accounts.payment_amounts(state, its_own),
+        "currency": state.study.currency,
+        **({"top_up": is_top_up.astype(int)} if is_top_up.any() else {}),
+    }
+    return pd.DataFrame(columns)
 
 
 def check_destination(
@@ -91,10 +100,15 @@ def deliver(
         ledger.commit_and_go_on(database)
         hand_over(rows, out, service)
     else:
-        with _writing(rows, out, service) as scratch:
+        with _writing(rows, out, service) as scratches:
             if first_time:
-                file = str(Path(out).expanduser().resolve())
-                entry.add_row("payout_files", payout=number, file=file, digest=_digest(scratch))
+                entry.add_rows(
+                    "payout_files",
+                    payout=repeat(number),
+                    part=count(1),
+                    file=[str(file.resolve()) for file in scratches],
+                    digest=map(_digest, scratches.values()),
+                )
             ledger.commit_and_go_on(database)
     if first_time:
         entry.add_row("deliveries", payout=number)
@@ -109,17 +123,25 @@ def hand_over(rows: pd.DataFrame, out: Destination, service: Service | None) -> 
             pass
 
 
+@contextmanager
 def _writing(
     rows: pd.DataFrame, out: PathLike, service: Service | None
-) -> AbstractContextManager[Path]:
+) -> Iterator[dict[Path, Path]]:
+    """Give the scratch copy of each of a payout's files."""
     if service is None:
-        return writing_table(rows, out)
+        with writing_table(rows, out) as scratch:
+            yield {Path(out).expanduser(): scratch}
+        log.info("Wrote %s rows to %s.", f"{len(rows):,}", out)
+        return
     files = payout_services.files_of(service, rows, out)
+    with payout_services.writing(files) as scratches:
+        yield scratches
+    for file, content in files.items():
+        log.info("Wrote %s rows to %s.", f"{len(content.splitlines()):,}", file)
     if len(files) > 1:
         log.warning(
             "This payout takes %d files. Send them all: %s.", len(files), listing(files, len(files))
         )
-    return payout_services.writing(files)
 
 
 def note_files_found(database: sqlite3.Connection) -> None:
@@ -131,7 +153,7 @@ def note_files_found(database: sqlite3.Connection) -> None:
 
 def undelivered(database: sqlite3.Connection) -> list[int]:
     """The payouts that are in the ledger but, as far as can be seen, in no file."""
-    files = read(database, "payout_files")
+    files = read(database, "payout_files").query("part == 1")
 
     def is_there(row: pd.Series) -> bool:
         file = Path(row.file)
@@ -151,12 +173,32 @@ def payouts_of(database: sqlite3.Connection, state: StudyState) -> pd.DataFrame:
         "SELECT payout, min(day) AS date, count(*) AS cases FROM payments "
         "WHERE entry IN standing GROUP BY payout",
     )
-    files = dict(read(database, "payout_files", "payout, file").to_numpy())
+    files, payout = _file_names(database), state.payments.payout
     return table.assign(
-        amount=[accounts.promises(state, _promises_in(state, number)) for number in table.payout],
+        amount=[accounts.payment_amounts(state, payout == number).sum() for number in table.payout],
         delivered=~table.payout.isin(undelivered(database)),
-        file=[Path(files.get(number, "")).name for number in table.payout],
+        file=[files.get(number, "") for number in table.payout],
     )
+
+
+def delivered_payouts(database: sqlite3.Connection) -> pd.DataFrame:
+    """The `entry`, `summary` and `file` of each, and whether it is `undone`."""
+    table = query(
+        database,
+        "SELECT entry, payout, summary, entry NOT IN standing AS undone "
+        "FROM deliveries JOIN entries USING (entry) ORDER BY payout",
+    )
+    files = _file_names(database)
+    return table.astype({"undone": bool}).assign(file=[files.get(n, "") for n in table.payout])
+
+
+def _file_names(database: sqlite3.Connection) -> dict[int, str]:
+    """By payout, those of its last writing: an earlier one was cut short."""
+    names: dict[int, str] = {}
+    for row in query(database, "SELECT * FROM payout_files ORDER BY rowid").itertuples():
+        earlier_parts = f"{names[row.payout]}, " if row.part > 1 else ""
+        names[row.payout] = earlier_parts + Path(row.file).name
+    return names
 
 
 def _without_note(database: sqlite3.Connection) -> list[int]:

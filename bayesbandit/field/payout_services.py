@@ -3,11 +3,13 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from bayesbandit.errors import InputError, argument
@@ -19,31 +21,40 @@ from bayesbandit.names import listing, position
 
 _REFERENCE_LENGTH = 30  # the most that PayPal takes
 _WITHOUT_CENTS = ("HUF", "JPY", "TWD")
-_FIRST_LINE = re.compile(rb"[^,\s]+,\d+(\.\d\d)?(,[A-Z]{3},bb\w+)?\r?\n")
+# PayPal's currencies, by the decimal mark that is written with them.
+_PAYPAL_MARKS = {
+    **dict.fromkeys(["AUD", "CAD", "CHF", "CNY", "GBP", "HKD", "ILS", "JPY", "MXN"], "."),
+    **dict.fromkeys(["MYR", "NZD", "PHP", "SGD", "THB", "TWD", "USD"], "."),
+    **dict.fromkeys(["BRL", "CZK", "DKK", "EUR", "HUF", "NOK", "PLN", "RUB", "SEK"], ","),
+}
+_FIRST_LINE = re.compile(rb'[^,\s]+,(\d+(\.\d\d)?|"\d+,\d\d")(,[A-Z]{3},bb\w+(,,PAYPAL)?)?\r?\n')
 
 
 @dataclass(frozen=True)
 class Service:
     name: str
-    columns: tuple[str, ...]
+    line: str  # a template
     held_in: tuple[str, ...]  # the kinds of contact column that can name a recipient, best first
     recipient: str  # a pattern. None that it allows needs quotes, or is a formula.
     recipient_is: str
     rows_a_file: int | None = None
+    # The currencies that it takes, and their decimal marks. Empty if a line names no currency.
+    marks: Mapping[str, str] = field(default_factory=dict)
 
 
 _SERVICES = {
     "paypal": Service(
         name="PayPal",
-        columns=("recipient", "amount", "currency", "reference"),
+        line="{recipient},{amount},{currency},{reference},,PAYPAL\n",  # no note, and the wallet
         held_in=("paypal", "email"),
         recipient=r"\w[\w.%+'-]*@[\w-]+(\.[\w-]+)+|[A-Z0-9]{13}",
         recipient_is="an e-mail address or a PayerID",
         rows_a_file=5000,
+        marks=_PAYPAL_MARKS,
     ),
     "prolific": Service(
         name="Prolific",
-        columns=("recipient", "amount"),
+        line="{recipient},{amount}\n",
         held_in=("account",),
         recipient=r"[A-Za-z0-9]{24}",
         recipient_is="a Prolific id",
@@ -51,13 +62,17 @@ _SERVICES = {
 }
 
 
-def service_named(name: str | None, out: object, dry_run: bool = False) -> Service | None:
+def service_named(
+    name: str | None, out: object, contacts: Contacts | None, dry_run: bool
+) -> Service | None:
     if name is None:
         return None
     service = list(_SERVICES.values())[position(name, list(_SERVICES), "service")]
     is_text = isinstance(out, str | os.PathLike) and Path(out).suffix.lower() == ".csv"
     if not (is_text or dry_run):
         raise InputError(f"{service.name} takes a file: name a .csv with {argument('out')}.")
+    if contacts and (mark := contacts.table.options.decimal):
+        return replace(service, marks=dict.fromkeys(service.marks, mark))
     return service
 
 
@@ -72,18 +87,22 @@ def addressed(
         raise InputError(
             f"{service.name} cannot pay {listing(odd)} {state.study.currency} exactly."
         )
-    if "currency" in service.columns and not re.fullmatch("[A-Z]{3}", state.study.currency):
-        raise InputError(f"{service.name} needs a currency code, not {state.study.currency!r}.")
+    if service.marks and state.study.currency not in service.marks:
+        raise InputError(
+            f"{service.name} does not pay in {state.study.currency!r}, only in "
+            f"{', '.join(sorted(service.marks))}. Leave out {argument('service')}."
+        )
     rows = rows.assign(recipient=_recipients(service, rows, contacts))
     if (bad := ~rows.recipient.str.fullmatch(service.recipient)).any():
         raise InputError(
             f"Nothing was paid: the frame lacks {service.recipient_is} for "
             f"{listing(rows.case_id[bad])}. Mend it, or leave out {argument('service')}."
         )
-    if "reference" in service.columns:
-        # A case is paid once, so its reference stays the same even if its payout is undone.
+    if "{reference}" in service.line:
+        # A case has one payment and at most one top-up, so a reference outlasts an undone payout.
         study = hashlib.sha256(state.designs.study_file.iloc[0].encode()).hexdigest()
-        digests = [hashlib.sha256(f"{study}{case}".encode()).hexdigest() for case in rows.case_id]
+        payments = rows.case_id + np.where(rows.get("top_up", 0), " top-up", "")
+        digests = [hashlib.sha256(f"{study}{name}".encode()).hexdigest() for name in payments]
         rows["reference"] = [f"bb{digest}"[:_REFERENCE_LENGTH] for digest in digests]
     return rows
 
@@ -99,6 +118,11 @@ def _recipients(service: Service, rows: pd.DataFrame, contacts: Contacts | None)
         raise InputError(
             f"{service.name} needs the frame, with {service.recipient_is} for each case."
         )
+    column = recipient_column(service, contacts)
+    return contacts.details_of(rows, [column])[column].astype(object)
+
+
+def recipient_column(service: Service, contacts: Contacts) -> str:
     usual = (
         [name for name in contacts.copied if what_it_holds(name) == kind]
         for kind in service.held_in
@@ -109,22 +133,32 @@ def _recipients(service: Service, rows: pd.DataFrame, contacts: Contacts | None)
             f"Name the one column of {contacts.table.source} that holds {service.recipient_is} "
             f"with {argument('columns')}: {listing(columns or contacts.table.cells.columns)}."
         )
-    return contacts.details_of(rows, columns)[columns[0]].astype(object)
+    return str(columns[0])
 
 
 def files_of(
     service: Service, rows: pd.DataFrame, out: str | os.PathLike[str]
 ) -> dict[Path, bytes]:
     """The first is `out`, and any others are numbered after it."""
-    places = _decimal_places(rows.currency.iloc[0])
-    cells = rows.assign(amount=[f"{amount:.{places}f}" for amount in rows.amount])
-    lines = [",".join(row) + "\n" for row in cells[list(service.columns)].to_numpy()]
+    currency = rows.currency.iloc[0]
+    amounts = [
+        _amount_cell(amount, currency, service.marks.get(currency)) for amount in rows.amount
+    ]
+    lines = [service.line.format_map(row) for row in rows.assign(amount=amounts).to_dict("records")]
     first, size = Path(out).expanduser(), service.rows_a_file or len(lines)
     files = {}
     for number, start in enumerate(range(0, len(lines), size), 1):
         file = first if number == 1 else first.with_stem(f"{first.stem}-part{number}")
         files[file] = "".join(lines[start : start + size]).encode()
     return files
+
+
+def _amount_cell(amount: Decimal, currency: str, mark: str | None) -> str:
+    text = f"{amount:.{_decimal_places(currency)}f}"
+    if mark != ",":
+        return text
+    # The mark may depend on the sender's country too, and a whole amount needs none.
+    return f"{amount:.0f}" if amount % 1 == 0 else f'"{text.replace(".", ",")}"'
 
 
 def check_nothing_is_lost(files: dict[Path, bytes]) -> None:
@@ -140,10 +174,10 @@ def holds_a_payout(file: Path) -> bool:
 
 
 @contextmanager
-def writing(files: dict[Path, bytes]) -> Iterator[Path]:
-    """Give the first file's scratch copy. It is named last, so if it is there then all are."""
+def writing(files: dict[Path, bytes]) -> Iterator[dict[Path, Path]]:
+    """Give each file's scratch copy. The first is named last, so if it is there then all are."""
     with ExitStack() as stack:
-        scratches = [stack.enter_context(replacing(file, private=True)) for file in files]
-        for scratch, content in zip(scratches, files.values(), strict=True):
-            scratch.write_bytes(content)
-        yield scratches[0]
+        scratches = {file: stack.enter_context(replacing(file, private=True)) for file in files}
+        for file, content in files.items():
+            scratches[file].write_bytes(content)
+        yield scratches

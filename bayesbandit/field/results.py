@@ -16,6 +16,7 @@ from bayesbandit.field.experiments import (
     follow_up_effects,
 )
 from bayesbandit.field.forecasting import finished_batches, standing_of
+from bayesbandit.field.loose_ends import LooseEnds
 from bayesbandit.field.methods import methods_of, sharp_changes
 from bayesbandit.field.state import StudyState
 from bayesbandit.field.status import Status, status_of
@@ -117,6 +118,7 @@ class Results:
 def results_of(
     state: StudyState,
     payouts: pd.DataFrame,
+    loose_ends: LooseEnds,
     undone: dict[str, int],
     in_frame: Attributes,
     answers: Attributes,
@@ -148,7 +150,7 @@ def results_of(
     settled = finished[state.invitations.batch] & (state.invitations.outcome != INELIGIBLE)
     rates, contrasts = first_offer_effects(state, finished, posterior)
     follow_up_rates, follow_up_contrasts = follow_up_effects(state, finished, posterior)
-    status = status_of(state, payouts, problem, now)
+    status = status_of(state, payouts, loose_ends.anonymous(), problem, now)
     before, after = (belief.summary() for belief in (state.prior, posterior))
     figures = ["mean", "low", "high"]
     beliefs = before[["group", "amount"]].assign(

@@ -13,19 +13,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _ROWS_AT_ONCE = 100  # in one INSERT, which is far quicker than one for each
 
 
 def create_tables(database: sqlite3.Connection) -> None:
-    """Make the tables of the present format, which refuse any change to a row."""
+    """Make the present format's tables, where they are missing. They refuse any change to a row."""
     database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-    before = table_names(database)
     database.executescript((files(__package__) / "schema.sql").read_text(encoding="utf-8"))
-    for table in table_names(database)[len(before) :]:
+    for table in table_names(database):
         for change in ("UPDATE", "DELETE"):
             database.execute(
-                f"CREATE TRIGGER {table}_no_{change} BEFORE {change} ON {table} "
+                f"CREATE TRIGGER IF NOT EXISTS {table}_no_{change} BEFORE {change} ON {table} "
                 "BEGIN SELECT RAISE(ABORT, 'a ledger is only appended to'); END"
             )
 
@@ -52,6 +51,11 @@ def read_large(
     statement = f"SELECT {lists} FROM {table} WHERE entry > ? AND entry IN standing"
     texts = database.execute(statement, [after_entry]).fetchone()
     return [np.array(json.loads(text), dtype=object) for text in texts]
+
+
+def last_entry(database: sqlite3.Connection) -> int:
+    """The number of the newest entry, whether or not it stands."""
+    return int(database.execute("SELECT max(entry) FROM entries").fetchone()[0])
 
 
 def query(database: sqlite3.Connection, statement: str, *values: object) -> pd.DataFrame:

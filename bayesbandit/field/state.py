@@ -8,7 +8,7 @@ from datetime import date
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from bayesbandit.arrays import Floats, Ints, Mask, Places
 from bayesbandit.beliefs.prior import Prior
 from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES, still_open
 from bayesbandit.field.large_tables import ALONE, LargeTables, large_tables
-from bayesbandit.field.schema import read
+from bayesbandit.field.schema import query, read
 from bayesbandit.frames.columns import numbered
 from bayesbandit.groups import Group
 from bayesbandit.offers import Offer
@@ -55,23 +55,32 @@ class Invitations:
     code: NDArray[Any]  # the AAPOR code, or ""
     day: NDArray[Any]  # of the outcome
     reason: NDArray[Any]  # for a correction, or for not taking a platform's word
-    overruled_through: NDArray[Any]  # imported rows up to this day are void, after a correction
-    payout: Places  # 0 if not paid
-    paid_for: Places  # the place among `Offers` of the promise that a payout held
-    claimed: Mask  # whether an import skipped a complete
+    zones: NDArray[Any]  # between which the outcome's time was converted, or None
+    corrected_in: Ints  # the ledger's entry of its last correction; 0 if it has had none
+    overruled_through: NDArray[Any]  # after a correction, all imported rows up to this day are void
+    claimed_in: Ints  # the entry of the import that skipped a complete; 0 if none did
+    payout: Places  # its last; 0 if not paid
+    paid_for: Places  # the place among `Offers` of the promise that its payments add up to
 
     @property
     def followed_up(self) -> Mask:
         return self.latest >= len(self.latest)
 
 
+class Payments(NamedTuple):
+    """Every payment, in the order that they were made."""
+
+    payout: Ints
+    invitation: Places
+    attempt: Ints  # of the offer whose promise was paid
+    is_top_up: Mask  # the promise of the case's other attempt had been paid already
+
+
 class StudyState:
     """Everything in a ledger that has not been undone, read in one transaction."""
 
-    def __init__(
-        self, database: sqlite3.Connection, before_batch: "StudyState | None" = None
-    ) -> None:
-        """A state from just before a batch was added saves reading the large tables again."""
+    def __init__(self, database: sqlite3.Connection, earlier: "StudyState | None" = None) -> None:
+        """An `earlier` state of this transaction saves reading the large tables again."""
         about = read(database, "study").iloc[0]
         right_days = dict(read(database, "redatings", "mends, day").to_numpy())
 
@@ -94,9 +103,7 @@ class StudyState:
         self.closed_on: date | None = next(map(date.fromisoformat, closures), None)
         self.shape = (len(self.batches), len(self.groups), len(self.offer_names))
 
-        self._large: LargeTables = large_tables(
-            database, before_batch._large if before_batch else None
-        )
+        self._large: LargeTables = large_tables(database, earlier._large if earlier else None)
         (
             self.case_ids,
             self.case_positions,
@@ -104,24 +111,28 @@ class StudyState:
             self.case_weights,
             self.case_households,
         ) = self._large.cases
-        withdrawals = read(database, "withdrawals").astype(np.int64).set_index("position").entry
+        withdrawals = read(database, "withdrawals").astype(np.int64).groupby("position").entry.min()
         # The ledger's entry in which each case opted out; infinite if it has not.
         self.withdrawn_in = withdrawals.reindex(self.case_positions).fillna(np.inf).to_numpy(float)
         self.withdrawn: Mask = np.isfinite(self.withdrawn_in)
         logged = read(database, "probabilities", "selection, probability").astype(float)
         self.selections = logged.selection.to_numpy().reshape(self.shape)
         self.probabilities = logged.probability.to_numpy().reshape(self.shape)
-        self.outcome_log = read(
-            database, "outcomes", "position, outcome, code, day, overrules, reason"
-        )
+        self.outcome_log = read(database, "outcomes")
         self.offers = self._offers()
-        self.invitations = self._invitations(database)
+        self.invitations, self.payments = self._invitations(database)
 
         # An import speaks only for the batches that were out when it was made.
         self.heard_through = self.batch_days.copy()
         self.last_import: date | None = None
+        self.awaits_export = False
+        made_in, undone_in = _undone_imports(database)
         for row in dated("imports", "as_of").itertuples():
             self.last_import = max(date.fromisoformat(row.as_of), self.last_import or date.min)
+            # It stored only what was new. If an import before it is gone, it vouches for nothing.
+            self.awaits_export = bool(((made_in < row.entry) & (row.entry < undone_in)).any())
+            if self.awaits_export:
+                continue
             heard = self.heard_through[: row.after_batch]
             # Closing vouches that the exports were whole, and no decision is left to protect.
             through = row.as_of if self.closed_on else min(row.heard_through, row.as_of)
@@ -142,7 +153,7 @@ class StudyState:
             chances=rows.chances[order],
         )
 
-    def _invitations(self, database: sqlite3.Connection) -> Invitations:
+    def _invitations(self, database: sqlite3.Connection) -> tuple[Invitations, Payments]:
         offers, log = self.offers, self.outcome_log
         invited = int((offers.offer < len(self.study.menu)).sum())
         position, first = self.case_positions[offers.case[:invited]], np.arange(invited)
@@ -155,10 +166,15 @@ class StudyState:
             result[np.searchsorted(position, rows.position.to_numpy(np.int64)[kept])] = values[kept]
             return result
 
-        payments = read(database, "payments", "position, payout, attempt")
-        paid_attempt = last(payments, payments.attempt.to_numpy(np.int64), 0)
-        corrections = log[log.overrules.notna()]
-        return Invitations(
+        paid = read(database, "payments", "position, payout, attempt").astype(np.int64)
+        payments = Payments(
+            payout=paid.payout.to_numpy(),
+            invitation=np.searchsorted(position, paid.position),
+            attempt=paid.attempt.to_numpy(),
+            is_top_up=paid.position.duplicated().to_numpy(),
+        )
+        corrections, claims = log[log.overrules.notna()], read(database, "claims")
+        invitations = Invitations(
             case=offers.case[:invited],
             position=position,
             group=offers.group[:invited],
@@ -169,11 +185,14 @@ class StudyState:
             code=last(log, log.code.to_numpy(), ""),
             day=last(log, _days(log.day), NO_DAY),
             reason=last(log, log.reason.to_numpy(object), None),
+            zones=last(log, log.zones.to_numpy(object), None),
+            corrected_in=last(corrections, corrections.entry.to_numpy(np.int64), 0),
             overruled_through=last(corrections, _days(corrections.overrules), NO_DAY),
-            payout=last(payments, payments.payout.to_numpy(np.int64), 0),
-            paid_for=np.where(paid_attempt == 2, latest, first),
-            claimed=np.isin(position, read(database, "claims").position.to_numpy(np.int64)),
+            claimed_in=last(claims, claims.entry.to_numpy(np.int64), 0),
+            payout=last(paid, payments.payout, 0),
+            paid_for=np.where(last(paid, payments.attempt, 0) == 2, latest, first),
         )
+        return invitations, payments
 
     @cached_property
     def prior(self) -> Prior:
@@ -213,7 +232,7 @@ class StudyState:
         invited = self.invitations
         home = self.homes[invited.case]
         had_one = np.isin(home, home[invited.followed_up])
-        may_have_completed = invited.claimed | (invited.payout > 0)
+        may_have_completed = (invited.claimed_in > 0) | (invited.payout > 0)
         barred = had_one | may_have_completed | self.withdrawn[invited.case]
         return still_open(invited.outcome, invited.code) & ~barred & bool(self.study.follow_up)
 
@@ -262,6 +281,13 @@ class StudyState:
         invitation = self.offers.invitation
         too_late = np.arange(len(invitation)) > self.answered[invitation]
         return np.asarray((self.invitations.outcome[invitation] == INELIGIBLE) | too_late)
+
+    @property
+    def skipped(self) -> Mask:
+        """The invited cases with a skipped complete that no correction has settled."""
+        invited = self.invitations
+        stays_ineligible = (invited.corrected_in > 0) & (invited.outcome == INELIGIBLE)
+        return np.asarray((invited.claimed_in > invited.corrected_in) & ~stays_ineligible)
 
     @property
     def too_late(self) -> Mask:
@@ -340,6 +366,16 @@ class StudyState:
         for place in np.flatnonzero(pd.notna(made.chances[rows])):
             chances[place] = json.loads(made.chances[rows[place]])
         return chances
+
+
+def _undone_imports(database: sqlite3.Connection) -> tuple[Ints, Ints]:
+    """Their entries, and the entries that undid them."""
+    rows = query(
+        database,
+        "SELECT undoes, entry FROM entries "
+        "WHERE undoes IN (SELECT entry FROM entries WHERE kind = 'import')",
+    )
+    return rows.undoes.to_numpy(np.int64), rows.entry.to_numpy(np.int64)
 
 
 def _study_in(text: str) -> Study:

@@ -15,6 +15,7 @@ from bayesbandit.display import chance_text, notebook_html
 from bayesbandit.field import accounts, advice
 from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE
 from bayesbandit.field.forecasting import risk_now
+from bayesbandit.field.loose_ends import LooseEnds
 from bayesbandit.field.state import StudyState
 from bayesbandit.field.weighting import margin_warnings, weights_of
 from bayesbandit.inference.weights import effective_size
@@ -43,6 +44,9 @@ class Status:
         The same for each `level` of each `margin`. Empty in a study without margins.
     payouts : pandas.DataFrame
         A row per payout: date, cases, amount, whether it was `delivered`, and to which `file`.
+    unsettled : pandas.DataFrame
+        A row per case that needs attention: its `matter` ("skipped", "unknown id", "underpaid" or
+        "overpaid"), `case_id` and `amount`. In `Results` it has no ids.
     effective_n, projected_effective_n : float
         Kish's effective size of the exported weights.
     uncovered_share : float
@@ -80,6 +84,7 @@ class Status:
     groups: pd.DataFrame
     margins: pd.DataFrame
     payouts: pd.DataFrame
+    unsettled: pd.DataFrame
     warnings: list[str]
 
     @property
@@ -144,7 +149,7 @@ class Status:
         whole = [
             (name, "", value)
             for name, value in vars(self).items()
-            if name not in ("groups", "margins", "payouts", "warnings")
+            if name not in ("groups", "margins", "payouts", "unsettled", "warnings")
         ]
         levels = self.margins.set_axis(self.margins.margin + " = " + self.margins.level)
         groups = pd.concat([self.groups.set_index("group"), levels.iloc[:, 2:]]).astype(object)
@@ -153,6 +158,10 @@ class Status:
             (f"payout {row['payout']} {name}", "", row[name])
             for row in self.payouts.to_dict("records")
             for name in self.payouts.columns[1:]
+        ]
+        parts += [
+            (f"{row['matter']} {row.get('case_id', '')}", "", row["amount"])
+            for row in self.unsettled.to_dict("records")
         ]
         said = [("warning", "", warning) for warning in self.warnings]
         return pd.DataFrame([*whole, *parts, *said], columns=["measure", "group", "value"])
@@ -170,7 +179,13 @@ class Status:
         )
 
 
-def status_of(state: StudyState, payouts: pd.DataFrame, problem: Problem, now: Situation) -> Status:
+def status_of(
+    state: StudyState,
+    payouts: pd.DataFrame,
+    loose_ends: LooseEnds,
+    problem: Problem,
+    now: Situation,
+) -> Status:
     study, done, outlook = state.study, len(state.batches), now.outlook
     running = done < study.batches and not state.closed_on
     to_come = np.zeros(problem.menu.shape)
@@ -196,12 +211,7 @@ def status_of(state: StudyState, payouts: pd.DataFrame, problem: Problem, now: S
     warnings = advice.unmet_targets(state, now, projected, running)
     warnings += advice.conflict_with_prior(state, now.history, outlook)
     warnings += [] if running else margin_warnings(state, weights)
-    for sign, how in [(1, "more"), (-1, "less")]:
-        if cases := int((accounts.paid_amiss(state) == sign).sum()):
-            warnings.append(
-                f"{cases:,} complete(s) were paid {how} than their dates now call for. Nobody is "
-                "paid twice, so settle any difference yourself."
-            )
+    warnings += loose_ends.warnings
     if free < 0:
         warnings.append(f"The bill is set to pass the budget by {-free:,} {study.currency}.")
     for number in payouts.payout[~payouts.delivered]:
@@ -235,6 +245,7 @@ def status_of(state: StudyState, payouts: pd.DataFrame, problem: Problem, now: S
         groups=groups,
         margins=_margins(state, projected),
         payouts=payouts,
+        unsettled=loose_ends.cases,
         warnings=warnings,
     )
 

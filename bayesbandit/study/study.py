@@ -251,6 +251,11 @@ class Study:
         """Whether anything is paid per complete."""
         return any(map(self.cost_per_complete, self.all_offers))
 
+    @property
+    def has_hard_cap(self) -> bool:
+        """Whether the budget is to hold for certain, and not only with some chance."""
+        return not (self.overspend_risk and self.bill_is_uncertain)
+
     def cost_per_invitation(self, offer: Offer) -> Decimal:
         """What one of `all_offers` costs whatever its result."""
         return (offer.contact_cost or Decimal(0)) + offer.sent

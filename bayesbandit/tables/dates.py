@@ -30,6 +30,11 @@ class Days(NamedTuple):
     day: NDArray[Any]
     earliest: NDArray[Any]
     latest: NDArray[Any]
+    zones: NDArray[Any]  # between which its time was converted; None if it is as written
+
+    @classmethod
+    def as_written(cls, day: NDArray[Any]) -> "Days":
+        return cls(day, day, day, np.full(len(day), None))
 
 
 def has_time(text: str) -> bool:
@@ -78,7 +83,7 @@ def days_in(
     written = _calendar_dates(column)
     minutes, offsets = np.array([_clock(text) for text in column.texts()]).reshape(-1, 2).T
     if not (stamped or np.nansum(minutes)):
-        return Days(*[column.spread(written, "datetime64[D]")] * 3)
+        return Days.as_written(column.spread(written, "datetime64[D]"))
     local = pd.DatetimeIndex(written.astype("datetime64[s]")) + pd.to_timedelta(minutes, "min")
     in_utc = (local - pd.to_timedelta(offsets, "min")).tz_localize("UTC")
     if written_in:
@@ -93,10 +98,13 @@ def days_in(
         return column.spread(np.where(wanted & moments.notna(), found, written), "datetime64[D]")
 
     if zone:
-        return Days(*[days(in_utc.tz_convert(zone), True)] * 3)
+        day = days(in_utc.tz_convert(zone), True)
+        zones = np.where(in_utc.notna(), f"{written_in or 'offset'} to {zone}", np.array(None))
+        return Days(day, day, day, column.spread(zones))
     # Any other offset is taken to be the study's own. UTC is a server's.
     shifts = (np.timedelta64(0, "h"), _FURTHEST_WEST, _FURTHEST_EAST)
-    return Days(*(days(in_utc + shift, offsets == 0) for shift in shifts))
+    day, earliest, latest = (days(in_utc + shift, offsets == 0) for shift in shifts)
+    return Days.as_written(day)._replace(earliest=earliest, latest=latest)
 
 
 def _clock(text: str) -> tuple[float, float]:

@@ -90,16 +90,29 @@ def test_a_complete_between_the_windows_does_not_hide_one_that_counts(ledger, da
     assert owed(running)[IDS[1]] == 20
 
 
-def test_a_date_that_changes_after_the_payout_changes_no_money(ledger):
+def test_a_date_that_changes_after_the_payout_is_topped_up_or_listed_as_overpaid(ledger):
     running = followed_up(ledger)
     record(running, IDS[1:3], on=[12, 5], as_of=13)
     payout, paid = running.pay(day(13)), running.status().paid
-    record(running, IDS[1:2], on=4, as_of=14)
-    running.correct(IDS[2], "complete", date=day(11))
-    status = running.status()
-    assert (status.paid, status.owed) == (paid, 0)
+    first, second = payout.set_index("case_id").amount[[IDS[2], IDS[1]]]
+    with pytest.raises(
+        bb.NeedsConfirmation, match=f"paid 20.00 USD are due {first:.2f} USD: {IDS[1]}"
+    ):
+        running.record(outcomes(IDS[1:2], on=4), day(14), up_to_date=True)
+    running.record(outcomes(IDS[1:2], on=4), day(14), up_to_date=True, yes=True)
+    running.correct(IDS[2], "complete", date=day(11), yes=True)
+    status, difference = running.status(), second - first
+    assert (status.paid, status.owed) == (paid, difference)
+    assert status.unsettled.values.tolist() == [
+        ["underpaid", IDS[2], difference],
+        ["overpaid", IDS[1], difference],
+    ]
+    top_ups = running.pay(day(14))
+    assert top_ups[["case_id", "amount", "top_up"]].values.tolist() == [[IDS[2], difference, 1]]
+    assert running.pay(day(14)).empty
+    assert running.status().payouts.amount.tolist() == [payout.amount.sum(), difference]
+    assert running.status().unsettled.matter.tolist() == ["overpaid"]
     pd.testing.assert_frame_equal(running.payout(1), payout)
-    assert sum("than their dates now call for" in warning for warning in status.warnings) == 2
 
 
 def test_undoing_follow_ups_restores_the_first_promise_and_draws_nothing_anew(ledger):

@@ -46,7 +46,7 @@ def test_money_paid_for_a_complete_that_was_undone_is_not_offered_again(ledger):
     running.record(outcomes(first, on=6), as_of=day(7))
     running.pay()
     for case in first:
-        running.correct(case, "ineligible")
+        running.correct(case, "ineligible", yes=True)
     assert inputs_of(running._state())[0].budget == 800 * MONEY_UNIT
     running.record(outcomes(running.assign(on=day(7)).case_id, on=13), as_of=day(14))
     assert 0 <= running.status().free < 11

@@ -78,7 +78,7 @@ def test_a_ledger_gives_what_its_own_release_gave_before_and_after_migrating(
     assert ledger.read_bytes() == (STORED / f"{name}.db").read_bytes()
     running.assign(on=day(0))
     with closing(sqlite3.connect(ledger)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+        assert database.execute("PRAGMA user_version").fetchone() == (3,)
         assert database.execute("PRAGMA foreign_key_check").fetchall() == []
     check()
 

@@ -2,6 +2,8 @@
 
 import io
 import shutil
+import sqlite3
+from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import bayesbandit as bb
-from tests.helpers import day
+from tests.helpers import campaign, day, outcomes
 
 STORED = Path(__file__).parent / "format_2"
 
@@ -45,3 +47,31 @@ def test_a_ledger_in_mid_field_carries_on(ledger):
     assert set(running.assign(on=day(14)).attempt) == {2}
     payout = running.pay(on=day(14))
     assert (payout.payout.iloc[0], payout.amount.sum()) == (2, 160)
+
+
+def test_corrections_still_void_what_they_knew_and_nothing_later(ledger):
+    """Four cases were corrected after an export of day 7, which held these completes."""
+    running = bb.Campaign.open(shutil.copy(STORED / "corrected.db", ledger))
+    ids = running.export_cases().case_id
+    known = outcomes(ids[[0, 0, 1, 2]], on=[2, 3, 2, 7])
+    running.record(pd.concat([known, outcomes(ids[[1, 3]], on=[7, 4])]), day(8), up_to_date=True)
+    assert running.pay(day(8)).case_id.tolist() == ids[[1, 3]].tolist()
+
+
+def test_a_migrated_ledger_is_laid_out_like_a_new_one(tmp_path, ledger):
+    def layout(path):
+        with closing(sqlite3.connect(path)) as database:
+            return {
+                name: text
+                if kind != "table"
+                else list(database.execute(f"PRAGMA table_info({name})"))
+                for kind, name, text in database.execute(
+                    "SELECT type, name, sql FROM sqlite_schema"
+                )
+            }
+
+    running = bb.Campaign.open(shutil.copy(STORED / "study.db", ledger))
+    running.status()
+    assert ledger.read_bytes() == (STORED / "study.db").read_bytes()
+    running.pay(day(14))
+    assert layout(ledger) == layout(campaign(tmp_path / "new.db").path)

@@ -44,7 +44,7 @@ def test_what_is_no_date_is_refused(texts):
 
 def days(text, *zones):
     column = read_table(pd.DataFrame({"date": [text]}), []).column("date")
-    return [str(own[0]) for own in days_in(column, *zones)]
+    return [str(own[0]) for own in days_in(column, *zones)[:3]]
 
 
 @pytest.mark.parametrize(

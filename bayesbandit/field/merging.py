@@ -1,0 +1,120 @@
+"""Which rows of an import tell more than the ledger knows. Exports may repeat, in any order."""
+
+import sqlite3
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbandit.arrays import Ints, Mask
+from bayesbandit.display import log
+from bayesbandit.errors import command
+from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES
+from bayesbandit.field.schema import query, read
+from bayesbandit.field.state import StudyState
+from bayesbandit.names import listing
+
+# The imported rows that stood when their case was last corrected, even if undone since.
+_OVERRULED = """
+WITH corrected AS (
+    SELECT position, max(entry) AS made_in FROM outcomes
+    WHERE overrules NOT NULL AND entry IN standing GROUP BY position
+), seen AS (
+    SELECT entry, position, outcome, day, zones FROM outcomes WHERE overrules IS NULL
+    UNION ALL SELECT entry, position, outcome, day, zones FROM unused_rows
+)
+SELECT position, outcome, day, zones FROM seen JOIN corrected USING (position)
+WHERE seen.entry <= made_in
+AND NOT EXISTS (SELECT 1 FROM entries WHERE undoes = seen.entry AND entry < made_in)
+"""
+_DAYS = 10**7  # more than there are between any two dates
+
+
+def merged(
+    database: sqlite3.Connection, state: StudyState, rows: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows that become their cases' outcomes, and the others that the ledger has not seen."""
+    rows = rows[rows.place >= 0]
+    sound = rows[rows.problem == ""]
+    news = _news(state, sound[~_overruled(database, state, sound)])
+    imported = state.outcome_log[state.outcome_log.overrules.isna()]
+    seen = [_keys(_as_rows(state, table)) for table in (imported, read(database, "unused_rows"))]
+    keys = pd.Index(_keys(rows))
+    return news, rows[~keys.isin(np.concatenate([*seen, _keys(news)])) & ~keys.duplicated()]
+
+
+def _overruled(database: sqlite3.Connection, state: StudyState, rows: pd.DataFrame) -> Mask:
+    """A cumulative export keeps repeating what a correction has undone."""
+    invited = state.invitations
+    corrected: Mask = invited.corrected_in[rows.place] > 0
+    if not corrected.any():
+        return corrected
+    seen = _as_rows(state, query(database, _OVERRULED))
+    keys = _keys(rows)
+    void = np.isin(keys, _keys(seen))
+    for zones in rows.zones.unique():  # read in other zones, the same row can be a day off
+        others = _keys(seen[~_read_in(seen.zones, zones)])
+        void |= _read_in(rows.zones, zones) & np.isin(keys, [others - 1, others + 1])
+    void |= rows.day.to_numpy("datetime64[D]") <= invited.overruled_through[rows.place]
+    void |= corrected & (invited.outcome[rows.place] == INELIGIBLE)
+
+    undone = corrected & (rows.outcome == COMPLETE) & (invited.outcome[rows.place] != COMPLETE)
+    if (undone & void).any():
+        ids = listing(rows.case_id[undone & void].unique())
+        log.info("Corrections overrule this file's completes for %s.", ids)
+    if (undone & ~void).any():
+        ids = listing(rows.case_id[undone & ~void].unique())
+        log.warning("These cases were corrected, and have a complete not seen before: %s.", ids)
+    return void
+
+
+def _news(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
+    """For each case, its most telling row, if that tells more than the ledger knows."""
+    invited, redated = state.invitations, _redated(state, rows)
+    # A complete that counts tells more than an earlier one between two windows, which does not.
+    counts = (rows.outcome == COMPLETE) & state.would_count(
+        rows.place.to_numpy(), rows.day.to_numpy("datetime64[D]")
+    )
+    rows = rows.assign(rank=rows.outcome + counts)
+    rows = rows.sort_values(["rank", "day", "code"], ascending=[False, True, False])
+    best = rows.drop_duplicates("place").sort_values("place")
+    outcome, day = invited.outcome[best.place], invited.day[best.place]
+    doubted = (outcome == COMPLETE) & (best.outcome != COMPLETE) & (best.day.to_numpy() >= day)
+    if doubted.any():
+        log.warning(
+            "Kept as complete, though this file says otherwise: %s. To undo a complete, use %s.",
+            listing(best.case_id[doubted]),
+            command("Campaign.correct", "field correct"),
+        )
+    rank = outcome + state.counted[best.place]
+    tells_more = (best["rank"] > rank) | ((best["rank"] == rank) & (best.day.to_numpy() < day))
+    return best[tells_more | best.place.isin(redated)]
+
+
+def _redated(state: StudyState, rows: pd.DataFrame) -> Ints:
+    """The invited cases whose complete is in these rows again, moved a day by a new time zone."""
+    invited = state.invitations
+    rows = rows[(rows.outcome == COMPLETE) & (invited.outcome[rows.place] == COMPLETE)]
+    place = rows.place.to_numpy()
+    days_apart = abs(rows.day.to_numpy("datetime64[D]") - invited.day[place]).astype(np.int64)
+    converted_anew = rows.zones.notna() & (rows.zones.to_numpy(object) != invited.zones[place])
+    return np.setdiff1d(place[converted_anew & (days_apart == 1)], place[days_apart == 0])
+
+
+def _read_in(zones: pd.Series, wanted: Any) -> Mask:
+    return np.asarray(zones.isna() if pd.isna(wanted) else zones == wanted)
+
+
+def _as_rows(state: StudyState, stored: pd.DataFrame) -> pd.DataFrame:
+    """Rows of the ledger, with the columns of an import's."""
+    return stored.assign(
+        place=np.searchsorted(state.invitations.position, stored.position.to_numpy(np.int64)),
+        outcome=pd.Index(OUTCOMES, dtype=object).get_indexer(stored.outcome),
+        day=np.array(stored.day.tolist(), dtype="datetime64[D]"),
+    )
+
+
+def _keys(rows: pd.DataFrame) -> Ints:
+    """One number for a case, an outcome and a day. The next day has the next number."""
+    case_and_outcome = rows.place.to_numpy(np.int64) * len(OUTCOMES) + rows.outcome.to_numpy(int)
+    return np.asarray(case_and_outcome * _DAYS + rows.day.to_numpy("datetime64[D]").astype(int))
