@@ -14,7 +14,7 @@ _FLAGS = {
     "items": "item",
     "new_groups": "new-group",
 }
-_READ_OPTIONS = {"encoding", "sheet", "decimal", "date_order", "totals"}
+_READ_OPTIONS = {"encoding", "sheet", "decimal", "date_order", "totals", "sentinels"}
 
 
 class InputError(ValueError):

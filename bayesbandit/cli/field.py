@@ -118,6 +118,9 @@ def record(
         bool, Option("--submissions", help="A dated row is a complete, an undated one a partial.")
     ] = False,
     event: Annotated[str | None, Option(help="This study's event in REDCap.")] = None,
+    export_timezone: Annotated[
+        str | None, Option(help="The zone of times that state none, such as UTC.")
+    ] = None,
     skip_invalid: Annotated[
         bool, Option("--skip-invalid", help="Leave out rows that cannot be recorded.")
     ] = False,
@@ -141,6 +144,7 @@ def record(
         recode=pairs_of(recode, "--recode"),
         submissions=submissions,
         event=event,
+        export_timezone=export_timezone,
         skip_invalid=skip_invalid,
         up_to_date=up_to_date,
         dry_run=dry_run,

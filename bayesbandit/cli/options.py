@@ -95,10 +95,14 @@ def read_options(
     ] = None,
     date_order: Annotated[str | None, Option(help="dmy or mdy.", rich_help_panel=_FILE)] = None,
     totals: Annotated[
-        str | None, Option(help="drop or keep rows labelled Total.", rich_help_panel=_FILE)
+        str | None, Option(help="drop or keep rows of totals.", rich_help_panel=_FILE)
+    ] = None,
+    sentinels: Annotated[
+        str | None,
+        Option(help="missing or keep: far values such as -99 or 999.", rich_help_panel=_FILE),
     ] = None,
 ) -> Any:
-    return bb.ReadOptions(encoding, sheet, decimal, date_order, totals)
+    return bb.ReadOptions(encoding, sheet, decimal, date_order, totals, sentinels)
 
 
 def with_options[F: Callable[..., Any]](**makers: Callable[..., Any]) -> Callable[[F], F]:

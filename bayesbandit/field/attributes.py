@@ -10,9 +10,10 @@ from bayesbandit.errors import InputError
 from bayesbandit.field.contact_columns import what_it_holds
 from bayesbandit.field.state import StudyState
 from bayesbandit.names import listing
-from bayesbandit.tables import numbers, values
-from bayesbandit.tables.read import Source, read_table, without_totals
+from bayesbandit.tables import codes, numbers, values
+from bayesbandit.tables.read import Source, read_table
 from bayesbandit.tables.table import Column, ReadOptions
+from bayesbandit.tables.totals import without_totals
 
 MAX_CATEGORIES = 20
 _FEWEST = 5  # people in a category, for a report to name it
@@ -52,23 +53,28 @@ def attributes_in(
             raise InputError(
                 f"The column {name!r} holds contact details, which no report may show."
             )
-        present = ~values.missing(table.column(name))
+        column = table.column(name)
+        is_measured = codes.holds_quantities(column)
+        present = ~(codes.missing(column) if is_measured else values.missing(column))
         if not present.any():
             raise InputError(f"{table.source}, column {name!r} has no value for any case.")
-        for category, own in _as_numbers(table.where(present).column(name)).items():
+        read_as = _as_mean if is_measured else _as_shares
+        for category, own in read_as(table.where(present).column(name)).items():
             by_row = np.full(len(table) + 1, np.nan)
             by_row[:-1][present] = own
             found[table.header(name), category] = by_row[row]
     return found
 
 
-def _as_numbers(column: Column) -> dict[str, Floats]:
-    if numbers.numeric_share(column) > 0.8 and not column.value_labels:
-        column.refuse(
-            ~numbers.readable(column),
-            "is not a number, though most of its column is. If it means no answer, make it blank.",
-        )
-        return {"mean": numbers.numbers(column)}
+def _as_mean(column: Column) -> dict[str, Floats]:
+    column.refuse(
+        ~numbers.readable(column),
+        "is not a number, though most of its column is. If it means no answer, make it blank.",
+    )
+    return {"mean": numbers.numbers(column)}
+
+
+def _as_shares(column: Column) -> dict[str, Floats]:
     labels = pd.Series(values.labels(column))
     if labels.nunique() > MAX_CATEGORIES:
         raise InputError(

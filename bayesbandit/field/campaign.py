@@ -163,6 +163,7 @@ class Campaign:
         recode: Mapping[Any, str] | None = None,
         submissions: bool = False,
         event: str | None = None,
+        export_timezone: str | None = None,
         skip_invalid: bool = False,
         up_to_date: bool = False,
         dry_run: bool = False,
@@ -185,9 +186,12 @@ class Campaign:
         recode : dict, optional
             The outcome that each of its other values stands for: ``{"busy": "non-contact"}``.
         submissions : bool
-            Each dated row is a complete, and each undated one a partial.
+            Each dated row is a complete, and each undated one a partial, unless a status says
+            otherwise.
         event : str, optional
             This study's event, in a REDCap project with several.
+        export_timezone : str, optional
+            The zone of times that state none, such as "UTC". They are converted to the study's.
         skip_invalid : bool
             Leave out rows that cannot be recorded, instead of rejecting the import.
         up_to_date : bool
@@ -212,6 +216,7 @@ class Campaign:
             recode=recode or {},
             submissions=submissions,
             event=event,
+            export_timezone=export_timezone,
         )
         table = outcome_table(outcomes, how, read)
         with self._changing(yes, bill_up_to, dry_run) as change:

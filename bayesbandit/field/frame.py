@@ -16,8 +16,9 @@ from bayesbandit.frames.columns import design_weights, household_names
 from bayesbandit.frames.grouping import columns_named, grouped
 from bayesbandit.study.study import Study
 from bayesbandit.tables import values
-from bayesbandit.tables.read import Source, read_table, without_totals
+from bayesbandit.tables.read import Source, read_table
 from bayesbandit.tables.table import ReadOptions, Table
+from bayesbandit.tables.totals import without_totals
 
 
 def read_frame(

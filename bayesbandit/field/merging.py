@@ -1,6 +1,7 @@
 """Which rows of an import tell more than the ledger knows. Exports may repeat, in any order."""
 
 import sqlite3
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from bayesbandit.arrays import Ints, Mask
 from bayesbandit.display import log
 from bayesbandit.errors import command
-from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES
+from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES, REVOKING
 from bayesbandit.field.schema import query, read
 from bayesbandit.field.state import StudyState
 from bayesbandit.names import listing
@@ -31,19 +32,45 @@ _DAYS = 10**7  # more than there are between any two dates
 
 
 def merged(
-    database: sqlite3.Connection, state: StudyState, rows: pd.DataFrame
+    database: sqlite3.Connection, state: StudyState, rows: pd.DataFrame, as_of: date
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows that become their cases' outcomes, and the others that the ledger has not seen."""
+    """The rows that become their cases' outcomes, and the others that the ledger has not seen.
+
+    Among the first, those that take back a recorded complete have a `revocation`: its reason.
+    """
     rows = rows[rows.place >= 0]
-    sound = rows[rows.problem == ""]
-    news = _news(state, sound[~_overruled(database, state, sound)])
+    sound, is_latest = rows[rows.problem == ""], as_of >= (state.last_import or as_of)
+    # The platform that rejected a complete may also take that back.
+    reinstated = state.invitations.reason[sound.place] == _revocation(sound)
+    reinstated &= (sound.outcome == COMPLETE) & is_latest
+    sound = sound[~_overruled(database, state, sound, reinstated.to_numpy(bool))]
+    revoked = _revoking(state, sound if is_latest else sound[:0])
+    news = _news(state, sound[~sound.place.isin(revoked.place)]).assign(revocation=None)
+    news = pd.concat([news, revoked.assign(revocation=_revocation(revoked))])
     imported = state.outcome_log[state.outcome_log.overrules.isna()]
     seen = [_keys(_as_rows(state, table)) for table in (imported, read(database, "unused_rows"))]
     keys = pd.Index(_keys(rows))
     return news, rows[~keys.isin(np.concatenate([*seen, _keys(news)])) & ~keys.duplicated()]
 
 
-def _overruled(database: sqlite3.Connection, state: StudyState, rows: pd.DataFrame) -> Mask:
+def _revocation(rows: pd.DataFrame) -> pd.Series:
+    return ("Taken back in a later export: " + rows.platform).astype(object)
+
+
+def _revoking(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that reject an unpaid complete: they have its day, or none, and no other stands."""
+    invited, completed = state.invitations, rows.place[rows.outcome == COMPLETE]
+    rows = rows[rows.code.isin(REVOKING) & ~rows.place.isin(completed)]
+    days_apart = abs(rows.day.to_numpy("datetime64[D]") - invited.day[rows.place]).astype(np.int64)
+    is_that_one = (invited.outcome[rows.place] == COMPLETE) & (
+        (days_apart <= 1) | rows.earliest.isna()
+    )
+    return rows[is_that_one & (invited.payout[rows.place] == 0)].drop_duplicates("place")
+
+
+def _overruled(
+    database: sqlite3.Connection, state: StudyState, rows: pd.DataFrame, but_for: Mask
+) -> Mask:
     """A cumulative export keeps repeating what a correction has undone."""
     invited = state.invitations
     corrected: Mask = invited.corrected_in[rows.place] > 0
@@ -57,6 +84,7 @@ def _overruled(database: sqlite3.Connection, state: StudyState, rows: pd.DataFra
         void |= _read_in(rows.zones, zones) & np.isin(keys, [others - 1, others + 1])
     void |= rows.day.to_numpy("datetime64[D]") <= invited.overruled_through[rows.place]
     void |= corrected & (invited.outcome[rows.place] == INELIGIBLE)
+    void &= ~but_for
 
     undone = corrected & (rows.outcome == COMPLETE) & (invited.outcome[rows.place] != COMPLETE)
     if (undone & void).any():
@@ -64,7 +92,7 @@ def _overruled(database: sqlite3.Connection, state: StudyState, rows: pd.DataFra
         log.info("Corrections overrule this file's completes for %s.", ids)
     if (undone & ~void).any():
         ids = listing(rows.case_id[undone & ~void].unique())
-        log.warning("These cases were corrected, and have a complete not seen before: %s.", ids)
+        log.warning("These cases had been overruled, and now have a complete: %s.", ids)
     return void
 
 
@@ -79,7 +107,8 @@ def _news(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.sort_values(["rank", "day", "code"], ascending=[False, True, False])
     best = rows.drop_duplicates("place").sort_values("place")
     outcome, day = invited.outcome[best.place], invited.day[best.place]
-    doubted = (outcome == COMPLETE) & (best.outcome != COMPLETE) & (best.day.to_numpy() >= day)
+    no_earlier = (best.day.to_numpy() >= day) | best.code.isin(REVOKING)
+    doubted = (outcome == COMPLETE) & (best.outcome != COMPLETE) & no_earlier
     if doubted.any():
         log.warning(
             "Kept as complete, though this file says otherwise: %s. To undo a complete, use %s.",

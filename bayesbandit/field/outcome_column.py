@@ -17,18 +17,17 @@ from bayesbandit.field.dispositions import (
     REFUSAL,
     SILENT,
     UNKNOWN,
+    Disposition,
     disposition,
+    dispositions_among,
 )
 from bayesbandit.names import fold, listing, names_of, suggestion
 from bayesbandit.tables import values
-from bayesbandit.tables.table import Column, Table
-
-type Disposition = tuple[int, str]  # a place in OUTCOMES, and a code
+from bayesbandit.tables.table import Column
 
 _YES, _NO = (COMPLETE, ""), (SILENT, "")
 # What it means to finish without the named value, by a part of the column's header.
 _BY_HEADER = {"consent": REFUSAL, "elig|screen|qualif": INELIGIBLE}
-_LIKE_OUTCOMES = re.compile(r"status|outcome|result|dispo")
 
 
 class Outcomes(NamedTuple):
@@ -135,13 +134,13 @@ def _dispositions(column: Column, texts: list[str], may_be_codes: bool) -> list[
     """Of each distinct value. None for one that names no outcome."""
     are_codes = _whole_numbers_are_codes(column, texts, may_be_codes)
 
-    def of(text: str, value: object) -> Disposition | None:
+    def of(text: str, value: object, meaning: Disposition | None) -> Disposition | None:
         if (key := values.answer_key(text)) in ("2", "3", "4"):
             return disposition(f"{key}.0") if are_codes else None
         # An AAPOR code may carry a label that we do not know.
-        return disposition(text) or (disposition(str(value)) if _has_decimals(value) else None)
+        return meaning or (disposition(str(value)) if _has_decimals(value) else None)
 
-    return list(map(of, texts, column.values))
+    return list(map(of, texts, column.values, dispositions_among(texts)))
 
 
 def _whole_numbers_are_codes(column: Column, texts: list[str], may_be_codes: bool) -> bool:
@@ -158,29 +157,3 @@ def _whole_numbers_are_codes(column: Column, texts: list[str], may_be_codes: boo
 
 def _has_decimals(value: object) -> bool:
     return isinstance(value, float) and value % 1 > 0
-
-
-def check_none_is_unnamed(submitted: Table, dated_in: str) -> None:
-    """Interviewers submit a form for a refusal too, and say so in a column of their own."""
-    for name in submitted.cells.columns.drop_duplicates(keep=False):
-        if not _LIKE_OUTCOMES.search(fold(name)):
-            continue
-        column, filled = submitted.glance(name), ~values.missing(submitted.glance(name))
-        complete = column.matches(lambda text: fold(text).startswith("complete"))
-        failed = column.matches(
-            lambda text: (disposition(text) or _NO)[0] not in (SILENT, COMPLETE)
-        )
-        # The odd "refused" is also an answer to a question, such as on marital status.
-        if complete.any() or 2 * failed.sum() > filled.sum() or _are_codes(column):
-            submitted.refuse(
-                name,
-                failed | (filled & ~complete & complete.any()),
-                "suggests that this submission is no complete. Name the column with "
-                f"{argument('outcome', name)} or, if they all are, give "
-                f"{argument('outcome', dated_in)}.",
-            )
-
-
-def _are_codes(column: Column) -> bool:
-    found = [disposition(text) for text in column.texts() if text]
-    return all(own and own[1] for own in found)

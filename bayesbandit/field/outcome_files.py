@@ -1,9 +1,8 @@
 """Read outcomes from a plain table, or from a survey platform's export."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
-from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -11,17 +10,20 @@ from numpy.typing import NDArray
 
 from bayesbandit.arrays import Mask
 from bayesbandit.display import log
-from bayesbandit.errors import InputError, argument
-from bayesbandit.field import outcome_column, platforms
+from bayesbandit.errors import InputError, argument, command
+from bayesbandit.field import outcome_column, platforms, statuses
 from bayesbandit.field.dispositions import COMPLETE, REJECTED, SILENT
 from bayesbandit.field.id_column import ids_in, no_id_column
 from bayesbandit.field.outcome_column import Outcomes
 from bayesbandit.field.platforms import NO_RESPONSE, Platform, Rule
 from bayesbandit.names import fold, listing, position, suggestion
+from bayesbandit.study.study import timezone_named
 from bayesbandit.tables import values
 from bayesbandit.tables.dates import Days, days_in, has_time
-from bayesbandit.tables.read import Source, read_table, without_totals
+from bayesbandit.tables.read import Source, read_table
 from bayesbandit.tables.table import ReadOptions, Table, cell_text, header_key
+from bayesbandit.tables.totals import without_totals
+from bayesbandit.tables.zones import zone_in
 
 _SERVERS_LEEWAY = np.timedelta64(1, "D")  # for one that dates uploads in another zone
 _PLAIN_HEADERS = ["case_id", "outcome", "date"]
@@ -39,6 +41,7 @@ class Reading:
     recode: Mapping[Any, str] = field(default_factory=dict)
     submissions: bool = False
     event: str | None = None
+    export_timezone: str | None = None
 
 
 def outcome_table(source: Source, how: Reading, read: ReadOptions | None) -> Table:
@@ -54,26 +57,31 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
     `offered` has the day of each case's first offer, by its id. The columns are case_id, those of
     `Outcomes` and `Days`, and three by which a forgotten option is noticed later: the `platform`,
     whether the user's column `overruled` its complete, and whether it was `unchecked` by any.
+    Where times may be in UTC without saying so, `day_if_utc` has the day that this would make it.
     """
+    how = replace(how, export_timezone=_export_zone(how.export_timezone, zone))
     whole, named = table, how.outcome or ("outcome" if table.has("outcome") else None)
     platform = platforms.platform_of(table, named)
     if platform is None and how.submissions:
         platform = platforms.any_submissions(table, how.date)
     table = _in_event(table, platform or _PLAIN, how.event)
     if platform is None:
-        platform, table, by_platform = _PLAIN, without_totals(table, []), None
+        platform, table = _PLAIN, without_totals(table, [])
         _check_plain(table, how, named)
+        found = _outcomes(table, how, named, platform, None)
+        found = statuses.with_rejections(statuses.statuses_in(table, [named]), found)
         finished = np.zeros(len(table), bool)
     else:
         table, by_platform = _by_rules(table, platform)
-        finished = by_platform.outcome == COMPLETE
-        if named is None and how.success is None:
-            dated_in = next(filter(table.has, platform.dates), platform.dates[0])
-            outcome_column.check_none_is_unnamed(table.where(finished), dated_in)
         is_its_own = header_key(named) in map(header_key, platform.status + platform.dates)
+        # Naming the date as the outcome says that no other column is about outcomes.
+        if header_key(named) not in map(header_key, platform.dates):
+            asks = named is None and how.success is None
+            by_platform = _by_statuses(table, platform, by_platform, named, asks)
         if is_its_own and how.success is None and not how.recode:
             named = None
-    found = _outcomes(table, how, named, platform, by_platform)
+        finished = by_platform.outcome == COMPLETE
+        found = _outcomes(table, how, named, platform, by_platform)
 
     told = found.outcome != SILENT
     table = table.where(told)
@@ -81,19 +89,31 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
         ids = values.ids(table.column(how.case_id or "case_id"))
     else:
         ids = ids_in(table, whole, platform, offered.index)
-    days = _days(table, platform, how.date, zone, needed=COMPLETE in found.outcome)
+    complete = found.outcome[told] == COMPLETE
+    days = _days(table, platform, how, zone, complete)
     interview_times = () if how.date else platform.interview_times
     if interviewed := next((own for own in interview_times if _has_times(table, own)), None):
-        own_days = _days_of(table, platform, interviewed, zone)
+        own_days = _days_of(table, platform, interviewed, how, zone, complete)
         days = _where_possible(own_days, days, offered.reindex(ids).to_numpy())
+    if_utc = days
+    if platform.may_be_utc and zone and not how.export_timezone:
+        if_utc = _days(table, platform, replace(how, export_timezone="UTC"), zone, complete)
     columns = {
         "case_id": pd.Series(ids, table.cells.index, dtype=object),
         **{name: own[told] for name, own in found._asdict().items()},
         **days._asdict(),
         "zones": pd.Series(days.zones, table.cells.index, dtype=object),
+        "day_if_utc": if_utc.day,
         "overruled": (finished & (found.outcome != COMPLETE))[told],
     }
     return pd.DataFrame(columns).assign(platform=platform.name, unchecked=named is None)
+
+
+def _export_zone(name: str | None, study_zone: str | None) -> str | None:
+    if name and not study_zone:
+        amend = command("amend(timezone=...)", "field amend --timezone")
+        raise InputError(f"The study has no timezone to convert {name} to. Set it with {amend}.")
+    return name and timezone_named(name)
 
 
 def _check_plain(table: Table, how: Reading, named: str | None) -> None:
@@ -157,6 +177,18 @@ def _by_rules(table: Table, platform: Platform) -> tuple[Table, Outcomes]:
     return table, said
 
 
+def _by_statuses(
+    table: Table, platform: Platform, said: Outcomes, named: str | None, asks: bool
+) -> Outcomes:
+    """What is left of that by any other column that reads like a status."""
+    others = statuses.statuses_in(table, [named, *platform.columns])
+    said = statuses.applied(others, said, platform.dates_decide)
+    if asks:
+        complete, dated_in = said.outcome == COMPLETE, _usual_date(table, platform)
+        statuses.check_none_says_otherwise(table, others, complete, platform.dates_decide, dated_in)
+    return said
+
+
 def _passing(table: Table, rule: Rule, platform: Platform) -> Mask:
     rows = np.zeros(len(table), dtype=bool)
     for column in map(table.column, filter(table.has, rule.columns)):
@@ -192,13 +224,15 @@ def _outcomes(
     return found.unless(by_platform.code == REJECTED, by_platform)
 
 
-def _days(
-    table: Table, platform: Platform, named: str | None, zone: str | None, needed: bool
-) -> Days:
-    """From the column `named`, or the usual one. That may be absent unless it is `needed`."""
-    usual = next(filter(table.has, platform.dates), platform.dates[0])
-    if named or needed or table.has(usual):
-        return _days_of(table, platform, named or usual, zone)
+def _usual_date(table: Table, platform: Platform) -> str:
+    return next(filter(table.has, platform.dates), platform.dates[0])
+
+
+def _days(table: Table, platform: Platform, how: Reading, zone: str | None, complete: Mask) -> Days:
+    """From the column that is named, or the usual one. Without a `complete`, that may be absent."""
+    usual = _usual_date(table, platform)
+    if how.date or complete.any() or table.has(usual):
+        return _days_of(table, platform, how.date or usual, how, zone, complete)
     return Days.as_written(np.full(len(table), "NaT", dtype="datetime64[D]"))
 
 
@@ -216,15 +250,21 @@ def _has_times(table: Table, name: str) -> bool:
     return any(map(has_time, texts))
 
 
-def _days_of(table: Table, platform: Platform, name: str, zone: str | None) -> Days:
+def _days_of(
+    table: Table, platform: Platform, name: str, how: Reading, zone: str | None, complete: Mask
+) -> Days:
     column = table.column(name)
-    written_in = table.zones.get(column.name)
-    if written_in == "Z" or header_key(name) in map(header_key, platform.in_utc):
+    written_in = zone_in(column.name, zone) or zone_in(table.zones.get(column.name, ""), zone)
+    if header_key(name) in map(header_key, platform.in_utc):
         written_in = "UTC"
-    if written_in and written_in not in available_timezones():
-        written_in = None
     stamped = header_key(name) in map(header_key, platform.interview_times + platform.dates)
-    days = days_in(column, zone, written_in, stamped and bool(platform.told_by))
+    days = days_in(
+        column,
+        zone,
+        written_in or how.export_timezone,
+        stamped and bool(platform.told_by),
+        complete,
+    )
     table.refuse(
         name,
         days.day == np.datetime64(platform.no_date or "NaT", "D"),

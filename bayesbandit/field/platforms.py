@@ -49,11 +49,18 @@ class Platform:
     interview_times: Names = ()  # a form need not have these
     dates: Names
     in_utc: Names = ()  # columns whose times are UTC and do not say so
+    may_be_utc: bool = False  # some of its versions keep times in UTC, and others do not
     no_date: str | None = None  # what it writes where it kept none
     status: Names = ()  # naming this or a date as the outcome means to take the platform's word
     events: Names = ()
     rules: tuple[Rule, ...] = ()
     self_administered: bool = True
+    dates_decide: bool = False  # nothing is known of it, so a row with a date is a complete
+
+    @property
+    def columns(self) -> list[str]:
+        """Those whose meaning is known."""
+        return [*self.status, *self.dates, *(name for rule in self.rules for name in rule.columns)]
 
 
 def _one_of(*texts: str) -> Test:
@@ -116,6 +123,7 @@ KOBO = Platform(
             OTHER,
             code=REJECTED,
         ),
+        Rule(("_review_status",), _one_of("2", "rejected"), OTHER, code=REJECTED),  # in Ona
     ),
     self_administered=False,
 )
@@ -126,10 +134,12 @@ LIMESURVEY = Platform(
     ids=("token", "Access code"),
     numbering=("id", "Response ID"),
     dates=_SUBMITTED,
+    may_be_utc=True,
     no_date="1980-01-01",
     rules=(
         Rule(_SUBMITTED, _one_of(*MISSING), PARTIAL),
         Rule(_LAST_PAGE, _one_of("0", "-1", *MISSING), REFUSAL, was=PARTIAL, code=BREAK_OFF),
+        Rule(("quota_exit",), lambda quota: quota not in {"0", *MISSING}, INELIGIBLE),
     ),
 )
 _PLATFORMS = (QUALTRICS, ODK, KOBO, LIMESURVEY)
@@ -166,6 +176,7 @@ def any_submissions(table: Table, date: str | None) -> Platform:
         name="submissions",
         numbering=("Respondent ID", "Collector ID"),
         dates=dated,
+        dates_decide=True,
         rules=(Rule(dated, _one_of(*MISSING), PARTIAL),),
     )
 

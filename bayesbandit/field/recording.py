@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import date
-from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,8 @@ from bayesbandit.field.schema import Entry
 from bayesbandit.field.state import StudyState
 from bayesbandit.field.time_zone import with_days_settled
 from bayesbandit.names import listing, suggestion
+
+_NO_EARLIER_ROWS = str(date.min)  # a correction voids the rows seen, and none by their date alone
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +55,7 @@ def record(
     sound, bad = rows[rows.problem == ""], rows[rows.problem != ""]
     slips.confirm_date(state, as_of, change.doubts)
     warnings = [skipped_rows.refuse_or_skip(bad, len(rows), source, skip, change.doubts)]
-    news, unused = merging.merged(database, state, rows)
+    news, unused = merging.merged(database, state, rows, as_of)
     counts = news.outcome.value_counts().sort_index(ascending=False)
     changes = pd.DataFrame(
         {"outcome": [OUTCOMES[k] for k in counts.index], "cases": counts.to_numpy()}
@@ -73,8 +74,13 @@ def record(
         entry.add_rows("withdrawals", position=opted_out)
         entry.add_rows("unused_rows", **_as_stored(state, unused))
         reasons = skipped_rows.reason_for_overruling(news).where(news.overruled, None)
+        revokes = news.revocation.notna()  # which stands like a correction
         entry.add_rows(
-            "outcomes", **_as_stored(state, news), code=news.code.tolist(), reason=reasons.tolist()
+            "outcomes",
+            **_as_stored(state, news),
+            code=news.code.tolist(),
+            overrules=[_NO_EARLIER_ROWS if each else None for each in revokes],
+            reason=reasons.mask(revokes, news.revocation).tolist(),
         )
         if not skipped_rows.are_most(bad, len(rows)):  # else it says nothing of who stayed silent
             warnings.append(_vouch(entry, state, sound, as_of, up_to_date))
@@ -124,7 +130,7 @@ def correct(change: Change, case_id: str, outcome: str, day: date | None, reason
         "outcomes",
         **_as_stored(state, rows),
         code=rows.code.tolist(),
-        overrules=repeat(str(date.min)),
+        overrules=[_NO_EARLIER_ROWS],
         reason=[reason],
     )
     change.settle(meant_to_void=True)

@@ -1,11 +1,14 @@
-"""Times in UTC, in a study that has not said where it is."""
+"""Times whose day is in doubt: the study has no zone, or the export does not state its own."""
 
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from bayesbandit.errors import InputError, command
+from bayesbandit.arrays import Floats, Places
+from bayesbandit.display import log
+from bayesbandit.errors import InputError, argument, command
 from bayesbandit.field.dispositions import COMPLETE
 from bayesbandit.field.state import StudyState
 from bayesbandit.names import listing
@@ -13,12 +16,11 @@ from bayesbandit.names import listing
 
 def with_days_settled(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
     """Keep the UTC day, unless another that it could be would change what a case is owed."""
+    _warn_if_utc_would_matter(state, rows)
     unsure = rows[rows.earliest < rows.latest]
     if unsure.empty:
         return rows
-    invited = state.invitations
-    place = pd.Index(invited.case).get_indexer(state.case_ids.get_indexer(unsure.case_id))
-    unsure, place = unsure[place >= 0], place[place >= 0]
+    invited, (unsure, place) = state.invitations, _of_invited(state, unsure)
     # Nothing happens before its offer, or after the export.
     first = np.maximum(
         unsure.earliest.to_numpy("datetime64[D]"), state.batch_days[invited.batch[place]]
@@ -26,11 +28,7 @@ def with_days_settled(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.
     last = np.minimum(unsure.latest.to_numpy("datetime64[D]"), np.datetime64(as_of))
     day, possible = unsure.day.to_numpy("datetime64[D]"), first <= last
     day = np.where(possible, day.clip(first, last), day)
-
-    def owed(on: np.ndarray) -> np.ndarray:
-        promise = state.promised(state.in_force(place, on))
-        return np.where(state.would_count(place, on), promise, -1)
-
+    owed = partial(_owed, state, place)
     news = (unsure.outcome == COMPLETE).to_numpy() & ~state.counted[place] & possible
     if (decided := news & ((owed(first) != owed(day)) | (owed(last) != owed(day)))).any():
         amend = command(
@@ -44,3 +42,34 @@ def with_days_settled(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.
     rows = rows.copy()
     rows.loc[unsure.index, "day"] = day
     return rows
+
+
+def _warn_if_utc_would_matter(state: StudyState, rows: pd.DataFrame) -> None:
+    moved = rows[(rows.outcome == COMPLETE) & rows.day.notna() & (rows.day != rows.day_if_utc)]
+    moved, place = _of_invited(state, moved)
+    as_written, in_utc = (
+        _owed(state, place, days.to_numpy("datetime64[D]"))
+        for days in (moved.day, moved.day_if_utc)
+    )
+    if (decided := as_written != in_utc).any():
+        log.warning(
+            "Times were taken as written, but newer versions of %s keep them in UTC. That decides "
+            "what these cases are owed: %s. Before you pay, record this again with %s or with "
+            "the zone that it is in.",
+            rows.platform.iloc[0],
+            listing(moved.case_id[decided]),
+            argument("export_timezone", "UTC"),
+        )
+
+
+def _of_invited(state: StudyState, rows: pd.DataFrame) -> tuple[pd.DataFrame, Places]:
+    """The rows of invited cases, and their places among those."""
+    if rows.empty:
+        return rows, np.zeros(0, np.int64)
+    place = pd.Index(state.invitations.case).get_indexer(state.case_ids.get_indexer(rows.case_id))
+    return rows[place >= 0], place[place >= 0]
+
+
+def _owed(state: StudyState, place: Places, on: np.ndarray) -> Floats:
+    """The promise that a complete on each day would earn; −1 if it would not count."""
+    return np.where(state.would_count(place, on), state.promised(state.in_force(place, on)), -1)

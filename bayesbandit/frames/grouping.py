@@ -16,8 +16,9 @@ from bayesbandit.names import fold, listing, suggestion
 from bayesbandit.study.frame import Frame, Members, targets_of, unmet_margin
 from bayesbandit.study.group_keys import GroupKeys
 from bayesbandit.study.study import MAX_GROUPS, Study
-from bayesbandit.tables.read import read_table, without_totals
+from bayesbandit.tables.read import read_table
 from bayesbandit.tables.table import ReadOptions, Table, header_key
+from bayesbandit.tables.totals import without_totals
 from bayesbandit.tables.values import natural_order
 
 

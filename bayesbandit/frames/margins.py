@@ -9,8 +9,9 @@ from bayesbandit.errors import InputError
 from bayesbandit.names import fold, listing
 from bayesbandit.study.group_keys import ROUNDING
 from bayesbandit.tables import numbers, values
-from bayesbandit.tables.read import Source, read_table, without_totals
+from bayesbandit.tables.read import Source, read_table
 from bayesbandit.tables.table import ReadOptions
+from bayesbandit.tables.totals import without_totals
 
 type Margins = dict[str, dict[str, float]]
 
@@ -18,8 +19,15 @@ type Margins = dict[str, dict[str, float]]
 def read_margins(source: Source, read: ReadOptions | None) -> Margins:
     """From a row per `level` of each `margin`, with its `share` or its `count`."""
     table = read_table(source, ["margin", "level", "share", "count"], read)
-    table = without_totals(table, ["margin", "level"])
     size = "count" if table.has("count") and not table.has("share") else "share"
+    if not all(map(table.has, ["margin", "level", size])):
+        raise InputError(
+            f"{table.source} has the columns {listing(map(repr, table.cells.columns), 6)}. Margins "
+            "need a row for each level, with its share or its count, laid out like this:\n"
+            "  margin,level,share\n  sex,female,0.51\n  sex,male,0.49\n"
+            "A margin is a column of the frame, and its levels are spelled as they are there."
+        )
+    table = without_totals(table, ["margin", "level"])
     rows = pd.DataFrame({name: values.labels(table.column(name)) for name in ("margin", "level")})
     without_signs = table.cells.replace(r"\s*%\s*$", "", regex=True)
     rows["size"] = numbers.numbers(

@@ -61,7 +61,7 @@ def _currency(text: str) -> str:
 
 
 @cache  # listing them reads hundreds of files, and each amendment of a study is checked afresh
-def _timezone(name: str) -> str:
+def timezone_named(name: str) -> str:
     known = sorted(zoneinfo.available_timezones())
     return known[position(name.strip().replace(" ", "_"), known, "timezone")]
 
@@ -92,7 +92,7 @@ class Study:
     response_window_days: Annotated[int, whole(1, MAX_DAYS)]
     release: Release | None = None
     pay_late: StrictBool = True
-    timezone: Annotated[str, AfterValidator(_timezone)] | None = None
+    timezone: Annotated[str, AfterValidator(timezone_named)] | None = None
     median_days_to_complete: Annotated[float, between(0, 365)] | None = None
     policy: Annotated[str, one_of("thompson", "bayes-ucb", "uniform")] = "thompson"
     probability_floor: Annotated[float, between(0, 1)] | None = None

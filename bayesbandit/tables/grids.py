@@ -4,8 +4,10 @@ import csv
 import io
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +16,11 @@ import pandas as pd
 from bayesbandit.errors import InputError, argument
 from bayesbandit.files import UNREADABLE, decoded
 from bayesbandit.names import listing, position
+from bayesbandit.tables.furniture import without_furniture
 from bayesbandit.tables.header_rows import header_at
 from bayesbandit.tables.table import ReadOptions, Table, cell_text, check_rows, header_key
+
+type Range = tuple[tuple[int, int], tuple[int, int]]  # the row and column of two corners
 
 HEADER_SEARCH_ROWS = 40
 _SEPARATORS = [",", ";", "\t", "|"]
@@ -53,9 +58,8 @@ def read_text_table(raw: bytes, source: str, wanted: Sequence[str], options: Rea
         raise InputError(
             f"{source} has a quote that is never closed. It may be cut short."
         ) from None
-    cells, zones = _under_header(grid, wanted, source, strict=True)
-    suspect = not raw.endswith(as_utf8) or "\0" in text
-    return Table(cells, source, options, zones=zones, may_be_garbled=suspect)
+    table = _under_header(grid, wanted, source, options, strict=True)
+    return replace(table, may_be_garbled=not raw.endswith(as_utf8) or "\0" in text)
 
 
 def _top_lines(text: str, separator: str) -> list[list[str]]:
@@ -70,7 +74,7 @@ def _top_lines(text: str, separator: str) -> list[list[str]]:
 
 def _separator(text: str, source: str, wanted: Sequence[str]) -> str:
     """The one that brings out most of the wanted headers. Between equals, the tidiest."""
-    if source.lower().endswith(".tsv") and "\t" in text:
+    if source.lower().endswith((".tsv", ".tab")) and "\t" in text:
         return "\t"
     found = {own: max(_score(row, wanted) for row in _top_lines(text, own)) for own in _SEPARATORS}
     best = [own for own in _SEPARATORS if found[own] == max(found.values())]
@@ -96,7 +100,7 @@ def read_workbook(raw: bytes, source: str, wanted: Sequence[str], options: ReadO
         names = book.sheet_names
         if options.sheet is not None:
             names = [names[position(options.sheet, names, "sheet")]]
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
         found = {
             name: max((_score(row, wanted) for row in _top_rows(each)), default=-1)
             for name, each in sheets.items()
@@ -107,8 +111,8 @@ def read_workbook(raw: bytes, source: str, wanted: Sequence[str], options: ReadO
                 f"{source} has data on sheets {listing(best)}. Pick one with {argument('sheet')}."
             )
         grid = pd.DataFrame(sheets[best[0]].to_python(skip_empty_area=False), dtype=object)
-    cells, zones = _under_header(grid, wanted, source, strict=False)
-    return Table(cells, source, options, zones=zones)
+        merged = sheets[best[0]].merged_cell_ranges or ()
+    return _under_header(grid, wanted, source, options, strict=False, merged=merged)
 
 
 def _top_rows(sheet: Any) -> list[list[Any]]:
@@ -120,9 +124,14 @@ def _score(row: Sequence[object], wanted: Sequence[str]) -> int:
 
 
 def _under_header(
-    grid: pd.DataFrame, wanted: Sequence[str], source: str, strict: bool
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The rows that hold something, under a header that may have titles above it; and its zones.
+    grid: pd.DataFrame,
+    wanted: Sequence[str],
+    source: str,
+    options: ReadOptions,
+    strict: bool,
+    merged: Sequence[Range] = (),
+) -> Table:
+    """The rows of data, under a header that may have titles above it.
 
     If `strict`, nothing may stand to the right of the header.
     """
@@ -133,16 +142,38 @@ def _under_header(
     # A title such as "Amount" may name a column too, but it fills fewer cells than a header.
     rank = [(2 * n > max(filled), _score(row, wanted)) for n, row in zip(filled, top, strict=True)]
     names, first, zones = header_at(top, rank.index(max(rank)))
+    filled_down = _fill_down(grid, [cells for cells in merged if cells[0][0] >= first])
     body = grid.iloc[first:].set_axis(range(first + 1, len(grid) + 1))
 
-    empty = np.ones(len(body), dtype=bool)
+    empty, overflows = np.ones(len(body), dtype=bool), np.zeros(len(body), dtype=bool)
     named = [place for place, name in enumerate(names) if name]
     for place in body.columns:
         codes, values = pd.factorize(body[place], use_na_sentinel=False)
         blank = np.array([not cell_text(value) for value in values], dtype=bool)[codes]
-        if strict and place > named[-1] and not blank.all():
-            raise InputError(f"{source}, row {body.index[blank.argmin()]} {_TOO_MANY_CELLS}")
+        if strict and place > named[-1]:
+            overflows |= ~blank
         if place in named:
             empty &= blank
-    headers = [names[place] for place in named]
-    return body.loc[~empty, named].set_axis(headers, axis="columns"), zones
+    data = without_furniture(body[~empty | overflows], names, source)
+    if len(too_long := body.index[overflows].intersection(data.index)):
+        raise InputError(f"{source}, row {too_long[0]} {_TOO_MANY_CELLS}")
+    return Table(
+        data[named].set_axis([names[place] for place in named], axis="columns"),
+        source,
+        options,
+        zones=zones,
+        merged={names[place]: rows for place, rows in filled_down.items() if place in named},
+    )
+
+
+def _fill_down(grid: pd.DataFrame, merged: Sequence[Range]) -> dict[int, list[int]]:
+    """Give a merged cell's value to each of its rows. Returns, by column, the rows so filled."""
+    filled: dict[int, list[int]] = defaultdict(list)
+    sources: dict[int, list[int]] = defaultdict(list)
+    for (top, column), (bottom, _) in merged:
+        rows = range(top + 1, min(bottom + 1, len(grid)))
+        filled[column] += rows
+        sources[column] += [top] * len(rows)
+    for column in filled.keys() & set(grid.columns):
+        grid.iloc[filled[column], column] = grid.iloc[sources[column], column].to_numpy()
+    return {column: [row + 1 for row in rows] for column, rows in filled.items()}

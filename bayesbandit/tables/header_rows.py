@@ -8,17 +8,22 @@ from bayesbandit.tables.table import header_key
 
 type Rows = list[list[str]]
 
+_ON_ZONES = re.compile(r"time ?zone|\btimes\b|timestamps", re.IGNORECASE)
+
 
 class Header(NamedTuple):
     names: list[str]
     first_row: int  # of the data, counted from 0
-    zones: dict[str, str]  # by column: the time zone, where the header gives it
+    zones: dict[str, str]  # by column: what the header or a title says of its time zone
 
 
 def header_at(top: Rows, likeliest: int) -> Header:
     """The header of a file that begins with these rows, given the row that looks most like one."""
     found = _surveymonkey(top) or _qualtrics(top, likeliest)
-    return found or Header(top[likeliest], likeliest + 1, {})
+    titles = (" ".join(filter(None, row)) for row in top[:likeliest])
+    on_zones = next((title for title in titles if _ON_ZONES.search(title)), None)
+    zones = dict.fromkeys(top[likeliest], on_zones) if on_zones else {}
+    return found or Header(top[likeliest], likeliest + 1, zones)
 
 
 def _qualtrics(top: Rows, at: int) -> Header | None:
@@ -32,7 +37,11 @@ def _qualtrics(top: Rows, at: int) -> Header | None:
             return Header(names, start + 2, {})
         if any('"ImportId"' in cell for row in top[start + 2 : start + 3] for cell in row):
             said = (re.search(r'"timeZone": ?"([^"]+)"', cell) for cell in top[start + 2])
-            zones = {name: zone[1] for name, zone in zip(first, said, strict=True) if zone}
+            zones = {
+                name: "UTC" if zone[1] == "Z" else zone[1]
+                for name, zone in zip(first, said, strict=True)
+                if zone
+            }
             return Header(first, start + 3, zones)
         keys = [header_key(name) for name in first]
         if {"startdate", "responseid"} <= set(keys):

@@ -7,15 +7,26 @@ import numpy as np
 
 from bayesbandit.arrays import Floats, Mask
 from bayesbandit.errors import argument
+from bayesbandit.names import fold, listing
 from bayesbandit.tables.table import Column, cell_text
 
 _UNIT = (
-    r"(?:[A-Z]{0,2}[$€£¥₹₦₩₱₪₫฿₺₽]|[A-Z]{3}|(?i:usd|eur|gbp|euros?|dollars?|kr\.?|zł|kč|fr\.|ksh))"
+    r"(?:[A-Z]{0,2}[$€£¥₹₦₩₱₪₫฿₺₽]|(?!ARM)[A-Z]{3}"
+    r"|(?i:usd|eur|gbp|euros?|dollars?|pounds?|kr\.?|zł|kč|fr\.|ksh))"
 )
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?)\s*(?P<before>{_UNIT})?\s*(?P<inner>-?)"
     rf"(?P<digits>[.,]?\d[\d.,' ]*?(?:[eE][-+]?\d+)?)(?:[.,]-+)?\s*(?P<after>{_UNIT})?"
 )
+# Within a label: a sum of money, or the open end of a range.
+_QUANTITY = re.compile(
+    rf"(?<![A-Za-z]){_UNIT}\s*(\d+(?:[.,]\d+)?)"
+    rf"|(\d+(?:[.,]\d+)?)\s*(?:{_UNIT}(?![A-Za-z])|\+|(?i:(?:years? )?(?:or|and) \w+$))"
+)
+_ZERO = re.compile(r"\b(no|none|nothing|zero|control|unpaid|without|kein\w*|sans|sin)\b")
+_WORDS = "one two three four five six seven eight nine ten"
+_IN_WORDS = {word: str(number) for number, word in enumerate(_WORDS.split(), 1)}
+_IN_WORDS |= {"fifteen": "15", "twenty": "20", "thirty": "30", "forty": "40", "fifty": "50"}
 _CURRENCIES = {"€": "EUR", "£": "GBP", "₹": "INR", "₦": "NGN", "US$": "USD"}
 
 
@@ -40,12 +51,32 @@ def _reading(text: str, mark: str) -> float:
     return -float(plain) if "-" in parts["sign"] + parts["inner"] else float(plain)
 
 
-def _written(column: Column) -> list[object]:
-    """The distinct values; where labels spell out other numbers (2 = "$5"), those labels."""
+def _either_reading(value: object) -> float:
+    if isinstance(value, int | float | Decimal):
+        return float(value)
+    dot = _reading(cell_text(value), ".")
+    return _reading(cell_text(value), ",") if np.isnan(dot) else dot
+
+
+def _agrees(code: object, label: str) -> bool:
+    """Whether a value label states the quantity that its code is: 5 and "$5 gift"."""
+    in_digits = re.sub(r"[A-Za-z]+", lambda word: _IN_WORDS.get(word[0].lower(), word[0]), label)
+    stated = [before or after for before, after in _QUANTITY.findall(in_digits)] or [in_digits]
+    if len(stated) == 1 and _either_reading(code) in (_reading(stated[0], mark) for mark in ".,"):
+        return True
+    return code == 0 and bool(_ZERO.search(fold(label))) and "answer" not in fold(label)
+
+
+def disagreeing(column: Column) -> Mask:
+    """Which distinct values are labelled codes, with a label that does not state that number."""
     labels = column.value_labels
-    pairs = [(code, label) for code, label in labels.items() if re.search(r"\d", label)]
-    recoded = any(code not in (_reading(text, "."), _reading(text, ",")) for code, text in pairs)
-    return [labels.get(value, value) if recoded else value for value in column.values]
+    return np.array([v in labels and not _agrees(v, labels[v]) for v in column.values], bool)
+
+
+def _written(column: Column) -> list[object]:
+    """The distinct values. A code whose label disagrees is read by that label, as 2 = "$5" is."""
+    pairs = zip(column.values, disagreeing(column), strict=True)
+    return [column.value_labels[value] if by_label else value for value, by_label in pairs]
 
 
 def _readings(column: Column, mark: str) -> Floats:
@@ -59,21 +90,33 @@ def _readings(column: Column, mark: str) -> Floats:
     )
 
 
+def plain_readings(column: Column) -> Floats:
+    """Of the distinct values, to look them over: labels are ignored, and text is NaN."""
+    return np.array(list(map(_either_reading, column.values)), float)
+
+
+def counts_or_zeros(column: Column) -> Floats:
+    """For each row, its count if it can be read as one."""
+    return column.spread(
+        np.nan_to_num(np.fmax(_readings(column, "."), _readings(column, ","))), float
+    )
+
+
 def readable(column: Column) -> Mask:
     """Which of a column's distinct values can be read as numbers."""
     return np.asarray(np.isfinite(_readings(column, ".")) | np.isfinite(_readings(column, ",")))
-
-
-def numeric_share(column: Column) -> float:
-    """The share of a column's rows that can be read as numbers."""
-    return float(column.spread(readable(column), bool).mean())
 
 
 def numbers(column: Column, whole: bool = False) -> Floats:
     """Read a column of numbers, taking the decimal mark from the values that settle it."""
     mark = column.table.options.decimal
     dot, comma = _readings(column, mark or "."), _readings(column, mark or ",")
-    column.refuse(~np.isfinite(dot) & ~np.isfinite(comma), "is not a number.")
+    unreadable = ~np.isfinite(dot) & ~np.isfinite(comma)
+    column.refuse(
+        unreadable & disagreeing(column),
+        f"is a code, not a quantity: the column holds {listing(column.texts(), 6)}.",
+    )
+    column.refuse(unreadable, "is not a number.")
     needs_dot, needs_comma = np.isnan(comma), np.isnan(dot)
     if needs_dot.any() and needs_comma.any():
         column.refuse(needs_comma, "has a decimal comma, but other rows have a decimal point.")
@@ -91,6 +134,10 @@ def numbers(column: Column, whole: bool = False) -> Floats:
         values = dot
     if whole:
         column.refuse((values < 0) | (values % 1 != 0), "is not a count (a whole number from 0).")
+        shared = column.table.cells.index.isin(column.table.merged.get(column.name, []))
+        column.table.refuse(
+            column.name, shared, "is merged with the count above. Give each its own."
+        )
         column.refuse(values > 1e9, "is past the limit of a billion.")
     return column.spread(values + 0.0, float)
 

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,18 +9,12 @@ from pathlib import PurePath
 
 import pandas as pd
 
-from bayesbandit.display import log
-from bayesbandit.errors import InputError, argument
+from bayesbandit.errors import InputError
 from bayesbandit.files import MAX_BYTES, PathLike, stored_kind, within_size_limit
-from bayesbandit.names import listing
 from bayesbandit.tables import grids, statistical
 from bayesbandit.tables.table import ReadOptions, Table, check_rows, the_one
 
 type Source = PathLike | pd.DataFrame
-
-_TOTAL = re.compile(
-    r"(grand |sub-? ?)?(totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?|insgesamt):?"
-)
 
 
 def read_table(source: Source, wanted: Sequence[str], options: ReadOptions | None = None) -> Table:
@@ -37,27 +30,6 @@ def read_table(source: Source, wanted: Sequence[str], options: ReadOptions | Non
     else:
         raise InputError(f"Give a file's path or a DataFrame, not a {type(source).__name__}.")
     check_rows(table.source, len(table))
-    return table
-
-
-def without_totals(table: Table, names: Sequence[str]) -> Table:
-    """Deal with rows that sum up other rows, which would count people twice."""
-    if table.options.totals == "keep":
-        return table
-    # A label such as "Total" usually sits in the first column, whether or not that is used.
-    first = [name for name in table.cells.columns[:1] if table.cells.columns.is_unique]
-    for name in dict.fromkeys([*first, *names]):
-        totals = table.glance(name).matches(lambda text: _TOTAL.fullmatch(text.casefold()))
-        if table.options.totals is None:
-            table.refuse(
-                name,
-                totals,
-                f"looks like a totals row. Use {argument('totals', 'drop')} to leave such rows "
-                f"out, or {argument('totals', 'keep')} if it is an ordinary label.",
-            )
-        elif totals.any():
-            log.warning("Left out totals in row %s.", listing(table.cells.index[totals]))
-            table = table.where(~totals)
     return table
 
 
@@ -110,7 +82,7 @@ def _read_parquet(raw: bytes, source: str, _: Sequence[str], options: ReadOption
 
 
 _READERS = {
-    **dict.fromkeys([".csv", ".tsv", ".txt"], grids.read_text_table),
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], grids.read_text_table),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], grids.read_workbook),
     **dict.fromkeys([".dta", ".sav", ".zsav"], statistical.read_stata_or_spss),
     **dict.fromkeys([".rds", ".rda", ".rdata"], statistical.read_r),

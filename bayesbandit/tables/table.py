@@ -34,7 +34,9 @@ class ReadOptions:
     date_order : {"dmy", "mdy"}, optional
         How to read a date such as 03/04/2027.
     totals : {"drop", "keep"}, optional
-        What to do with rows labelled "Total" or the like.
+        What to do with rows labelled "Total" or the like, or whose counts sum up other rows'.
+    sentinels : {"missing", "keep"}, optional
+        What to do with values such as −99 or 999, far from the rest of their column.
     """
 
     encoding: str | None = None
@@ -42,13 +44,19 @@ class ReadOptions:
     decimal: str | None = None
     date_order: str | None = None
     totals: str | None = None
+    sentinels: str | None = None
 
     def __post_init__(self) -> None:
         try:
             "".encode(self.encoding or "utf-8")
         except LookupError:
             raise InputError(f"Unknown encoding {self.encoding!r}. Try cp1250, say.") from None
-        choices = {"decimal": [".", ","], "date_order": ["dmy", "mdy"], "totals": ["drop", "keep"]}
+        choices = {
+            "decimal": [".", ","],
+            "date_order": ["dmy", "mdy"],
+            "totals": ["drop", "keep"],
+            "sentinels": ["missing", "keep"],
+        }
         for name, known in choices.items():
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(
@@ -109,7 +117,8 @@ class Table:
     source: str
     options: ReadOptions
     value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
-    zones: dict[str, str] = field(default_factory=dict)  # of the times in a column, if it is said
+    zones: dict[str, str] = field(default_factory=dict)  # by column: words on its time zone
+    merged: dict[str, list[int]] = field(default_factory=dict)  # by column: rows filled from above
     may_be_garbled: bool = False
 
     @classmethod
@@ -176,11 +185,14 @@ class Table:
 
     def fail(self, name: str, bad: Mask, problem: str) -> NoReturn:
         header, first, others = self.header(name), int(bad.argmax()), int(bad.sum()) - 1
-        value = cell_text(self.cells[header].iloc[first])[:80]
+        value = self.cells[header].iloc[first]
+        shown = repr(cell_text(value)[:80]) if cell_text(value) else "the blank cell"
+        if (labels := self.value_labels.get(header)) and value in labels:
+            shown = f"{labels[value][:80]!r} (code {cell_text(value)})"
         more = f" ({others:,} more like it.)" if others else ""
         raise InputError(
             f"{self.source}, column {header!r}, row {self.cells.index[first]}: "
-            f"{repr(value) if value else 'the blank cell'} {problem}{more}"
+            f"{shown} {problem}{more}"
         )
 
 

@@ -4,9 +4,11 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from bayesbandit.arrays import Mask
@@ -22,12 +24,18 @@ YES_NO = {
     **dict.fromkeys([*_NO.split(), "not completed", "no response"], False),
 }
 # What R, Stata, SQL and spreadsheets write for a missing value. In a label these are just text.
-MISSING = {"", "na", "n/a", "nan", "null", ".", "#n/a"}
+MISSING = {"", "na", "n/a", "nan", "null", ".", "#n/a", "##n/a##"}
+_SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+?\d+")
+_RANGE = re.compile(r"\d+ ?[-–/] ?\d+|\d+ ?\+|(<|under) ?\d+")
+_AS_A_DATE = re.compile(
+    r"\d{4}-\d\d-\d\d( 00:00:00)?|\d\d?[/.]\d\d?[/.]\d{2,4}"
+    r"|\d\d?(-|\. ?)[a-zä]{3}|[a-zä]{3}[- ]\d\d"
+)
 
 
 def answer_key(text: str) -> str:
     """Reduce an answer so that "Yes " is "yes" and "1.0" is "1"."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", fold(text))
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", fold(text))
 
 
 def natural_order(label: str) -> list[Any]:
@@ -38,6 +46,7 @@ def natural_order(label: str) -> list[Any]:
 
 def labels(column: Column) -> NDArray[Any]:
     """Read labels. Spellings that differ in case or spacing become the commonest of them."""
+    _check_no_range_became_a_date(column)
     texts = [" ".join(unicodedata.normalize("NFC", text).split()) for text in column.texts()]
     texts = [re.sub(r"^(\d+)\.0$", r"\1", text) for text in texts]
     uses: Counter[str] = Counter()
@@ -47,18 +56,48 @@ def labels(column: Column) -> NDArray[Any]:
     return column.spread([spelling[fold(text)] for text in texts])
 
 
+def _check_no_range_became_a_date(column: Column) -> None:
+    """A spreadsheet turns 5-9 into the 9th of May, and 10-14 into October 2014."""
+    texts = list(map(fold, column.texts()))
+    dates = [bool(_AS_A_DATE.fullmatch(text)) for text in texts]
+    if not (any(dates) and any(map(_RANGE.fullmatch, texts))):
+        return
+    typed = [
+        f"{day.month}-{day.year % 100}"
+        if day.day == 1 and day.month < day.year % 100 < 25
+        else "{}-{}".format(*sorted([day.month, day.day]))
+        for day in column.values
+        if isinstance(day, date)
+    ]
+    column.refuse(
+        dates,
+        f"stands among ranges, so a spreadsheet has made dates of {listing(typed) or 'some'}. "
+        "Format the column as text, and type them again.",
+    )
+
+
 def ids(column: Column) -> NDArray[Any]:
     """Read ids as text, exactly as written."""
-    texts = [cell_text(value) for value in column.values]
+    texts, exact_below = [cell_text(value) for value in column.values], _exact_below(column)
     column.refuse(
         [
-            (isinstance(value, float) and bool(text) and (value % 1 != 0 or value >= 1e15))
-            or ("+" in text and bool(re.fullmatch(r"\d([.,]\d+)?[eE]\+\d+", text)))
+            bool(text) and (value % 1 != 0 or abs(value) >= exact_below)
+            if isinstance(value, float)
+            else ("+" in text or "." in text) and bool(_SCIENTIFIC.fullmatch(text))
             for value, text in zip(column.values, texts, strict=True)
         ],
-        "is an id that was stored as a number and may have lost digits. Store ids as text.",
+        f"is an id that was stored as a number, and may have been rounded: its type holds only "
+        f"whole numbers below {exact_below:,} exactly. Store ids as text, from their source.",
     )
     return column.spread(texts)
+
+
+def _exact_below(column: Column) -> int:
+    """Stata's default float has 24 bits, and a spreadsheet keeps 15 digits."""
+    kind = column.table.cells[column.name].dtype
+    kind = kind.categories.dtype if isinstance(kind, pd.CategoricalDtype) else kind
+    kind = getattr(kind, "numpy_dtype", kind)
+    return min(2 ** (np.finfo(kind).nmant + 1), 10**15) if kind.kind == "f" else 10**15
 
 
 def equals(column: Column, wanted: object) -> Mask:

@@ -8,9 +8,11 @@ import numpy as np
 from bayesbandit.errors import InputError, argument
 from bayesbandit.field.campaign import Campaign
 from bayesbandit.tables.read import read_table
-from bayesbandit.tables.table import Table
+from bayesbandit.tables.table import ReadOptions, Table
 from bayesbandit.wta.rows import Roles
 from bayesbandit.wta.wave_files import WaveFile, with_column
+
+_AS_IT_IS = ReadOptions(totals="keep", sentinels="keep")  # a ledger has neither
 
 
 def ledger_table(file: WaveFile, roles: Roles, only_ledgers: bool) -> tuple[Table, Roles, str]:
@@ -45,7 +47,7 @@ def ledger_table(file: WaveFile, roles: Roles, only_ledgers: bool) -> tuple[Tabl
         "batch": wave.pop("batch"),
         "earlier": wave.pop("earlier") if study.follow_up else np.nan,
     }
-    table = file.adapted(replace(read_table(wave, []), source=str(file.path)))
+    table = file.adapted(replace(read_table(wave, [], _AS_IT_IS), source=str(file.path)))
     for role, values in own.items():
         table = with_column(table, f"the ledger's {role}", np.asarray(values))
     unused = [role for role in ("prepaid", "timing") if not getattr(roles, role)]

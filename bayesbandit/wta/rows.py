@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbandit.arrays import Floats, Ints
+from bayesbandit.arrays import Floats, Ints, Mask
 from bayesbandit.display import log
 from bayesbandit.errors import InputError, argument, worded
 from bayesbandit.names import fold, listing, suggestion
-from bayesbandit.tables import numbers, values
-from bayesbandit.tables.read import without_totals
+from bayesbandit.tables import codes, numbers, values
 from bayesbandit.tables.table import Table, header_key
+from bayesbandit.tables.totals import without_sums, without_totals
 from bayesbandit.wta.cells import covariate, factor
 from bayesbandit.wta.follow_up_rows import with_earlier
 
@@ -86,9 +86,11 @@ _USUAL_NAMES = {
 def usable_rows(table: Table, roles: Roles, drop_incomplete: bool) -> Table:
     """Without rows of totals and, if asked, rows with blanks."""
     labels = [*filter(None, [roles.wave, roles.cluster]), *roles.groups, *roles.covariates]
-    table = without_totals(table, [roles.amount, *labels, *filter(None, [roles.batch])])
-    numeric = [roles.amount, roles.prepaid, roles.response, roles.trials, roles.failures]
-    table = _complete_rows(table, numeric, labels, drop_incomplete)  # older waves have no batches
+    keys = [roles.amount, *labels, *filter(None, [roles.batch, roles.prepaid])]
+    table = without_totals(table, keys)
+    if counted := roles.trials or roles.failures:
+        table = without_sums(table, keys, [counted, roles.response])
+    table = _complete_rows(table, _blanks(table, roles, labels), drop_incomplete)
     if not len(table):
         raise InputError(f"{table.source} has no rows of data.")
     return table
@@ -123,11 +125,32 @@ def currency_in(table: Table, roles: Roles) -> str | None:
     return next(iter(found), None)
 
 
-def _complete_rows(
-    table: Table, numeric: list[str | None], label_columns: list[str], drop: bool
-) -> Table:
-    blanks = {name: values.missing(table.column(name)) for name in numeric if name}
-    blanks |= {name: table.column(name).blank() for name in label_columns}
+def _blanks(table: Table, roles: Roles, labels: list[str]) -> dict[str, Mask]:
+    """By column, the rows without a value. Batches may be blank, as older waves have none."""
+    counts = filter(None, [roles.response, roles.trials, roles.failures])
+    measured = [name for name in roles.covariates if codes.holds_quantities(table.column(name))]
+    quantities = [*filter(None, [roles.amount, roles.prepaid]), *measured]
+    blanks = {name: codes.missing(table.column(name)) for name in quantities}
+    blanks |= {name: values.missing(table.column(name)) for name in counts}
+    blanks |= {name: table.column(name).blank() for name in labels if name not in measured}
+    for name in [roles.amount, *labels]:
+        _check_not_merged(table, name)
+    return blanks
+
+
+def _check_not_merged(table: Table, name: str) -> None:
+    """Saved as text, a merged cell leaves blanks under its label. They must not be dropped."""
+    column = table.column(name)
+    blank = column.blank()
+    labels = column.codes[~blank]
+    each_heads_blanks = (
+        len(labels) > 1 and not blank[0] and np.append(blank[1:], False)[~blank].all()
+    )
+    if each_heads_blanks and (labels[1:] != labels[:-1]).all():
+        table.fail(name, blank, "seems to belong to a merged cell. Repeat the label on every row.")
+
+
+def _complete_rows(table: Table, blanks: dict[str, Mask], drop: bool) -> Table:
     if not drop:
         for name, blank in blanks.items():
             table.refuse(
@@ -159,16 +182,21 @@ def _labels(table: Table, name: str | None, most: int, kind: str, default: str) 
 
 def _amounts(table: Table, name: str) -> Floats:
     column = table.column(name)
-    if numbers.numeric_share(column) < 0.5:
+    unreadable = ~numbers.readable(column)
+    try:
+        found = numbers.numbers(column)
+    except InputError as error:
+        if (
+            not (unreadable.any() and column.value_labels)
+            and unreadable[column.codes].mean() <= 0.5
+        ):
+            raise
+        label = column.texts()[unreadable.argmax()]
         how = worded(
-            f"WaveFile(..., recode={{{name!r}: {{'No incentive': 0}}}})",
-            f'--recode "{name}:No incentive=0"',
+            f"WaveFile(..., recode={{{name!r}: {{{label!r}: AMOUNT}}}})",
+            f'--recode "{name}:{label}=AMOUNT"',
         )
-        try:
-            numbers.numbers(column)
-        except InputError as error:
-            raise InputError(f"{error} To give each label an amount, use {how}.") from None
-    found = numbers.numbers(column)
+        raise InputError(f"{error} To give each label an amount, use {how}.") from None
     table.refuse(name, found < 0, "is negative. An amount is 0 (no payment) or more.")
     return found
 
@@ -189,8 +217,7 @@ def _timing(table: Table, name: str | None, offered: Floats) -> pd.Categorical:
 
 def _covariate(table: Table, name: str) -> Any:
     column = table.column(name)
-    # Mostly numbers means a numeric column with typing errors, which should be named.
-    if numbers.numeric_share(column) > 0.8 and not column.value_labels:
+    if codes.holds_quantities(column):
         return numbers.numbers(column)
     return _labels(table, name, MAX_LEVELS, "categories", "")
 

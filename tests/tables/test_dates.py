@@ -4,6 +4,7 @@ import pytest
 import bayesbandit as bb
 from bayesbandit.tables.dates import days_in
 from bayesbandit.tables.read import read_table
+from bayesbandit.tables.zones import zone_in
 
 
 def read(*texts, **options):
@@ -59,7 +60,8 @@ def days(text, *zones):
         ("2027/01/11 12:15:00 AM GMT-4", "2027-01-10"),
         ("2027/01/11 9:15:00 PM GMT-8", "2027-01-12"),
         ("Mon Jan 11 2027 22:15:02 GMT-0800 (Pacific Standard Time)", "2027-01-12"),
-        ("2027/01/11 11:15:00 PM PST", "2027-01-11"),  # an abbreviation is not trusted
+        ("2027/01/11 11:15:00 PM PST", "2027-01-12"),
+        ("2027/01/11 11:15:00 PM IST", "2027-01-11"),  # three zones have this name
         ("2027-01-11 02:00:00", "2027-01-11"),
         ("2027-01-11T00:00:00Z", "2027-01-11"),  # a date that a program has made a time
     ],
@@ -74,3 +76,46 @@ def test_without_a_zone_only_utc_leaves_the_day_in_doubt():
     assert days("2027-01-11 15:00", None, "UTC") == ["2027-01-11", "2027-01-11", "2027-01-12"]
     assert days("2027-01-11T02:00:00+03:00") == ["2027-01-11"] * 3
     assert days("2027-01-11 23:00", "America/New_York", "America/Denver") == ["2027-01-12"] * 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1799636400",
+        "1799636400.25",
+        "1799636400000",
+        "20270111T030000Z",
+        "Sun Jan 10 19:00:00 PST 2027",
+        "Mon Jan 11 03:00:00 +0000 2027",
+        "Mon, 11 Jan 2027 04:00:00 CET",
+        "10JAN2027:22:00:00",
+        "2027-01-11T04:00:00+01:00[Europe/Paris]",
+        "2027-01-11 12:00 Asia/Tokyo",
+    ],
+)
+def test_machine_forms_of_one_evening_in_new_york(text):
+    assert days(text, "America/New_York")[0] == "2027-01-10"
+
+
+def test_an_abbreviation_that_zones_share_is_the_studys_own_first():
+    assert days("2027-01-11 23:30 CST", "Asia/Shanghai")[0] == "2027-01-11"
+    assert days("2027-01-11 23:30 CST", "America/New_York")[0] == "2027-01-12"
+    assert days("2027-07-11 23:30 EST", "America/New_York")[0] == "2027-07-11"
+
+
+@pytest.mark.parametrize(
+    ("heading", "zone"),
+    [
+        ("Submit Date (UTC)", "UTC"),
+        ("submitted_utc", "UTC"),
+        ("CompletedUtc", "UTC"),
+        ("End (GMT-5)", "UTC-05:00"),
+        ("End (UTC+05:30)", "UTC+05:30"),
+        ("End [America/Denver]", "America/Denver"),
+        ("End (PST)", "America/Los_Angeles"),
+        ("outcome date (d/m/y)", None),
+        ("OUTCOME_DATE", None),
+    ],
+)
+def test_zones_in_headings(heading, zone):
+    assert zone_in(heading, "Europe/Paris") == zone

@@ -1,0 +1,79 @@
+"""Rows under a header that are not data: a second header of labels, the header again, footnotes."""
+
+import re
+
+import pandas as pd
+
+from bayesbandit.display import log
+from bayesbandit.names import fold, listing
+from bayesbandit.tables.table import cell_text
+from bayesbandit.tables.values import MISSING, YES_NO
+
+_ROWS_LOOKED_AT = 200
+_NOTE = re.compile(
+    r"(data )?(sources?|(foot)?notes?|base|quelle|anmerkung|fuente|notas?)\s*:|[*†‡©]+\s*\w+\s+\w",
+    re.IGNORECASE,
+)
+_A_SENTENCE = 4  # words
+_NUMBER_OR_DATE = re.compile(r"[\W\dTZ]*\d[\W\dTZ]*")
+
+
+def without_furniture(body: pd.DataFrame, names: list[str], source: str) -> pd.DataFrame:
+    """`body` has the rows that hold something, by their numbers in the file."""
+    finders = {
+        "the header again": lambda rows: _repeated_headers(rows, names),
+        "notes under the table": lambda rows: _footnotes(rows, sum(map(bool, names))),
+        "a second header, of labels": _labels,
+    }
+    for kind, find in finders.items():
+        if len(body) and (rows := find(body)):
+            log.warning("Left out row %s of %s as %s.", listing(rows), source, kind)
+            body = body.drop(rows)
+    return body
+
+
+def _texts(rows: pd.DataFrame) -> list[list[str]]:
+    return [list(map(cell_text, row)) for row in rows.to_numpy()]
+
+
+def _repeated_headers(body: pd.DataFrame, names: list[str]) -> list[int]:
+    """As where several exports were pasted together."""
+    place, name = max((place, name) for place, name in enumerate(names) if name)
+    alike = body[body[place] == name]
+    return [row for row, texts in zip(alike.index, _texts(alike), strict=True) if texts == names]
+
+
+def _footnotes(body: pd.DataFrame, columns: int) -> list[int]:
+    """The last rows, if each starts like a note or is prose in one cell."""
+    last = body.tail(_ROWS_LOOKED_AT)
+    notes = []
+    after_a_gap = last.index.to_series().diff() > 1
+    for row, texts in zip(last.index[::-1], _texts(last)[::-1], strict=True):
+        first, *others = filter(None, texts)
+        words = 2 if after_a_gap[row] and columns > 1 else _A_SENTENCE
+        is_prose = not others and first == texts[0] and len(first.split()) >= words
+        if not (is_prose or (_NOTE.match(first) and first == texts[0])):
+            break
+        notes.append(row)
+    return notes[::-1] if len(notes) < len(body) else []
+
+
+def _labels(body: pd.DataFrame) -> list[int]:
+    """The first row, if it has words where others have numbers, and nothing that a case would."""
+    first, *rest = _texts(body.head(_ROWS_LOOKED_AT))
+    words_over_numbers = 0
+    for text, *below in zip(first, *rest, strict=True):
+        if fold(text) in MISSING:
+            continue
+        is_an_answer = fold(text) in YES_NO and not fold(text).startswith("complete")
+        if text in below or is_an_answer or "@" in text or _NUMBER_OR_DATE.fullmatch(text):
+            return []
+        filled = [cell for cell in below if fold(cell) not in MISSING]
+        are_numbers = all(map(_NUMBER_OR_DATE.fullmatch, filled))
+        have_digits = all(map(_has_digit, filled)) and not _has_digit(text)
+        words_over_numbers += bool(filled) and (are_numbers or have_digits)
+    return [body.index[0]] if words_over_numbers >= 2 else []
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))

@@ -1,0 +1,97 @@
+"""Rows that sum up other rows, which would count people twice. Their name or their sums tell."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayesbandit.arrays import Floats, Mask
+from bayesbandit.display import log
+from bayesbandit.errors import argument
+from bayesbandit.names import fold, listing
+from bayesbandit.tables import numbers
+from bayesbandit.tables.table import Table
+
+_TOTAL = re.compile(
+    r"(grand |sub-? ?)?(totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?|insgesamt):?"
+)
+# Sums can agree by chance: in small counts, and in a single row among many.
+_FEWEST_PEOPLE, _FEW_LEVELS, _MOST_LEVELS = 20, 20, 1000
+
+
+def without_totals(table: Table, names: Sequence[str]) -> Table:
+    """Deal with rows labelled "Total" or the like, in the first column or one of these."""
+    first = [name for name in table.cells.columns[:1] if table.cells.columns.is_unique]
+    for name in dict.fromkeys([*first, *names]) if table.options.totals != "keep" else ():
+        totals = table.glance(name).matches(lambda text: _TOTAL.fullmatch(text.casefold()))
+        table = _without(table, name, totals, "looks like a totals row")
+    return table
+
+
+def without_sums(table: Table, keys: Sequence[str], counts: Sequence[str]) -> Table:
+    """Deal with a label, in any column, whose `counts` are the sums of other labels'.
+
+    They must be so for every combination of the other `keys`. The first of those is the amount.
+    """
+    if table.options.totals == "keep" or table.cells.empty:
+        return table
+    keys, counts = list(map(table.header, keys)), list(map(table.header, counts))
+    for name in table.cells.columns.drop_duplicates(keep=False).drop(counts, errors="ignore"):
+        while (rows := _sums_in(table, name, keys, counts)).any():
+            table = _without(table, name, rows, "has counts that are the sums of other rows'")
+    return table
+
+
+def _without(table: Table, name: str, totals: Mask, sign: str) -> Table:
+    if table.options.totals is None:
+        table.refuse(
+            name,
+            totals,
+            f"{sign}. Use {argument('totals', 'drop')} to leave such rows out, or "
+            f"{argument('totals', 'keep')} if it is an ordinary label.",
+        )
+    elif totals.any():
+        log.warning("Left out totals in row %s.", listing(table.cells.index[totals]))
+    return table.where(~totals)
+
+
+def _sums_in(table: Table, name: str, keys: list[str], counts: list[str]) -> Mask:
+    """The rows of the first label in a column that sums up others."""
+    column, none = table.glance(name), np.zeros(len(table), bool)
+    if not 3 <= len(column.values) <= _MOST_LEVELS:
+        return none
+    may_be_a_label = ~numbers.readable(column) | (name in keys[1:])
+    if not may_be_a_label.any():
+        return none
+    sizes = pd.DataFrame({each: numbers.counts_or_zeros(table.glance(each)) for each in counts})
+    by_level = sizes.groupby(column.codes).sum().to_numpy()
+    for level, parts in _levels_and_parts(by_level):
+        if not may_be_a_label[level] or by_level[level].max() < _FEWEST_PEOPLE:
+            continue
+        rows = column.codes == level
+        signed = sizes.mul(np.isin(column.codes, parts) - rows.astype(int), axis=0)
+        cells = [_spellings(table, key) for key in keys if key != name] or [none]
+        is_rare = len(by_level) <= _FEW_LEVELS or len(parts) == len(by_level) - 1 or rows.sum() > 1
+        if is_rare and not signed.groupby(cells).sum().to_numpy().any():
+            return np.asarray(rows)
+    return none
+
+
+def _levels_and_parts(sizes: Floats) -> Iterator[tuple[int, list[int]]]:
+    """Each level that is as large as all the others, or as several just before or after it."""
+    running = np.vstack([np.zeros(sizes.shape[1]), sizes.cumsum(axis=0)])
+    reached_at = {tuple(sums): place for place, sums in enumerate(running)}
+    for level, size in enumerate(sizes):
+        if (2 * size == running[-1]).all():
+            yield level, [other for other in range(len(sizes)) if other != level]
+        start = reached_at.get(tuple(running[level] - size), level)
+        stop = reached_at.get(tuple(running[level + 1] + size), level + 1)
+        for parts in (range(start, level), range(level + 1, stop)):
+            if len(parts) > 1:
+                yield level, list(parts)
+
+
+def _spellings(table: Table, name: str) -> np.ndarray:
+    column = table.glance(name)
+    return column.spread(list(map(fold, column.texts())))
