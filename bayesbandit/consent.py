@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 
+from bayesbandit.display import log
 from bayesbandit.errors import InputError, argument
 
 type Consent = bool | Container[str]  # to everything, to nothing, or to these very questions
@@ -49,6 +50,14 @@ class Doubts:
         asked, is_blanket = "\n".join(self.questions), not isinstance(yes, Container)
         if asked and (not _agrees(yes, asked) or (is_blanket and self._lacking)):
             raise _refusal(asked, self._lacking)
+
+
+class Warned:
+    """Consents to everything in a dry run, and warns of what the real one would ask."""
+
+    def __contains__(self, question: object) -> bool:
+        log.warning("The real command would ask: %s", question)
+        return True
 
 
 def _agrees(yes: Consent, asked: str) -> bool:

@@ -25,7 +25,7 @@ def confirmed[T](yes: bool, step: Callable[[Consent], T]) -> T:
     agreed: set[str] = set()
     while True:
         try:
-            return step(yes or agreed)
+            return step(agreed or yes)
         except NeedsConfirmation as doubt:
             if not at_terminal():
                 raise

@@ -142,7 +142,9 @@ def _changed_contacts(
     if doubt := fingerprints.doubt_about(known, now, state.case_ids):
         question = "Is this frame right, so that offers and money should go where it says?"
         confirm(yes, f"In this frame, {doubt}.", question)
-    columns = recipients.columns_among(cases.table.cells.columns.drop_duplicates(keep=False))
+    columns = recipients.destinations(
+        cases.table, cases.table.cells.columns.drop_duplicates(keep=False)
+    )
     rows, in_frame = np.append(cases.rows, -1)[places], np.flatnonzero(places >= 0)
     recipients.confirm_recipients(cases.table, columns, known, state, in_frame, rows, yes)
     return {d: own for d, own in now.items() if ((own > 0) & (own != known.get(d, 0))).any()}

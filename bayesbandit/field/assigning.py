@@ -17,7 +17,7 @@ from bayesbandit.errors import InputError, command
 from bayesbandit.field import slips
 from bayesbandit.field.exports import offer_table
 from bayesbandit.field.gate import Change
-from bayesbandit.field.loose_ends import AWAITS_EXPORT
+from bayesbandit.field.loose_ends import about_awaited_export
 from bayesbandit.field.schema import Entry, query
 from bayesbandit.field.state import StudyState
 
@@ -100,7 +100,8 @@ def _tell_what_follows(
     from bayesbandit.allocation.projection import never_invited
 
     study, done = state.study, len(state.batches)
-    if done < len(problem.release) and batch.risk > problem.risk:
+    # Under a hard cap the gate asks, with the exact sum.
+    if done < len(problem.release) and batch.risk > problem.risk and not study.has_hard_cap:
         log.warning(
             "release invites these cases whatever they cost. Even at the cheapest offer, the "
             "chance of passing the budget is now %s. Before sending them, add to the budget.",
@@ -139,8 +140,10 @@ def _check_timing(state: StudyState, on: date, yes: Consent) -> None:
     due = last + timedelta(study.days_between_batches)
     slips.confirm_date(state, on, yes)
     slips.confirm_early_batch(state, on, yes)
-    if state.awaits_export:
-        confirm(yes, AWAITS_EXPORT, "Do you want to assign without it?")
+    if state.awaited_export:
+        confirm(
+            yes, about_awaited_export(state.awaited_export), "Do you want to assign without it?"
+        )
     if on < due:
         log.warning("This is a new batch, ahead of its date (%s). The last was on %s.", due, last)
     if unheard := _unheard(state, on):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit.checks import number, whole_number
-from bayesbandit.consent import Consent
+from bayesbandit.consent import Consent, Warned
 from bayesbandit.errors import InputError, argument
 from bayesbandit.field import (
     amending,
@@ -324,7 +324,7 @@ class Campaign:
         service : {"paypal", "prolific"}, optional
             Write `out` as that service takes it. A column named in `contacts` has the recipients.
         dry_run : bool
-            Show the payout, but store and write nothing.
+            Show the payout, but store and write nothing. What would need confirming is a warning.
         yes : bool
         bill_up_to : float, optional
 
@@ -336,7 +336,7 @@ class Campaign:
         """
         day = as_date(on or dt.date.today(), "on")
         payer = payout_services.service_named(service, out, contacts, dry_run)
-        with self._changing(yes, bill_up_to, dry_run) as change:
+        with self._changing(Warned() if dry_run else yes, bill_up_to, dry_run) as change:
             if on:
                 slips.confirm_date(change.before, day, change.doubts)
             paying.note_files_found(change.database)
@@ -366,7 +366,7 @@ class Campaign:
             delivers = number in paying.undelivered(database) and not dry_run
         # One that was delivered before changes nothing, so the ledger may be read-only.
         with ledger.opened(self.path, write=delivers) as database:
-            change = Change(database, yes)
+            change = Change(database, Warned() if dry_run else yes)
             rows = paying.earlier_payout(database, change.before, number)
             rows = self._addressed(rows, contacts, change, payer, remember=delivers)
             paying.check_destination(rows, out, payer, change.doubts)
@@ -400,9 +400,9 @@ class Campaign:
         Parameters
         ----------
         entry : int, optional
-            Its number in the `log`; by default the last that stands. An import, a correction or a
-            withdrawal can be undone alone, whatever came after it. An opt-out, or a payout that
-            was delivered, must be named.
+            Its number in the `log`; by default the last that stands. An import, a correction, a
+            withdrawal or the last payout can be undone whatever came after it. An opt-out, or a
+            payout that was delivered, must be named.
         yes : bool
             Vouches that no offer or money of that change has gone out. Without it,
             `NeedsConfirmation` says what would be undone.

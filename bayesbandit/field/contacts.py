@@ -89,14 +89,16 @@ class Contacts:
                 "this one is right, register it with "
                 f"{command('amend(frame=...)', 'field amend --frame')}."
             )
-        # An e-mail address is borne out by the answer to an invitation. An account is not.
-        vouched = [name for name in self.copied if what_it_holds(name) == "email"]
-        if "payout" in to_join and len(to_join):
-            vouched = [paid_by] if paid_by else recipients.columns_among(self.copied)
+        if "payout" in to_join:
+            columns = [paid_by] if paid_by else recipients.destinations(self.table, self.copied)
             cases = state.case_ids.get_indexer(to_join.case_id)
-            recipients.confirm_recipients(self.table, vouched, known, state, cases, rows, yes)
+            vouched = recipients.confirm_recipients(
+                self.table, columns, known, state, cases, rows, yes
+            )
+        else:  # an e-mail address is borne out by the answer to an invitation; an account is not
+            vouched = [name for name in self.copied if what_it_holds(name) == "email"]
         if remember:
-            harmless = set(self.copied) - set(recipients.columns_among(self.copied))
+            harmless = set(self.copied) - set(recipients.columns_among(self.table, self.copied))
             news = recipients.to_remember(self.table, [*harmless, *vouched], known, now, rows)
             fingerprints.store(Entry.latest(database), state.case_positions, news)
 

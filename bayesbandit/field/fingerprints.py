@@ -63,10 +63,14 @@ def details_in(table: Table, named: Sequence[str]) -> dict[str, list[str]]:
             details[detail if place == 1 else f"{detail} {place}"] = [header]
     for header in [header for header in headers if not what_it_holds(header)]:
         cells = table.cells[header]
-        has_emails = cells.head(200).astype(str).str.fullmatch(r"\s*\S+@\S+\.\w+\s*").mean() > 0.5
-        if has_emails or (header in named and cells.nunique() > max(len(cells) / 2, _MANY_CASES)):
+        is_distinct = header in named and cells.nunique() > max(len(cells) / 2, _MANY_CASES)
+        if is_distinct or holds_emails(cells):
             details[header_key(header)] = [header]
     return {detail: columns for detail, columns in details.items() if columns}
+
+
+def holds_emails(cells: pd.Series) -> bool:
+    return bool(cells.head(200).astype(str).str.fullmatch(r"\s*\S+@\S+\.\w+\s*").mean() > 0.5)
 
 
 def _bits(text: str) -> int:

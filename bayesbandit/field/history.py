@@ -11,7 +11,7 @@ from bayesbandit.errors import InputError, command, worded
 from bayesbandit.field import accounts, paying
 from bayesbandit.field.dispositions import COMPLETE
 from bayesbandit.field.gate import Change, lost_opt_outs
-from bayesbandit.field.loose_ends import AWAITS_EXPORT
+from bayesbandit.field.loose_ends import about_awaited_export
 from bayesbandit.field.schema import Entry, query, read
 from bayesbandit.field.state import StudyState
 from bayesbandit.names import listing
@@ -36,7 +36,8 @@ _UNDOING = {
 }
 _DATED = ("assignment", "import", "import date", "closing")
 _ANY_OTHER = ("The study goes on as if it had not been made.", "Undo it?")
-_AT_ANY_TIME = ("import", "correction", "withdrawal")  # later entries can stand without these
+# The later entries that may rest on each kind. On any other, all but withdrawals may.
+_RESTING_ON = {"import": [], "correction": [], "withdrawal": [], "payout": ["payout"]}
 
 
 def entries(database: sqlite3.Connection) -> pd.DataFrame:
@@ -76,7 +77,9 @@ def undo(change: Change, number: int | None) -> str:
     delivered = paying.delivered_payouts(database).set_index("entry").file
     if file := delivered.get(entry.entry):
         said.append(f"It was written to {file}.")
-    said += [effect, AWAITS_EXPORT * (change.after.awaits_export and entry.kind == "import")]
+    said.append(effect)
+    if change.after.awaited_export and entry.kind == "import":
+        said.append(about_awaited_export(change.after.awaited_export))
     description = f"{what}. {' '.join(filter(None, said))}"
 
     if entry.entry in delivered and number is None:
@@ -98,8 +101,8 @@ def _to_undo(log: pd.DataFrame, number: int | None) -> pd.Series:
     if number not in standing.index:
         raise InputError(f"Entry {number} is no change that stands. {_where_numbers_are()}")
     entry = standing.loc[number]
-    resting = standing[(standing.index > number) & (standing.kind != "withdrawal")]
-    if len(resting) and entry.kind not in _AT_ANY_TIME:
+    later = standing[(standing.index > number) & (standing.kind != "withdrawal")]
+    if len(resting := later[later.kind.isin(_RESTING_ON.get(entry.kind, later.kind))]):
         raise InputError(
             f"Later entries may rest on entry {number}, the {entry.kind}, so undo those first: "
             f"{listing(resting.index[::-1])}."

@@ -2,6 +2,7 @@
 
 import sqlite3
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Self
 
 import pandas as pd
@@ -13,15 +14,11 @@ from bayesbandit.field.skipped_rows import unknown_ids
 from bayesbandit.field.state import StudyState
 from bayesbandit.names import listing
 
-AWAITS_EXPORT = (
-    "An import was undone, and later ones had stored only what it lacked. Completes and refusals "
-    "may be missing until you record the latest export again."
-)
 # For each matter: what is the case, and what to do about it.
 _WORDING = {
     "skipped": (
         "{count} skipped complete(s), promised {total}, are still unrecorded",
-        "Record their rows mended, or correct the cases.",
+        "Record their rows again, mended if need be, or correct the cases.",
     ),
     "unknown id": (
         "{count} id(s) of skipped completes belong to no invited case, so nobody is paid for them",
@@ -42,7 +39,7 @@ _WORDING = {
 class LooseEnds:
     cases: pd.DataFrame  # matter, case_id, amount
     undone_payouts: pd.DataFrame  # those that had been delivered: summary, file
-    awaits_export: bool
+    awaited_export: date | None
     currency: str
 
     def anonymous(self) -> Self:
@@ -52,7 +49,7 @@ class LooseEnds:
 
     @property
     def warnings(self) -> list[str]:
-        said = [AWAITS_EXPORT] * self.awaits_export
+        said = [about_awaited_export(self.awaited_export)] if self.awaited_export else []
         for matter, rows in self.cases.groupby("matter", sort=False):
             fact, remedy = _WORDING[matter]
             fact = fact.format(
@@ -76,6 +73,13 @@ class LooseEnds:
             log.warning("%s", warning)
 
 
+def about_awaited_export(as_of: date) -> str:
+    return (
+        "An import was undone, and later ones had stored only what it lacked. Completes may be "
+        f"missing until you record the exports since then again, up to that of {as_of}."
+    )
+
+
 def loose_ends_of(database: sqlite3.Connection, state: StudyState) -> LooseEnds:
     invited, excess = state.invitations, accounts.paid_by_case(state) - accounts.due_by_case(state)
     matters = {
@@ -91,4 +95,4 @@ def loose_ends_of(database: sqlite3.Connection, state: StudyState) -> LooseEnds:
     rows += [("unknown id", case_id, float("nan")) for case_id in unknown_ids(database)]
     cases = pd.DataFrame(rows, columns=["matter", "case_id", "amount"]).round({"amount": 4})
     undone = paying.delivered_payouts(database).query("undone")
-    return LooseEnds(cases, undone, state.awaits_export, state.study.currency)
+    return LooseEnds(cases, undone, state.awaited_export, state.study.currency)

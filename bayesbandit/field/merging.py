@@ -2,7 +2,6 @@
 
 import sqlite3
 from datetime import date
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from bayesbandit.field.schema import query, read
 from bayesbandit.field.state import StudyState
 from bayesbandit.names import listing
 
-# The imported rows that stood when their case was last corrected, even if undone since.
+# The rows that imports, even undone ones, had shown when their case was last corrected.
 _OVERRULED = """
 WITH corrected AS (
     SELECT position, max(entry) AS made_in FROM outcomes
@@ -26,7 +25,6 @@ WITH corrected AS (
 )
 SELECT position, outcome, day, zones FROM seen JOIN corrected USING (position)
 WHERE seen.entry <= made_in
-AND NOT EXISTS (SELECT 1 FROM entries WHERE undoes = seen.entry AND entry < made_in)
 """
 _DAYS = 10**7  # more than there are between any two dates
 
@@ -38,19 +36,25 @@ def merged(
 
     Among the first, those that take back a recorded complete have a `revocation`: its reason.
     """
-    rows = rows[rows.place >= 0]
-    sound, is_latest = rows[rows.problem == ""], as_of >= (state.last_import or as_of)
+    invited, rows = state.invitations, rows[rows.place >= 0]
+    is_latest = as_of >= (state.last_import or as_of)
     # The platform that rejected a complete may also take that back.
-    reinstated = state.invitations.reason[sound.place] == _revocation(sound)
-    reinstated &= (sound.outcome == COMPLETE) & is_latest
-    sound = sound[~_overruled(database, state, sound, reinstated.to_numpy(bool))]
+    reinstated = (invited.reason[rows.place] == _revocation(rows)) & (rows.outcome == COMPLETE)
+    reinstated = reinstated.to_numpy(bool) & is_latest
+    overruled = _overruled(database, state, rows) & ~reinstated
+    barred = (invited.corrected_in > 0) & (invited.outcome == INELIGIBLE)
+    void = overruled | (barred[rows.place] & ~reinstated)
+    _say_what_corrections_did(state, rows, void)
+
+    sound = rows[(rows.problem == "") & ~void]
     revoked = _revoking(state, sound if is_latest else sound[:0])
     news = _news(state, sound[~sound.place.isin(revoked.place)]).assign(revocation=None)
     news = pd.concat([news, revoked.assign(revocation=_revocation(revoked))])
+
     imported = state.outcome_log[state.outcome_log.overrules.isna()]
     seen = [_keys(_as_rows(state, table)) for table in (imported, read(database, "unused_rows"))]
-    keys = pd.Index(_keys(rows))
-    return news, rows[~keys.isin(np.concatenate([*seen, _keys(news)])) & ~keys.duplicated()]
+    is_known = overruled | _are_among(rows, np.concatenate([*seen, _keys(news)]))
+    return news, rows[~is_known & ~pd.Index(_keys(rows)).duplicated()]
 
 
 def _revocation(rows: pd.DataFrame) -> pd.Series:
@@ -62,38 +66,31 @@ def _revoking(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
     invited, completed = state.invitations, rows.place[rows.outcome == COMPLETE]
     rows = rows[rows.code.isin(REVOKING) & ~rows.place.isin(completed)]
     days_apart = abs(rows.day.to_numpy("datetime64[D]") - invited.day[rows.place]).astype(np.int64)
-    is_that_one = (invited.outcome[rows.place] == COMPLETE) & (
-        (days_apart <= 1) | rows.earliest.isna()
-    )
+    is_that_one = (invited.outcome[rows.place] == COMPLETE) & ((days_apart <= 1) | ~rows.is_dated)
     return rows[is_that_one & (invited.payout[rows.place] == 0)].drop_duplicates("place")
 
 
-def _overruled(
-    database: sqlite3.Connection, state: StudyState, rows: pd.DataFrame, but_for: Mask
-) -> Mask:
+def _overruled(database: sqlite3.Connection, state: StudyState, rows: pd.DataFrame) -> Mask:
     """A cumulative export keeps repeating what a correction has undone."""
-    invited = state.invitations
-    corrected: Mask = invited.corrected_in[rows.place] > 0
-    if not corrected.any():
-        return corrected
+    if not state.invitations.corrected_in.any():
+        return np.zeros(len(rows), bool)
     seen = _as_rows(state, query(database, _OVERRULED))
-    keys = _keys(rows)
-    void = np.isin(keys, _keys(seen))
-    for zones in rows.zones.unique():  # read in other zones, the same row can be a day off
-        others = _keys(seen[~_read_in(seen.zones, zones)])
-        void |= _read_in(rows.zones, zones) & np.isin(keys, [others - 1, others + 1])
-    void |= rows.day.to_numpy("datetime64[D]") <= invited.overruled_through[rows.place]
-    void |= corrected & (invited.outcome[rows.place] == INELIGIBLE)
-    void &= ~but_for
+    void = _are_among(rows, _keys(seen))
+    for zones in rows.zones.dropna().unique():  # read in other zones, the same row can be a day off
+        others = _keys(seen[seen.zones.notna() & (seen.zones != zones)])
+        void |= (rows.zones == zones).to_numpy() & np.isin(_keys(rows), [others - 1, others + 1])
+    through = state.invitations.overruled_through[rows.place]
+    return np.asarray(void | (rows.day.to_numpy("datetime64[D]") <= through))
 
-    undone = corrected & (rows.outcome == COMPLETE) & (invited.outcome[rows.place] != COMPLETE)
-    if (undone & void).any():
-        ids = listing(rows.case_id[undone & void].unique())
+
+def _say_what_corrections_did(state: StudyState, rows: pd.DataFrame, void: Mask) -> None:
+    invited = state.invitations
+    denied = (invited.corrected_in > 0) & (invited.outcome != COMPLETE)
+    claims = denied[rows.place] & (rows.outcome == COMPLETE) & (rows.problem == "")
+    if ids := listing(rows.case_id[claims & void].unique()):
         log.info("Corrections overrule this file's completes for %s.", ids)
-    if (undone & ~void).any():
-        ids = listing(rows.case_id[undone & ~void].unique())
+    if ids := listing(rows.case_id[claims & ~void].unique()):
         log.warning("These cases had been overruled, and now have a complete: %s.", ids)
-    return void
 
 
 def _news(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
@@ -126,12 +123,9 @@ def _redated(state: StudyState, rows: pd.DataFrame) -> Ints:
     rows = rows[(rows.outcome == COMPLETE) & (invited.outcome[rows.place] == COMPLETE)]
     place = rows.place.to_numpy()
     days_apart = abs(rows.day.to_numpy("datetime64[D]") - invited.day[place]).astype(np.int64)
-    converted_anew = rows.zones.notna() & (rows.zones.to_numpy(object) != invited.zones[place])
-    return np.setdiff1d(place[converted_anew & (days_apart == 1)], place[days_apart == 0])
-
-
-def _read_in(zones: pd.Series, wanted: Any) -> Mask:
-    return np.asarray(zones.isna() if pd.isna(wanted) else zones == wanted)
+    zones, were = rows.zones.to_numpy(object), invited.zones[place]
+    read_anew = pd.notna(zones) & pd.notna(were) & (zones != were)
+    return np.setdiff1d(place[read_anew & (days_apart == 1)], place[days_apart == 0])
 
 
 def _as_rows(state: StudyState, stored: pd.DataFrame) -> pd.DataFrame:
@@ -141,6 +135,15 @@ def _as_rows(state: StudyState, stored: pd.DataFrame) -> pd.DataFrame:
         outcome=pd.Index(OUTCOMES, dtype=object).get_indexer(stored.outcome),
         day=np.array(stored.day.tolist(), dtype="datetime64[D]"),
     )
+
+
+def _are_among(rows: pd.DataFrame, keys: Ints) -> Mask:
+    """A row without a date is taken to be any of its case's with that outcome."""
+    own = _keys(rows)
+    found = np.array(pd.Index(own).isin(keys))
+    if (undated := ~rows.is_dated.to_numpy()).any():
+        found[undated] = pd.Index(own[undated] // _DAYS).isin(keys // _DAYS)
+    return found
 
 
 def _keys(rows: pd.DataFrame) -> Ints:

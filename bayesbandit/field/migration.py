@@ -5,11 +5,10 @@ This runs inside the transaction of the command that needs it, so a kill leaves 
 
 import json
 import sqlite3
-from pathlib import Path
 
-from bayesbandit.field.schema import Entry, create_tables, table_names
+from bayesbandit.field.schema import Entry, create_tables, last_entry, read, table_names, zones_key
+from bayesbandit.field.state import study_in
 from bayesbandit.groups import from_label
-from bayesbandit.study.study import Study
 
 # Format 1 did not record the order of its commands, so nearly all of it becomes entry 1. What
 # can be seen to have come last gets an entry of its own, so that a wrong date can be undone.
@@ -53,17 +52,13 @@ ALTER TABLE payout_files ADD COLUMN part INTEGER NOT NULL DEFAULT 1;
 DROP TRIGGER offered_once;
 DROP TRIGGER paid_once;
 """
-# These formats' corrections voided every row up to the day of the last export, though that day
-# was not over. If the case had shown no complete, there was none to void at all.
+# These formats' corrections void every row up to the day of the last export. If the case had shown
+# no complete, that can only hide a true one.
 _NARROW_CORRECTIONS = """
-DROP TRIGGER outcomes_no_UPDATE;
-UPDATE outcomes SET overrules = CASE
-    WHEN position IN (SELECT position FROM claims) THEN overrules
-    WHEN position IN (
-        SELECT position FROM outcomes WHERE outcome = 'complete' AND overrules IS NULL
-    ) THEN date(overrules, '-1 day')
-    ELSE '0001-01-01' END
-WHERE overrules > '0001-01-01';
+UPDATE outcomes SET overrules = '0001-01-01' WHERE overrules NOT NULL AND position NOT IN (
+    SELECT position FROM outcomes WHERE outcome = 'complete' AND overrules IS NULL
+    UNION SELECT position FROM claims
+)
 """
 
 
@@ -72,8 +67,19 @@ def migrate(database: sqlite3.Connection, version: int) -> None:
         _from_format_1(database)
     else:
         database.executescript(_FROM_FORMAT_2)
-    database.executescript(_NARROW_CORRECTIONS)
+    database.execute("DROP TRIGGER outcomes_no_UPDATE")
+    database.execute(_NARROW_CORRECTIONS)
+    _note_zones(database)
     create_tables(database)
+    Entry(database, last_entry(database)).add_row("migrations")
+
+
+def _note_zones(database: sqlite3.Connection) -> None:
+    """Each imported row was read in the zone that the study had at the time."""
+    statement, noted = "UPDATE outcomes SET zones = ? WHERE entry >= ? AND overrules IS NULL", None
+    for design in read(database, "designs").itertuples():
+        if (key := zones_key(None, study_in(design.study_file).timezone)) != noted:
+            database.execute(statement, [noted := key, design.entry])
 
 
 def _from_format_1(database: sqlite3.Connection) -> None:
@@ -89,7 +95,7 @@ def _from_format_1(database: sqlite3.Connection) -> None:
     entry = Entry.new(database, "creation", "Created, and run so far, by an earlier release.")
     (text,) = database.execute("SELECT study_file FROM old_designs ORDER BY design").fetchone()
     (columns,) = database.execute("SELECT group_columns FROM old_study").fetchone()
-    names = list(Study.from_toml(text, Path("the ledger's design")).groups)
+    names = list(study_in(text).groups)
     levels = _levels(names, len(json.loads(columns)))
     entry.add_rows("groups", group_id=range(len(names)), name=names, levels=levels)
     database.executescript(_FROM_FORMAT_1)

@@ -16,6 +16,7 @@ from bayesbandit.field.dispositions import COMPLETE, REJECTED, SILENT
 from bayesbandit.field.id_column import ids_in, no_id_column
 from bayesbandit.field.outcome_column import Outcomes
 from bayesbandit.field.platforms import NO_RESPONSE, Platform, Rule
+from bayesbandit.field.schema import zones_key
 from bayesbandit.names import fold, listing, position, suggestion
 from bayesbandit.study.study import timezone_named
 from bayesbandit.tables import values
@@ -57,7 +58,8 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
     `offered` has the day of each case's first offer, by its id. The columns are case_id, those of
     `Outcomes` and `Days`, and three by which a forgotten option is noticed later: the `platform`,
     whether the user's column `overruled` its complete, and whether it was `unchecked` by any.
-    Where times may be in UTC without saying so, `day_if_utc` has the day that this would make it.
+    `zones` are the settings that a time was read under. Where times may be in UTC without saying
+    so, `day_if_utc` has the day that this would make it.
     """
     how = replace(how, export_timezone=_export_zone(how.export_timezone, zone))
     whole, named = table, how.outcome or ("outcome" if table.has("outcome") else None)
@@ -98,11 +100,12 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
     if_utc = days
     if platform.may_be_utc and zone and not how.export_timezone:
         if_utc = _days(table, platform, replace(how, export_timezone="UTC"), zone, complete)
+    zones = np.where(days.is_timed, zones_key(how.export_timezone, zone), np.array(None))
     columns = {
         "case_id": pd.Series(ids, table.cells.index, dtype=object),
         **{name: own[told] for name, own in found._asdict().items()},
         **days._asdict(),
-        "zones": pd.Series(days.zones, table.cells.index, dtype=object),
+        "zones": pd.Series(zones, table.cells.index, dtype=object),
         "day_if_utc": if_utc.day,
         "overruled": (finished & (found.outcome != COMPLETE))[told],
     }
@@ -233,7 +236,7 @@ def _days(table: Table, platform: Platform, how: Reading, zone: str | None, comp
     usual = _usual_date(table, platform)
     if how.date or complete.any() or table.has(usual):
         return _days_of(table, platform, how.date or usual, how, zone, complete)
-    return Days.as_written(np.full(len(table), "NaT", dtype="datetime64[D]"))
+    return Days.of_dates(np.full(len(table), "NaT", dtype="datetime64[D]"))
 
 
 def _where_possible(interviewed: Days, uploaded: Days, offered: NDArray[Any]) -> Days:

@@ -13,11 +13,13 @@ from datetime import date
 from itertools import count, repeat
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from bayesbandit.consent import Consent
+from bayesbandit.arrays import Mask
+from bayesbandit.consent import Consent, confirm
 from bayesbandit.display import log
-from bayesbandit.errors import InputError
+from bayesbandit.errors import InputError, command
 from bayesbandit.field import accounts, ledger, payout_services
 from bayesbandit.field.gate import Change
 from bayesbandit.field.outputs import check_replaceable
@@ -41,9 +43,11 @@ def next_payout(change: Change, on: date) -> pd.DataFrame:
             waiting[0],
             " More is owed: pay again after this." * bool(accounts.to_pay(state).any()),
         )
+        _confirm_still_due(change, waiting[0])
         return payout_table(state, waiting[0])
     number, owed = _last_number(database) + 1, accounts.to_pay(state)
     if owed.any():
+        _confirm_old_shortfalls(change, owed)
         total = f"{accounts.owed(state):,} {state.study.currency}"
         entry = Entry.new(
             database, "payout", f"Payout {number}: {total} to {owed.sum():,} cases.", on
@@ -56,6 +60,40 @@ def next_payout(change: Change, on: date) -> pd.DataFrame:
             attempt=state.answered_attempt[owed].tolist(),
         )
     return payout_table(change.after, number)
+
+
+def _confirm_still_due(change: Change, number: int) -> None:
+    """None of an undelivered payout has gone out, so it need not pay a case voided since."""
+    state = change.before
+    cases = state.payments.invitation[state.payments.payout == number]
+    if len(cases := cases[accounts.overpaid(state)[cases]]):
+        entry = _entry_of(change.database, number).number
+        undo = command(f"undo({entry})", f"field undo LEDGER {entry}")
+        confirm(
+            change.doubts,
+            f"Payout {number} holds cases that are now due less: "
+            f"{listing(state.case_ids[state.invitations.case[cases]])}. "
+            f"To make it anew, use {undo}.",
+            "Do you want it as it is?",
+        )
+
+
+def _confirm_old_shortfalls(change: Change, owed: Mask) -> None:
+    """Earlier releases told users to settle these themselves."""
+    state = change.before
+    old = query(
+        change.database,
+        "SELECT position FROM payments WHERE entry <= (SELECT max(entry) FROM migrations) "
+        "AND entry IN standing",
+    )
+    if (short := owed & np.isin(state.invitations.position, old.position.tolist())).any():
+        confirm(
+            change.doubts,
+            "This tops up cases that an earlier release paid too little: "
+            f"{listing(state.case_ids[state.invitations.case[short]])}. If you have made that up "
+            "yourself, confirm, and leave their rows out of what you send.",
+            "Top them up?",
+        )
 
 
 def earlier_payout(database: sqlite3.Connection, state: StudyState, number: int) -> pd.DataFrame:

@@ -71,8 +71,8 @@ def service_named(
     is_text = isinstance(out, str | os.PathLike) and Path(out).suffix.lower() == ".csv"
     if not (is_text or dry_run):
         raise InputError(f"{service.name} takes a file: name a .csv with {argument('out')}.")
-    if contacts and (mark := contacts.table.options.decimal):
-        return replace(service, marks=dict.fromkeys(service.marks, mark))
+    if contacts and contacts.table.options.decimal == ".":  # as an account in Ireland may want
+        return replace(service, marks=dict.fromkeys(service.marks, "."))
     return service
 
 

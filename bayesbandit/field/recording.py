@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from bayesbandit.arrays import Places
 from bayesbandit.display import log
 from bayesbandit.errors import InputError, command
 from bayesbandit.field import merging, skipped_rows, slips, staleness
@@ -62,16 +63,16 @@ def record(
     )
     recorded = Recorded(changes, bad[["case_id", "problem"]].rename_axis("row").reset_index())
 
-    claims = skipped_rows.new_claims(state, bad, unused)
     unknown_ids = skipped_rows.changed_unknown_ids(database, state, rows, as_of)
-    opted_out = _opted_out(state, rows, ~state.withdrawn)
-    is_news = len(news) or len(claims) or len(opted_out) or (unused.outcome == COMPLETE).any()
-    reaches_further = state.awaits_export or (state.heard_through < np.datetime64(as_of)).any()
+    opted_out = _opted_out(state, rows)
+    is_news = (
+        len(news) or (unused.outcome == COMPLETE).any() or not state.withdrawn[opted_out].all()
+    )
+    reaches_further = state.awaited_export or (state.heard_through < np.datetime64(as_of)).any()
     if is_news or unknown_ids or reaches_further:
         entry = Entry.new(database, "import", f"{recorded.summary.capitalize()}.", as_of)
-        entry.add_rows("claims", position=claims)
         entry.add_rows("unknown_ids", ids=[unknown_ids] if unknown_ids else [])
-        entry.add_rows("withdrawals", position=opted_out)
+        entry.add_rows("withdrawals", position=state.case_positions[opted_out].tolist())
         entry.add_rows("unused_rows", **_as_stored(state, unused))
         reasons = skipped_rows.reason_for_overruling(news).where(news.overruled, None)
         revokes = news.revocation.notna()  # which stands like a correction
@@ -85,7 +86,9 @@ def record(
         if not skipped_rows.are_most(bad, len(rows)):  # else it says nothing of who stayed silent
             warnings.append(_vouch(entry, state, sound, as_of, up_to_date))
     else:
-        log.info("This file tells nothing new, so it makes no entry, and there is none to undo.")
+        log.info(
+            "This file tells nothing new, so it makes no entry: an undo would take back another."
+        )
     change.settle()
     for warning in filter(None, warnings):
         log.warning("%s", warning)
@@ -124,8 +127,7 @@ def correct(change: Change, case_id: str, outcome: str, day: date | None, reason
     if day:
         slips.confirm_date(state, day, change.doubts)
     entry = Entry.new(change.database, "correction", f"A case became {OUTCOMES[told[0]]}.", day)
-    # Even if an import has barred the case already: that import may yet be undone.
-    entry.add_rows("withdrawals", position=_opted_out(state, rows, np.ones_like(state.withdrawn)))
+    entry.add_rows("withdrawals", position=state.case_positions[_opted_out(state, rows)].tolist())
     entry.add_rows(
         "outcomes",
         **_as_stored(state, rows),
@@ -136,13 +138,10 @@ def correct(change: Change, case_id: str, outcome: str, day: date | None, reason
     change.settle(meant_to_void=True)
 
 
-def _opted_out(state: StudyState, rows: pd.DataFrame, among: np.ndarray) -> list[int]:
-    """The positions of those `among` the cases whom these rows bar from a follow-up."""
-    if not state.study.follow_up:
-        return []
-    places = np.unique(rows.place[(rows.place >= 0) & never_again(rows.outcome, rows.code)])
-    cases = state.invitations.case[places]
-    return list(state.case_positions[cases[among[cases]]].tolist())
+def _opted_out(state: StudyState, rows: pd.DataFrame) -> Places:
+    """The cases that these rows bar from a follow-up. Each entry notes all of its own."""
+    bars = (rows.place >= 0) & never_again(rows.outcome, rows.code) & bool(state.study.follow_up)
+    return np.asarray(state.invitations.case[np.unique(rows.place[bars])])
 
 
 def _as_stored(state: StudyState, rows: pd.DataFrame) -> dict[str, list[object]]:

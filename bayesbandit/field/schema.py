@@ -29,6 +29,11 @@ def create_tables(database: sqlite3.Connection) -> None:
             )
 
 
+def zones_key(export_zone: str | None, study_zone: str | None) -> str:
+    """The settings that an import's times were read under, as the ledger notes them."""
+    return f"{export_zone or ''}>{study_zone or ''}"
+
+
 def table_names(database: sqlite3.Connection) -> list[str]:
     """In the order that they were made."""
     rows = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY rowid")

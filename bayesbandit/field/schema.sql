@@ -95,9 +95,10 @@ CREATE TABLE IF NOT EXISTS outcomes (
     -- all of those, so their corrections also void any row dated up to this day.
     overrules TEXT,
     reason TEXT,                    -- for a correction, or for not taking a platform's word
-    zones TEXT                      -- between which its time was converted; null if it was not
+    zones TEXT                      -- EXPORT>STUDY, as set when its time was read; null for a date
 );
--- Imported rows that did not become an outcome. A correction must know that they were seen.
+-- Imported rows that did not become an outcome, once each. A correction must know that they were
+-- seen. The money for a complete among them is held until its case has one, or is corrected.
 CREATE TABLE IF NOT EXISTS unused_rows (
     entry INTEGER NOT NULL REFERENCES entries,
     position INTEGER NOT NULL REFERENCES cases,
@@ -105,7 +106,7 @@ CREATE TABLE IF NOT EXISTS unused_rows (
     day TEXT NOT NULL,
     zones TEXT
 );
--- Completes that an import skipped. Their money is held until they are recorded or corrected.
+-- Completes that an import skipped, as earlier formats kept them: without their rows.
 CREATE TABLE IF NOT EXISTS claims (
     entry INTEGER NOT NULL REFERENCES entries,
     position INTEGER NOT NULL REFERENCES cases
@@ -113,7 +114,7 @@ CREATE TABLE IF NOT EXISTS claims (
 -- Skipped completes whose id is no invited case's. The last row has all that are still unsettled.
 CREATE TABLE IF NOT EXISTS unknown_ids (
     entry INTEGER NOT NULL REFERENCES entries,
-    ids TEXT NOT NULL               -- a JSON object: for each id, a case in the same file, or null
+    ids TEXT NOT NULL               -- a JSON object: for each id, what tells its file when it comes again
 );
 -- A case's second payment tops its first up to the promise of another attempt.
 CREATE TABLE IF NOT EXISTS payments (
@@ -139,6 +140,11 @@ CREATE TABLE IF NOT EXISTS deliveries (
 CREATE TABLE IF NOT EXISTS closures (
     entry INTEGER NOT NULL REFERENCES entries,
     day TEXT NOT NULL
+);
+
+-- The last entry that was made in an earlier format.
+CREATE TABLE IF NOT EXISTS migrations (
+    entry INTEGER NOT NULL REFERENCES entries
 );
 
 -- The right day of an earlier entry's batch, import or closure.

@@ -22,7 +22,7 @@ _MANY_ROWS, _MANY_OF_ALL = 5, 0.2
 
 
 def located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
-    """Add each row's `place` among the offers, and its `problem`, if any."""
+    """Add each row's `place` among the offers, its `problem` if any, and a day if it has none."""
     case = state.case_ids.get_indexer(rows.case_id)
     place = pd.Index(state.invitations.case).get_indexer(case)
     offered = np.append(state.batch_days[state.invitations.batch], NO_DAY)[place]
@@ -42,7 +42,10 @@ def located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
     }
     first = np.select(list(problems.values()), range(1, len(problems) + 1), 0)
     problem = np.array(["", *problems], dtype=object)[first]
-    return rows.assign(place=place, problem=problem, day=np.where(np.isnat(day), offered, day))
+    is_dated = ~np.isnat(day)
+    return rows.assign(
+        place=place, problem=problem, is_dated=is_dated, day=np.where(is_dated, day, offered)
+    )
 
 
 def with_reversals_flagged(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
@@ -104,21 +107,8 @@ def refuse_or_skip(bad: pd.DataFrame, rows: int, source: str, skip: bool, yes: C
     return f"Skipped {named}" + "\nThis import closes no window." * most
 
 
-def new_claims(state: StudyState, bad: pd.DataFrame, first_seen: pd.DataFrame) -> list[int]:
-    """The positions of the cases whose money must now be held: a skipped complete may be mended.
-
-    A correction settles that, and cumulative exports then repeat the row. So after one, only a
-    row that is `first_seen` counts.
-    """
-    invited = state.invitations
-    completes = bad[(bad.place >= 0) & (bad.outcome == COMPLETE)]
-    never_claimed = invited.claimed_in[completes.place] == 0
-    is_new = completes.index.isin(first_seen.index) & ~state.skipped[completes.place]
-    return list(invited.position[np.unique(completes.place[never_claimed | is_new])].tolist())
-
-
-def unknown_ids(database: sqlite3.Connection) -> dict[str, str | None]:
-    """The ids of skipped completes that are no invited case's, each with a case in its file."""
+def unknown_ids(database: sqlite3.Connection) -> dict[str, dict[str, str | None]]:
+    """The ids of skipped completes that are no invited case's, and the file that each was in."""
     stored = read(database, "unknown_ids").ids
     return dict(json.loads(stored.iloc[-1])) if len(stored) else {}
 
@@ -129,12 +119,17 @@ def changed_unknown_ids(
     """`unknown_ids` after an import, as the ledger keeps them; None if they are as before.
 
     Nobody can tell which id a mended one became. So an id is settled once its file comes again
-    without it: one that is no older, and holds a case that stood beside it.
+    without it: one that is no older and repeats a complete from `beside` it or, if there was
+    none, one of the same date.
     """
-    before, invited = unknown_ids(database), rows.case_id[rows.place >= 0]
-    in_file = {None, *invited} if before and as_of >= (state.last_import or as_of) else set()
-    after = {case_id: beside for case_id, beside in before.items() if beside not in in_file}
-    completes = rows[rows.outcome == COMPLETE]
-    beside = next(iter(completes.case_id[completes.problem == ""]), next(iter(invited), None))
-    after |= dict.fromkeys(completes.case_id[completes.place < 0], beside)
+    before, completes = unknown_ids(database), rows[rows.outcome == COMPLETE]
+    recorded = completes.case_id[completes.problem == ""]
+    repeated = set(recorded) if before and as_of >= (state.last_import or as_of) else set()
+    after = {
+        case_id: file
+        for case_id, file in before.items()
+        if not (file["beside"] in repeated if file["beside"] else file["as_of"] == str(as_of))
+    }
+    this_file = {"beside": next(iter(recorded), None), "as_of": str(as_of)}
+    after |= dict.fromkeys(completes.case_id[completes.place < 0], this_file)
     return None if after.keys() == before.keys() else json.dumps(after)

@@ -55,10 +55,10 @@ class Invitations:
     code: NDArray[Any]  # the AAPOR code, or ""
     day: NDArray[Any]  # of the outcome
     reason: NDArray[Any]  # for a correction, or for not taking a platform's word
-    zones: NDArray[Any]  # between which the outcome's time was converted, or None
+    zones: NDArray[Any]  # the settings that the outcome's time was read under, or None
     corrected_in: Ints  # the ledger's entry of its last correction; 0 if it has had none
     overruled_through: NDArray[Any]  # after a correction, all imported rows up to this day are void
-    claimed_in: Ints  # the entry of the import that skipped a complete; 0 if none did
+    claimed_in: Ints  # the last entry with a complete that was skipped or passed over; or 0
     payout: Places  # its last; 0 if not paid
     paid_for: Places  # the place among `Offers` of the promise that its payments add up to
 
@@ -91,7 +91,7 @@ class StudyState:
             return rows
 
         self.designs, self.batches = read(database, "designs"), dated("decisions", "day")
-        self.study = _study_in(self.designs.study_file.iloc[-1])
+        self.study = study_in(self.designs.study_file.iloc[-1])
         self._prior_text: str = about.prior
         self.group_columns: list[str] = json.loads(about.group_columns)
         self.groups = np.array(list(self.study.groups), dtype=object)
@@ -125,14 +125,18 @@ class StudyState:
         # An import speaks only for the batches that were out when it was made.
         self.heard_through = self.batch_days.copy()
         self.last_import: date | None = None
-        self.awaits_export = False
+        # The date that an export must reach to make up for the imports that are set aside.
+        self.awaited_export: date | None = None
         made_in, undone_in = _undone_imports(database)
         for row in dated("imports", "as_of").itertuples():
-            self.last_import = max(date.fromisoformat(row.as_of), self.last_import or date.min)
+            as_of = date.fromisoformat(row.as_of)
+            self.last_import = max(as_of, self.last_import or date.min)
             # It stored only what was new. If an import before it is gone, it vouches for nothing.
-            self.awaits_export = bool(((made_in < row.entry) & (row.entry < undone_in)).any())
-            if self.awaits_export:
+            if ((made_in < row.entry) & (row.entry < undone_in)).any():
+                self.awaited_export = max(as_of, self.awaited_export or date.min)
                 continue
+            if self.awaited_export and as_of >= self.awaited_export:
+                self.awaited_export = None
             heard = self.heard_through[: row.after_batch]
             # Closing vouches that the exports were whole, and no decision is left to protect.
             through = row.as_of if self.closed_on else min(row.heard_through, row.as_of)
@@ -173,7 +177,12 @@ class StudyState:
             attempt=paid.attempt.to_numpy(),
             is_top_up=paid.position.duplicated().to_numpy(),
         )
-        corrections, claims = log[log.overrules.notna()], read(database, "claims")
+        corrections = log[log.overrules.notna()]
+        claims = query(
+            database,
+            "SELECT * FROM (SELECT entry, position FROM unused_rows WHERE outcome = 'complete' "
+            "UNION SELECT entry, position FROM claims) WHERE entry IN standing ORDER BY entry",
+        )
         invitations = Invitations(
             case=offers.case[:invited],
             position=position,
@@ -232,7 +241,7 @@ class StudyState:
         invited = self.invitations
         home = self.homes[invited.case]
         had_one = np.isin(home, home[invited.followed_up])
-        may_have_completed = (invited.claimed_in > 0) | (invited.payout > 0)
+        may_have_completed = self.skipped | (invited.payout > 0)
         barred = had_one | may_have_completed | self.withdrawn[invited.case]
         return still_open(invited.outcome, invited.code) & ~barred & bool(self.study.follow_up)
 
@@ -284,7 +293,7 @@ class StudyState:
 
     @property
     def skipped(self) -> Mask:
-        """The invited cases with a skipped complete that no correction has settled."""
+        """The invited cases with an unused complete that no correction has settled."""
         invited = self.invitations
         stays_ineligible = (invited.corrected_in > 0) & (invited.outcome == INELIGIBLE)
         return np.asarray((invited.claimed_in > invited.corrected_in) & ~stays_ineligible)
@@ -329,7 +338,7 @@ class StudyState:
     @property
     def risk_taken(self) -> float:
         """The overspend risk used so far. A new budget, or a batch after the last, starts anew."""
-        studies = [_study_in(text) for text in self.designs.study_file[:-1]] + [self.study]
+        studies = [study_in(text) for text in self.designs.study_file[:-1]] + [self.study]
         since = 0
         for amendment, (old, new) in enumerate(pairwise(studies), 1):
             assigned = self.designs.after_batch[amendment]
@@ -378,7 +387,7 @@ def _undone_imports(database: sqlite3.Connection) -> tuple[Ints, Ints]:
     return rows.undoes.to_numpy(np.int64), rows.entry.to_numpy(np.int64)
 
 
-def _study_in(text: str) -> Study:
+def study_in(text: str) -> Study:
     return Study.from_toml(text, Path("the ledger's design"))
 
 

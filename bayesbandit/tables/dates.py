@@ -33,11 +33,11 @@ class Days(NamedTuple):
     day: NDArray[Any]
     earliest: NDArray[Any]
     latest: NDArray[Any]
-    zones: NDArray[Any]  # between which its time was converted; None if it is as written
+    is_timed: Mask  # so that another zone could give it another day
 
     @classmethod
-    def as_written(cls, day: NDArray[Any]) -> "Days":
-        return cls(day, day, day, np.full(len(day), None))
+    def of_dates(cls, day: NDArray[Any]) -> "Days":
+        return cls(day, day, day, np.zeros(len(day), bool))
 
 
 def has_time(text: str) -> bool:
@@ -107,7 +107,7 @@ def days_in(
     clocks = pd.DataFrame(map(_clock, texts), columns=["minutes", "offset", "zone"])
     minutes, offsets = clocks.minutes.to_numpy(float), clocks.offset.to_numpy(float)
     if not (stamped or np.nansum(minutes)):
-        return Days.as_written(column.spread(written, "datetime64[D]"))
+        return Days.of_dates(column.spread(written, "datetime64[D]"))
     local = pd.DatetimeIndex(written.astype("datetime64[s]")) + pd.to_timedelta(minutes, "min")
     in_utc = (local - pd.to_timedelta(offsets, "min")).tz_localize("UTC")
     for name in clocks.zone[np.isnan(offsets)].unique():
@@ -128,14 +128,14 @@ def days_in(
         found = moments.tz_localize(None).to_numpy().astype("datetime64[D]")
         return column.spread(np.where(wanted & moments.notna(), found, written), "datetime64[D]")
 
+    is_timed = column.spread(~np.isnan(minutes), bool)
     if zone:
         day = days(in_utc.tz_convert(zone), True)
-        zones = np.where(in_utc.notna(), f"{written_in or 'offset'} to {zone}", np.array(None))
-        return Days(day, day, day, column.spread(zones))
+        return Days(day, day, day, is_timed)
     # Any other offset is taken to be the study's own. UTC is a server's.
     shifts = (np.timedelta64(0, "h"), _FURTHEST_WEST, _FURTHEST_EAST)
     day, earliest, latest = (days(in_utc + shift, offsets == 0) for shift in shifts)
-    return Days.as_written(day)._replace(earliest=earliest, latest=latest)
+    return Days(day, earliest, latest, is_timed)
 
 
 def _clock(text: str) -> tuple[float, float, str]:

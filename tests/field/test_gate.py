@@ -41,10 +41,11 @@ def test_a_blanket_yes_does_not_pass_a_hard_cap(cli, spent):
     assert spent.status().paid == 600
 
 
-def test_at_a_terminal_the_question_names_the_sum(cli, spent, monkeypatch):
+@pytest.mark.parametrize("options", ["", "--yes"])
+def test_at_a_terminal_the_question_names_the_sum(cli, spent, monkeypatch, options):
     monkeypatch.setattr("bayesbandit.cli.asking.at_terminal", lambda: True)
     monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
-    assert "600.00 USD" in cli("field redate study.db 2 --on 2027-01-05").err
+    assert "600.00 USD" in cli(f"field redate study.db 2 --on 2027-01-05 {options}").err
     assert spent.status().owed == 100
 
 
@@ -138,3 +139,13 @@ def test_a_zone_that_is_set_late_moves_the_same_exports_days_either_way(ledger):
     assert running.pay()[["case_id", "amount", "top_up"]].values.tolist() == [[ids[0], 15, 1]]
     assert running.status().unsettled.values.tolist() == [["overpaid", ids[1], 20]]
     assert np.sum(running.record(export, day(15)).changes.cases) == 0
+
+
+def test_without_a_new_zone_the_next_days_complete_is_another_one(ledger):
+    running = campaign(ledger, amounts=[5], pay_late=False, timezone="America/New_York")
+    ids = running.assign(day(0)).case_id.tolist()[:3]
+    running.correct(ids[0], "complete", date=day(6))
+    running.record(outcomes(ids[1:2], on=6), day(7))
+    running.record(outcomes(ids[2:]).assign(date=f"{day(6)}T17:00Z"), day(7))
+    running.record(outcomes(ids).assign(date=f"{day(7)}T12:00-05:00"), day(8))
+    assert running.pay().case_id.tolist() == ids

@@ -116,7 +116,7 @@ def test_a_delivered_payout_is_undone_only_by_name_and_stays_in_sight(cli, runni
     line = "field record study.db done.csv --as-of 2027-01-11 --up-to-date"
     cli(line)
     cli("field pay study.db --out first.csv")
-    assert "none to undo" in cli(line).err
+    assert "makes no entry" in cli(line).err
     refusal = cli("field undo study.db --yes", 2).err
     assert "Payout 1: 30 USD to 3 cases. It was written to first.csv" in refusal
     assert running.status().owed == 0
@@ -137,8 +137,9 @@ def test_an_earlier_import_is_undone_alone(cli, running, ids):
     cli("field undo study.db 3 --yes")
     # The later import had not stored the true complete that the undone one held.
     assert running.status().groups.open.sum() == len(ids) - 1
-    assert "record the latest export again" in cli("field status study.db").err
-    with pytest.raises(bb.NeedsConfirmation, match="record the latest export again"):
+    assert "up to that of 2027-01-11" in cli("field status study.db").err
+    record(running, good[:1], 3)  # the undone file, mended, does not make up for the later one
+    with pytest.raises(bb.NeedsConfirmation, match="up to that of 2027-01-11"):
         running.assign(day(7))
     record(running, good, 7)
     assert (owed(running), running.status().groups.open.sum()) == (ids[1:3], 0)
@@ -173,3 +174,64 @@ def test_an_opt_out_outlasts_the_import_that_first_told_of_it(cli):
     assert f"could get offers again: {IDS[2]}." in running.undo(3, yes=True)
     record(running, outcomes([]), 7)
     assert set(IDS) - set(running.assign(day(7)).case_id) == set(IDS[:2])
+
+
+def test_a_later_import_keeps_the_refusals_that_an_undone_one_had_too(cli):
+    running = started(release=[1], batches=2, follow_up={"amounts": [20]})
+    record(running, outcomes(IDS[:9], "refusal"), 2)
+    record(running, outcomes(IDS[:2], "refusal"), 5)
+    running.undo(3, yes=True)
+    record(running, outcomes([]), 7)
+    assert set(IDS) - set(running.assign(day(7)).case_id) == set(IDS[:2])
+
+
+def test_a_complete_that_an_undone_correction_had_voided_is_named(running, ids):
+    running.correct(ids[0], "ineligible")
+    record(running, outcomes(ids[:2], on=2), 7)
+    assert running.status().unsettled.empty
+    running.undo(3, yes=True)
+    assert running.status().unsettled.values.tolist() == [["skipped", ids[0], 10]]
+    record(running, outcomes(ids[:2], on=2), 7)
+    assert owed(running) == ids[:2]
+
+
+def test_a_correction_overrules_what_an_undone_import_had_shown(running, ids):
+    for as_of in (3, 7):
+        record(running, outcomes(ids[:2], on=2), as_of)
+    running.undo(3, yes=True)
+    running.correct(ids[0], "other")
+    record(running, outcomes(ids[:2], on=2), 7)
+    assert owed(running) == ids[1:2]
+
+
+def test_corrections_of_undated_rows_outlast_a_redated_batch(running, ids):
+    rows = outcomes(ids[:9], ["ineligible", *["complete"] * 8], on=3)
+    rows.loc[:1, "date"] = None
+    record(running, rows, 7, skip_invalid=True)
+    for case in ids[:2]:
+        running.correct(case, "non-contact")
+    running.redate(2, day(1), yes=True)
+    assert record(running, rows, 8, skip_invalid=True).changes.empty
+    assert running.status().unsettled.empty
+
+
+def test_an_unknown_id_that_came_alone_waits_for_its_own_file(running, ids):
+    record(running, outcomes(["typo"], on=2), 3, skip_invalid=True, yes=True)
+    record(running, outcomes(ids[:3], on=4), 5)
+    assert running.status().unsettled.case_id.tolist() == ["typo"]
+    record(running, outcomes(ids[3:4], on=2), 3)
+    assert running.status().unsettled.empty
+
+
+def test_a_payout_that_reached_no_file_need_not_pay_a_case_voided_since(running, ids):
+    def broken(_):
+        raise BrokenPipeError
+
+    record(running, outcomes(ids[:3]), 7)
+    with pytest.raises(BrokenPipeError):
+        running.pay(out=broken)
+    running.correct(ids[0], "ineligible", yes=True)
+    with pytest.raises(bb.NeedsConfirmation, match=rf"due less: {ids[0]}.*undo\(4\)"):
+        running.pay()
+    running.undo(4, yes=True)
+    assert running.pay().case_id.tolist() == ids[1:3]

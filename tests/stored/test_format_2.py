@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import bayesbandit as bb
 from tests.helpers import campaign, day, outcomes
@@ -54,7 +55,7 @@ def test_corrections_still_void_what_they_knew_and_nothing_later(ledger):
     running = bb.Campaign.open(shutil.copy(STORED / "corrected.db", ledger))
     ids = running.export_cases().case_id
     known = outcomes(ids[[0, 0, 1, 2]], on=[2, 3, 2, 7])
-    running.record(pd.concat([known, outcomes(ids[[1, 3]], on=[7, 4])]), day(8), up_to_date=True)
+    running.record(pd.concat([known, outcomes(ids[[1, 3]], on=[8, 4])]), day(8), up_to_date=True)
     assert running.pay(day(8)).case_id.tolist() == ids[[1, 3]].tolist()
 
 
@@ -75,3 +76,18 @@ def test_a_migrated_ledger_is_laid_out_like_a_new_one(tmp_path, ledger):
     assert ledger.read_bytes() == (STORED / "study.db").read_bytes()
     running.pay(day(14))
     assert layout(ledger) == layout(campaign(tmp_path / "new.db").path)
+
+
+def test_a_shortfall_that_may_have_been_settled_by_hand_is_asked_about(ledger):
+    running = bb.Campaign.open(shutil.copy(STORED / "underpaid.db", ledger))
+    assert running.status().unsettled.values.tolist() == [["underpaid", "000000", 8]]
+    with pytest.raises(bb.NeedsConfirmation, match="earlier release paid too little: 000000"):
+        running.pay(day(14))
+    assert running.pay(day(14), yes=True).amount.tolist() == [8]
+
+
+def test_times_that_were_read_without_a_zone_move_when_read_in_one(ledger):
+    running = bb.Campaign.open(shutil.copy(STORED / "underpaid.db", ledger))
+    export = outcomes(["000001"]).assign(date=f"{day(6)}T23:00-05:00")
+    running.record(export, day(14), up_to_date=True, yes=True)
+    assert running.export_cases().date[1] == str(day(7))
