@@ -1,5 +1,6 @@
 """The errors that users see, worded for Python or for the command line, whichever they use."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -66,4 +67,8 @@ def argument(name: str, value: object = None) -> str:
     flag = "--" + _FLAGS.get(name, name.replace("_", "-"))
     if isinstance(value, Mapping):
         return worded(python, " ".join(f"{flag} {key}={each}" for key, each in value.items()))
-    return worded(python, flag if value is None or value is True else f"{flag} {value}")
+    if value is None or value is True:
+        return worded(python, flag)
+    return worded(
+        python, f'{flag} "{value}"' if re.search(r"[ ?*()&]", str(value)) else f"{flag} {value}"
+    )

@@ -121,6 +121,9 @@ def record(
     export_timezone: Annotated[
         str | None, Option(help="The zone of times that state none, such as UTC.")
     ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(help="A column that only reads like a status. Repeatable.")
+    ] = None,
     skip_invalid: Annotated[
         bool, Option("--skip-invalid", help="Leave out rows that cannot be recorded.")
     ] = False,
@@ -145,6 +148,7 @@ def record(
         submissions=submissions,
         event=event,
         export_timezone=export_timezone,
+        ignore=ignore or (),
         skip_invalid=skip_invalid,
         up_to_date=up_to_date,
         dry_run=dry_run,

@@ -66,7 +66,8 @@ def attributes_in(
     return found
 
 
-def _as_mean(column: Column) -> dict[str, Floats]:
+def _as_mean(labelled: Column) -> dict[str, Floats]:
+    column = codes.unlabelled(labelled)
     column.refuse(
         ~numbers.readable(column),
         "is not a number, though most of its column is. If it means no answer, make it blank.",

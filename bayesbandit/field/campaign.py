@@ -164,6 +164,7 @@ class Campaign:
         submissions: bool = False,
         event: str | None = None,
         export_timezone: str | None = None,
+        ignore: Sequence[str] = (),
         skip_invalid: bool = False,
         up_to_date: bool = False,
         dry_run: bool = False,
@@ -192,6 +193,8 @@ class Campaign:
             This study's event, in a REDCap project with several.
         export_timezone : str, optional
             The zone of times that state none, such as "UTC". They are converted to the study's.
+        ignore : list of str
+            Columns that read like a status, but say nothing of who completed.
         skip_invalid : bool
             Leave out rows that cannot be recorded, instead of rejecting the import.
         up_to_date : bool
@@ -217,6 +220,7 @@ class Campaign:
             submissions=submissions,
             event=event,
             export_timezone=export_timezone,
+            ignore=names_of(ignore),
         )
         table = outcome_table(outcomes, how, read)
         with self._changing(yes, bill_up_to, dry_run) as change:

@@ -38,11 +38,11 @@ REVOKING = (REJECTED, RETURNED, SCREENED_OUT)  # what a submission can become af
 # Statuses as platforms word them, without spaces, and without a word such as "survey" or "e-mail".
 _WORDINGS = {
     (COMPLETE, ""): "finished submitted approved awaitingreview pendingreview",
-    (INELIGIBLE, ""): "noteligible disqualified terminated overquota quotafull quotamet",
-    (INELIGIBLE, SCREENED_OUT): "screenedout screenout",
+    (INELIGIBLE, ""): "noteligible overquota quotafull quotamet",
+    (INELIGIBLE, SCREENED_OUT): "screenedout screenout disqualified",
     (PARTIAL, ""): "started inprogress active unfinished partiallycompleted partiallycomplete",
     (REFUSAL, ""): "refused refuse declined optedout optout unsubscribed",
-    (REFUSAL, BREAK_OFF): "breakoff timedout abandoned expired",
+    (REFUSAL, BREAK_OFF): "breakoff timedout abandoned sessionexpired",
     (REFUSAL, RETURNED): "returned",
     (OTHER, REJECTED): "rejected notapproved",
     (NON_CONTACT, ""): "nocontact",

@@ -32,33 +32,48 @@ _DAYS = 10**7  # more than there are between any two dates
 def merged(
     database: sqlite3.Connection, state: StudyState, rows: pd.DataFrame, as_of: date
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows that become their cases' outcomes, and the others that the ledger has not seen.
-
-    Among the first, those that take back a recorded complete have a `revocation`: its reason.
-    """
+    """The rows that become their cases' outcomes, and the others that the ledger has not seen."""
     invited, rows = state.invitations, rows[rows.place >= 0]
-    is_latest = as_of >= (state.last_import or as_of)
-    # The platform that rejected a complete may also take that back.
-    reinstated = (invited.reason[rows.place] == _revocation(rows)) & (rows.outcome == COMPLETE)
-    reinstated = reinstated.to_numpy(bool) & is_latest
-    overruled = _overruled(database, state, rows) & ~reinstated
-    barred = (invited.corrected_in > 0) & (invited.outcome == INELIGIBLE)
-    void = overruled | (barred[rows.place] & ~reinstated)
-    _say_what_corrections_did(state, rows, void)
-
-    sound = rows[(rows.problem == "") & ~void]
-    revoked = _revoking(state, sound if is_latest else sound[:0])
-    news = _news(state, sound[~sound.place.isin(revoked.place)]).assign(revocation=None)
-    news = pd.concat([news, revoked.assign(revocation=_revocation(revoked))])
-
     imported = state.outcome_log[state.outcome_log.overrules.isna()]
-    seen = [_keys(_as_rows(state, table)) for table in (imported, read(database, "unused_rows"))]
-    is_known = overruled | _are_among(rows, np.concatenate([*seen, _keys(news)]))
+    seen = pd.concat(
+        [_as_rows(state, table) for table in (imported, read(database, "unused_rows"))]
+    )
+    is_latest = as_of >= (state.last_import or as_of)
+
+    overruled = _overruled(database, state, rows)
+    barred = (invited.corrected_in > 0) & (invited.outcome == INELIGIBLE)
+    _say_what_corrections_did(state, rows, overruled | barred[rows.place])
+    overruled |= _rejected_before(state, rows, seen, is_latest)
+    sound = rows[(rows.problem == "") & ~overruled & ~barred[rows.place]]
+    revoked = _revoking(state, sound if is_latest else sound[:0])
+    news = pd.concat([_news(state, sound[~sound.place.isin(revoked.place)]), revoked])
+
+    is_known = overruled | _are_among(rows, np.concatenate([_keys(seen), _keys(news)]))
     return news, rows[~is_known & ~pd.Index(_keys(rows)).duplicated()]
 
 
-def _revocation(rows: pd.DataFrame) -> pd.Series:
-    return ("Taken back in a later export: " + rows.platform).astype(object)
+def _rejected_before(
+    state: StudyState, rows: pd.DataFrame, seen: pd.DataFrame, is_latest: bool
+) -> Mask:
+    """The completes that another export has rejected. Only a later approval lifts that."""
+    invited, rejections = state.invitations, seen[seen.code.isin(REVOKING)]
+    if rejections.empty:
+        return np.zeros(len(rows), bool)
+    keys = _keys(rejections.assign(outcome=COMPLETE))
+    undated = rejections.day == state.batch_days[invited.batch[rejections.place]]  # as it is stored
+    held = np.isin(_keys(rows), [keys - 1, keys, keys + 1]) | rows.place.isin(
+        rejections.place[undated]
+    )
+    held &= (rows.outcome == COMPLETE) & (invited.outcome[rows.place] != COMPLETE)
+    # Beside its rejection in the same file, a complete is a second submission.
+    held &= ~(rows.approved & is_latest) & ~rows.place.isin(rows.place[rows.code.isin(REVOKING)])
+    if held.any():
+        log.warning(
+            "Not counted, as another export has rejected them: %s. If that is wrong, use %s.",
+            listing(rows.case_id[held].unique()),
+            command("Campaign.correct", "field correct"),
+        )
+    return np.asarray(held)
 
 
 def _revoking(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Read outcomes from a plain table, or from a survey platform's export."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from bayesbandit.arrays import Mask
 from bayesbandit.display import log
 from bayesbandit.errors import InputError, argument, command
-from bayesbandit.field import outcome_column, platforms, statuses
+from bayesbandit.field import outcome_column, platforms
 from bayesbandit.field.dispositions import COMPLETE, REJECTED, SILENT
 from bayesbandit.field.id_column import ids_in, no_id_column
 from bayesbandit.field.outcome_column import Outcomes
 from bayesbandit.field.platforms import NO_RESPONSE, Platform, Rule
 from bayesbandit.field.schema import zones_key
+from bayesbandit.field.statuses import Statuses
 from bayesbandit.names import fold, listing, position, suggestion
 from bayesbandit.study.study import timezone_named
 from bayesbandit.tables import values
@@ -43,6 +44,7 @@ class Reading:
     submissions: bool = False
     event: str | None = None
     export_timezone: str | None = None
+    ignore: Sequence[str] = ()
 
 
 def outcome_table(source: Source, how: Reading, read: ReadOptions | None) -> Table:
@@ -55,11 +57,12 @@ def outcome_table(source: Source, how: Reading, read: ReadOptions | None) -> Tab
 def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None) -> pd.DataFrame:
     """The rows that tell something, for a study in this time `zone`.
 
-    `offered` has the day of each case's first offer, by its id. The columns are case_id, those of
-    `Outcomes` and `Days`, and three by which a forgotten option is noticed later: the `platform`,
-    whether the user's column `overruled` its complete, and whether it was `unchecked` by any.
-    `zones` are the settings that a time was read under. Where times may be in UTC without saying
-    so, `day_if_utc` has the day that this would make it.
+    `offered` has the day of each case's first offer, by its id. The columns are:
+
+    - case_id, those of `Outcomes` and `Days`, and whether a reviewer has `approved` the row;
+    - the `zones` that its time was read under, and its `day_if_utc`, where that is in doubt;
+    - three by which a forgotten option is noticed later: the `platform`, whether the user's column
+      `overruled` its complete, and whether it was `unchecked` by any.
     """
     how = replace(how, export_timezone=_export_zone(how.export_timezone, zone))
     whole, named = table, how.outcome or ("outcome" if table.has("outcome") else None)
@@ -68,22 +71,20 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
         platform = platforms.any_submissions(table, how.date)
     table = _in_event(table, platform or _PLAIN, how.event)
     if platform is None:
-        platform, table = _PLAIN, without_totals(table, [])
+        platform, table, by_platform = _PLAIN, without_totals(table, []), None
         _check_plain(table, how, named)
-        found = _outcomes(table, how, named, platform, None)
-        found = statuses.with_rejections(statuses.statuses_in(table, [named]), found)
-        finished = np.zeros(len(table), bool)
     else:
         table, by_platform = _by_rules(table, platform)
+    statuses = Statuses(table, platform, [named, how.date, *map(table.header, how.ignore)])
+    has_named_one, finished = named is not None, np.zeros(len(table), bool)
+    if by_platform is not None:
         is_its_own = header_key(named) in map(header_key, platform.status + platform.dates)
-        # Naming the date as the outcome says that no other column is about outcomes.
-        if header_key(named) not in map(header_key, platform.dates):
-            asks = named is None and how.success is None
-            by_platform = _by_statuses(table, platform, by_platform, named, asks)
+        by_platform = statuses.applied(by_platform, reviews_only=is_its_own)
         if is_its_own and how.success is None and not how.recode:
             named = None
         finished = by_platform.outcome == COMPLETE
-        found = _outcomes(table, how, named, platform, by_platform)
+    found = statuses.applied(_outcomes(table, how, named, platform, by_platform), reviews_only=True)
+    statuses.check(found.outcome == COMPLETE, has_named_one)
 
     told = found.outcome != SILENT
     table = table.where(told)
@@ -106,6 +107,7 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
         **{name: own[told] for name, own in found._asdict().items()},
         **days._asdict(),
         "zones": pd.Series(zones, table.cells.index, dtype=object),
+        "approved": statuses.approved()[told],
         "day_if_utc": if_utc.day,
         "overruled": (finished & (found.outcome != COMPLETE))[told],
     }
@@ -116,7 +118,7 @@ def _export_zone(name: str | None, study_zone: str | None) -> str | None:
     if name and not study_zone:
         amend = command("amend(timezone=...)", "field amend --timezone")
         raise InputError(f"The study has no timezone to convert {name} to. Set it with {amend}.")
-    return name and timezone_named(name)
+    return name and (zone_in(f"({name})", study_zone) or timezone_named(name))
 
 
 def _check_plain(table: Table, how: Reading, named: str | None) -> None:
@@ -178,18 +180,6 @@ def _by_rules(table: Table, platform: Platform) -> tuple[Table, Outcomes]:
             rows = _passing(table, rule, platform) & (rule.was is None or said.outcome == rule.was)
             said.outcome[rows], said.code[rows] = rule.becomes, rule.code
     return table, said
-
-
-def _by_statuses(
-    table: Table, platform: Platform, said: Outcomes, named: str | None, asks: bool
-) -> Outcomes:
-    """What is left of that by any other column that reads like a status."""
-    others = statuses.statuses_in(table, [named, *platform.columns])
-    said = statuses.applied(others, said, platform.dates_decide)
-    if asks:
-        complete, dated_in = said.outcome == COMPLETE, _usual_date(table, platform)
-        statuses.check_none_says_otherwise(table, others, complete, platform.dates_decide, dated_in)
-    return said
 
 
 def _passing(table: Table, rule: Rule, platform: Platform) -> Mask:

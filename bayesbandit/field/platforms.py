@@ -39,7 +39,7 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Platform:
-    """A row starts as a complete, and the `rules` are then applied in order."""
+    """A row starts as a complete. The `rules` apply in order, and then a reviewer's word."""
 
     name: str
     told_by: tuple[Names, ...] = ()  # its export has a column from each of these lists
@@ -58,9 +58,9 @@ class Platform:
     dates_decide: bool = False  # nothing is known of it, so a row with a date is a complete
 
     @property
-    def columns(self) -> list[str]:
-        """Those whose meaning is known."""
-        return [*self.status, *self.dates, *(name for rule in self.rules for name in rule.columns)]
+    def is_recognised(self) -> bool:
+        """Whether we know which of its columns are its own."""
+        return bool(self.told_by or self.status)
 
 
 def _one_of(*texts: str) -> Test:
@@ -106,7 +106,6 @@ ODK = Platform(
     interview_times=("end", "endtime", "CompletionDate"),
     dates=("SubmissionDate",),
     status=("KEY",),
-    rules=(Rule(("ReviewState", "review_status"), _one_of("rejected"), OTHER, code=REJECTED),),
     self_administered=False,
 )
 KOBO = Platform(
@@ -116,6 +115,7 @@ KOBO = Platform(
     interview_times=("end",),
     dates=("_submission_time",),
     in_utc=("_submission_time",),
+    status=("_review_status",),
     rules=(
         Rule(
             ("_validation_status", "_validation_status.uid"),

@@ -10,14 +10,19 @@ from bayesbandit.arrays import Places
 from bayesbandit.display import log
 from bayesbandit.errors import InputError, command
 from bayesbandit.field import merging, skipped_rows, slips, staleness
-from bayesbandit.field.dispositions import COMPLETE, OUTCOMES, REJECTED, disposition, never_again
+from bayesbandit.field.dispositions import (
+    COMPLETE,
+    OUTCOMES,
+    REJECTED,
+    REVOKING,
+    disposition,
+    never_again,
+)
 from bayesbandit.field.gate import Change
 from bayesbandit.field.schema import Entry
 from bayesbandit.field.state import StudyState
 from bayesbandit.field.time_zone import with_days_settled
 from bayesbandit.names import listing, suggestion
-
-_NO_EARLIER_ROWS = str(date.min)  # a correction voids the rows seen, and none by their date alone
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,9 +70,8 @@ def record(
 
     unknown_ids = skipped_rows.changed_unknown_ids(database, state, rows, as_of)
     opted_out = _opted_out(state, rows)
-    is_news = (
-        len(news) or (unused.outcome == COMPLETE).any() or not state.withdrawn[opted_out].all()
-    )
+    must_be_kept = (unused.outcome == COMPLETE) | unused.code.isin(REVOKING)
+    is_news = len(news) or must_be_kept.any() or not state.withdrawn[opted_out].all()
     reaches_further = state.awaited_export or (state.heard_through < np.datetime64(as_of)).any()
     if is_news or unknown_ids or reaches_further:
         entry = Entry.new(database, "import", f"{recorded.summary.capitalize()}.", as_of)
@@ -75,14 +79,7 @@ def record(
         entry.add_rows("withdrawals", position=state.case_positions[opted_out].tolist())
         entry.add_rows("unused_rows", **_as_stored(state, unused))
         reasons = skipped_rows.reason_for_overruling(news).where(news.overruled, None)
-        revokes = news.revocation.notna()  # which stands like a correction
-        entry.add_rows(
-            "outcomes",
-            **_as_stored(state, news),
-            code=news.code.tolist(),
-            overrules=[_NO_EARLIER_ROWS if each else None for each in revokes],
-            reason=reasons.mask(revokes, news.revocation).tolist(),
-        )
+        entry.add_rows("outcomes", **_as_stored(state, news), reason=reasons.tolist())
         if not skipped_rows.are_most(bad, len(rows)):  # else it says nothing of who stayed silent
             warnings.append(_vouch(entry, state, sound, as_of, up_to_date))
     else:
@@ -131,8 +128,7 @@ def correct(change: Change, case_id: str, outcome: str, day: date | None, reason
     entry.add_rows(
         "outcomes",
         **_as_stored(state, rows),
-        code=rows.code.tolist(),
-        overrules=[_NO_EARLIER_ROWS],
+        overrules=[str(date.min)],  # it voids the rows seen, and none by their date alone
         reason=[reason],
     )
     change.settle(meant_to_void=True)
@@ -148,6 +144,7 @@ def _as_stored(state: StudyState, rows: pd.DataFrame) -> dict[str, list[object]]
     return {
         "position": state.invitations.position[rows.place].tolist(),
         "outcome": [OUTCOMES[outcome] for outcome in rows.outcome],
+        "code": rows.code.tolist(),
         "day": rows.day.to_numpy("datetime64[D]").astype(str).tolist(),
         "zones": rows.zones.tolist(),
     }

@@ -103,6 +103,7 @@ CREATE TABLE IF NOT EXISTS unused_rows (
     entry INTEGER NOT NULL REFERENCES entries,
     position INTEGER NOT NULL REFERENCES cases,
     outcome TEXT NOT NULL,
+    code TEXT NOT NULL,
     day TEXT NOT NULL,
     zones TEXT
 );

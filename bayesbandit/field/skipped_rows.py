@@ -58,7 +58,7 @@ def with_reversals_flagged(state: StudyState, rows: pd.DataFrame) -> pd.DataFram
     was_overruled = sound.unchecked & (offers.reason[sound.place] == reason_for_overruling(sound))
     corrected = offers.corrected_in[sound.place] > 0
     flagged = ((was == INELIGIBLE) & same_row) | was_overruled
-    flagged &= ~corrected & (sound.outcome == COMPLETE)
+    flagged &= ~corrected & (sound.outcome == COMPLETE) & ~sound.approved
     rows = rows.copy()
     rows.loc[sound.index[flagged], "problem"] = [
         f"was {OUTCOMES[outcome]} in an earlier import; give {argument('outcome')} and "

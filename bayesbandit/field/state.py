@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from bayesbandit.arrays import Floats, Ints, Mask, Places
 from bayesbandit.beliefs.prior import Prior
-from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES, still_open
+from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES, REVOKING, still_open
 from bayesbandit.field.large_tables import ALONE, LargeTables, large_tables
 from bayesbandit.field.schema import query, read
 from bayesbandit.frames.columns import numbered
@@ -293,10 +293,12 @@ class StudyState:
 
     @property
     def skipped(self) -> Mask:
-        """The invited cases with an unused complete that no correction has settled."""
+        """The invited cases with an unused complete that no correction or review has settled."""
         invited = self.invitations
         stays_ineligible = (invited.corrected_in > 0) & (invited.outcome == INELIGIBLE)
-        return np.asarray((invited.claimed_in > invited.corrected_in) & ~stays_ineligible)
+        unsettled = (invited.claimed_in > invited.corrected_in) & ~stays_ineligible
+        unsettled[unsettled] = ~np.isin(invited.code[unsettled], REVOKING)
+        return np.asarray(unsettled)
 
     @property
     def too_late(self) -> Mask:

@@ -27,7 +27,7 @@ def read_margins(source: Source, read: ReadOptions | None) -> Margins:
             "  margin,level,share\n  sex,female,0.51\n  sex,male,0.49\n"
             "A margin is a column of the frame, and its levels are spelled as they are there."
         )
-    table = without_totals(table, ["margin", "level"])
+    table = without_totals(table, ["margin", "level"], of_counts=True)
     rows = pd.DataFrame({name: values.labels(table.column(name)) for name in ("margin", "level")})
     without_signs = table.cells.replace(r"\s*%\s*$", "", regex=True)
     rows["size"] = numbers.numbers(

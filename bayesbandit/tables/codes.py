@@ -1,6 +1,7 @@
 """Tell quantities from codes: labelled ones, as in Stata and SPSS, and sentinels such as −99."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,11 +22,15 @@ _MOSTLY = 0.8  # of a column's values are numbers, if the others are typing erro
 def holds_quantities(column: Column) -> bool:
     """Whether a covariate or an answer is a number rather than a set of categories."""
     kept = ~_marked_missing(column)
-    labelled = _are_labelled(column) & kept
-    if 2 * labelled.sum() >= kept.sum() or (numbers.disagreeing(column) & kept).any():
+    if 2 * (_are_labelled(column) & kept).sum() >= kept.sum():
         return False
-    rows = column.spread(kept, bool)
-    return bool(column.spread(numbers.readable(column), bool)[rows].mean() > _MOSTLY)
+    readable = column.spread(np.isfinite(numbers.plain_readings(column)), bool)
+    return bool(readable[column.spread(kept, bool)].mean() > _MOSTLY)
+
+
+def unlabelled(column: Column) -> Column:
+    """A column that `holds_quantities`, without the few labels that mark its ends."""
+    return replace(column, table=replace(column.table, value_labels={}))
 
 
 def missing(column: Column) -> Mask:
@@ -34,7 +39,7 @@ def missing(column: Column) -> Mask:
     far = np.zeros(len(absent), bool)
     if options.sentinels != "keep":
         far = _far_sentinels(np.where(absent, np.nan, numbers.plain_readings(column)))
-        far &= ~_are_labelled(column)
+        far = (far & ~_are_labelled(column)) | (_stand_apart(column) & ~absent)
     if options.sentinels is None:
         column.refuse(
             far,
@@ -49,18 +54,31 @@ def _are_labelled(column: Column) -> Mask:
     return np.array([value in column.value_labels for value in column.values], bool)
 
 
-def _marked_missing(column: Column) -> Mask:
-    """Of the distinct values: blanks, and labelled codes that stand apart from real numbers."""
-    texts = list(map(fold, column.texts()))
-    blank = np.array([text in values.MISSING for text in texts], bool)
-    odd, read = numbers.disagreeing(column), numbers.plain_readings(column)
-    real = read[~odd & np.isfinite(read)]
-    if not odd.any() or len(real) < 2:
-        return blank
+def _stand_apart(column: Column) -> Mask:
+    """The labelled codes that lie off the range of the plain numbers, and do not name their own."""
+    labelled, read = _are_labelled(column), numbers.plain_readings(column)
+    plain = read[~labelled & np.isfinite(read)]
+    if not labelled.any() or len(plain) < 2:
+        return np.zeros(len(read), bool)
     # The labelled ends of a scale lie next to its other steps.
-    outside = (read < real.min() - 1) | (read > real.max() + 1) | ((read < 0) & (real.min() >= 0))
-    says_so = np.array([bool(_NO_ANSWER.search(text)) for text in texts])
-    return np.asarray(blank | (odd & (outside | says_so) & ~numbers.readable(column)))
+    off = (read < plain.min() - 1) | (read > plain.max() + 1) | ((read < 0) & (plain.min() >= 0))
+    named = [
+        f"{code:g}" in re.findall(r"\d+", text)
+        for code, text in zip(read, column.texts(), strict=True)
+    ]
+    unexplained = numbers.disagreeing(column) & ~numbers.readable(column) & ~np.array(named)
+    return np.asarray(off & unexplained & (read != 0))
+
+
+def _marked_missing(column: Column) -> Mask:
+    """Of the distinct values: blanks, and codes whose label or look says that they are missing."""
+    texts, read = list(map(fold, column.texts())), numbers.plain_readings(column)
+    blank = np.array([text in values.MISSING for text in texts], bool)
+    if not column.value_labels:
+        return blank
+    says_so = np.array([bool(_NO_ANSWER.search(text)) for text in texts], bool)
+    looks_it = np.array([bool(_SENTINEL.fullmatch(f"{code:.15g}")) for code in read], bool)
+    return np.asarray(blank | (_are_labelled(column) & says_so) | (_stand_apart(column) & looks_it))
 
 
 def _far_sentinels(read: Floats) -> Mask:
@@ -93,5 +111,5 @@ def _is_far(value: float, inside: Floats) -> bool:
     if value < 0 <= inside[0]:
         return bool(gap > max(1, steps.min()))
     if abs(value) < 10:  # only beside the steps of a short scale
-        return bool((steps == 1).all() and gap >= max(3, steps.sum()))
+        return bool((steps == 1).all() and gap >= 3 and steps.sum() <= max(gap, 4))
     return bool(gap > steps.sum())

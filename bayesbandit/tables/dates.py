@@ -19,12 +19,13 @@ from bayesbandit.tables.zones import zone_in
 _TIME = re.compile(
     r"([T,\s]+(at )?|(?<=\d{4}):)(?P<hour>\d{1,2}):(?P<minute>\d\d)(:\d\d([.,]\d+)?)?"
     r"\s*((?P<half>[AaPp])\.? ?[Mm]\b\.?)?\s*(?P<zone>[A-Z][a-z]+(/\w+)+|Z|[A-Z]{3,4})?"
-    r"\s*((?P<sign>[-+])(?P<hours>\d\d?)(:?(?P<minutes>\d\d))?(?!\d))?(\s*[(\[][^)\]]*[)\]])?"
+    r"\s*((?P<sign>[-+])(?P<hours>\d\d?)(:?(?P<minutes>\d\d))?(?!\d))?"
+    r"(?P<note>\s*[(\[][^)\]]*[)\]])?"
 )
 _UTC_NAMES = ("Z", "UTC", "GMT")
 _FURTHEST_WEST, _FURTHEST_EAST = np.timedelta64(-12, "h"), np.timedelta64(14, "h")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
-_PLACEHOLDERS_END = np.datetime64("1981")  # programs write 1900, 1970 or 1980 for no date
+_EARLIEST, _LATEST = np.datetime64("1981"), np.datetime64("2100")  # beyond: stand-ins for no date
 
 
 class Days(NamedTuple):
@@ -95,8 +96,8 @@ def days_in(
 ) -> Days:
     """The days in a time `zone`. Blanks become NaT, as do bad dates in rows that are not `needed`.
 
-    A time is in the zone that its own offset gives, or else the one that it is `written_in`, or
-    else the one that is named beside it. Any other is taken as written, as all are without a
+    A time is in the zone that its own offset gives, or else the one named beside it, or else the
+    one that it is `written_in`. Any other is taken as written, as all are without a
     `zone` to convert to. So is a column of midnights, which is how some programs write dates,
     unless a platform's clock has `stamped` it.
     """
@@ -111,7 +112,7 @@ def days_in(
     local = pd.DatetimeIndex(written.astype("datetime64[s]")) + pd.to_timedelta(minutes, "min")
     in_utc = (local - pd.to_timedelta(offsets, "min")).tz_localize("UTC")
     for name in clocks.zone[np.isnan(offsets)].unique():
-        if source := written_in or zone_in(f"({name})", zone):
+        if source := zone_in(f"({name})", zone) or written_in:
             placed = local.tz_localize(
                 source, ambiguous=np.ones(len(local), bool), nonexistent="shift_forward"
             )
@@ -142,12 +143,13 @@ def _clock(text: str) -> tuple[float, float, str]:
     """The minutes since midnight, those ahead of UTC, and a zone's name: NaN or "" if not given."""
     if not (time := _TIME.search(text)):
         return np.nan, np.nan, ""
-    hour, offset = int(time["hour"]), 0 if time["zone"] in _UTC_NAMES else np.nan
+    named = time["zone"] or (time["note"] or "").strip(" ()[]")
+    hour, offset = int(time["hour"]), 0 if named in _UTC_NAMES else np.nan
     if time["half"]:
         hour = hour % 12 + 12 * (time["half"] in "Pp")
     if time["sign"]:
         offset = int(time["sign"] + "1") * (60 * int(time["hours"]) + int(time["minutes"] or 0))
-    return 60 * hour + int(time["minute"]), offset, time["zone"] or ""
+    return 60 * hour + int(time["minute"]), offset, named
 
 
 def _calendar_dates(column: Column, texts: list[str], needed: Mask) -> NDArray[Any]:
@@ -179,5 +181,5 @@ def _calendar_dates(column: Column, texts: list[str], needed: Mask) -> NDArray[A
     )
     days = month_first if not_dmy.any() else day_first
     is_needed = np.bincount(column.codes, needed, len(texts)) > 0
-    no_date = ambiguous | ((days < _PLACEHOLDERS_END) & ~is_needed)
+    no_date = ambiguous | (((days < _EARLIEST) | (days > _LATEST)) & ~is_needed)
     return np.where(no_date, np.datetime64("NaT", "D"), days)

@@ -10,16 +10,14 @@ from bayesbandit.tables.table import cell_text
 from bayesbandit.tables.values import MISSING, YES_NO
 
 _ROWS_LOOKED_AT = 200
-_NOTE = re.compile(
-    r"(data )?(sources?|(foot)?notes?|base|quelle|anmerkung|fuente|notas?)\s*:|[*†‡©]+\s*\w+\s+\w",
-    re.IGNORECASE,
-)
+_NOTE = re.compile(r"(data )?(sources?|(foot)?notes?|base|quelle|anmerkung|fuente|notas?)\s*:")
 _A_SENTENCE = 4  # words
 _NUMBER_OR_DATE = re.compile(r"[\W\dTZ]*\d[\W\dTZ]*")
 
 
-def without_furniture(body: pd.DataFrame, names: list[str], source: str) -> pd.DataFrame:
-    """`body` has the rows that hold something, by their numbers in the file."""
+def furniture_in(body: pd.DataFrame, names: list[str], source: str) -> list[int]:
+    """Its rows. `body` has all that hold something, by their numbers in the file."""
+    found: list[int] = []
     finders = {
         "the header again": lambda rows: _repeated_headers(rows, names),
         "notes under the table": lambda rows: _footnotes(rows, sum(map(bool, names))),
@@ -28,8 +26,8 @@ def without_furniture(body: pd.DataFrame, names: list[str], source: str) -> pd.D
     for kind, find in finders.items():
         if len(body) and (rows := find(body)):
             log.warning("Left out row %s of %s as %s.", listing(rows), source, kind)
-            body = body.drop(rows)
-    return body
+            body, found = body.drop(rows), found + rows
+    return found
 
 
 def _texts(rows: pd.DataFrame) -> list[list[str]]:
@@ -49,10 +47,11 @@ def _footnotes(body: pd.DataFrame, columns: int) -> list[int]:
     notes = []
     after_a_gap = last.index.to_series().diff() > 1
     for row, texts in zip(last.index[::-1], _texts(last)[::-1], strict=True):
-        first, *others = filter(None, texts)
-        words = 2 if after_a_gap[row] and columns > 1 else _A_SENTENCE
-        is_prose = not others and first == texts[0] and len(first.split()) >= words
-        if not (is_prose or (_NOTE.match(first) and first == texts[0])):
+        # A lone id can be several words, so prose needs more of a sign where there is one column.
+        is_marked = after_a_gap[row] or texts[0].startswith(tuple("*†‡©"))
+        words = (2 if is_marked else _A_SENTENCE) if columns > 1 else _A_SENTENCE
+        is_prose = not any(texts[1:]) and len(texts[0].split()) >= words
+        if not (_NOTE.match(fold(texts[0])) or (is_prose and (columns > 1 or is_marked))):
             break
         notes.append(row)
     return notes[::-1] if len(notes) < len(body) else []
@@ -66,13 +65,25 @@ def _labels(body: pd.DataFrame) -> list[int]:
         if fold(text) in MISSING:
             continue
         is_an_answer = fold(text) in YES_NO and not fold(text).startswith("complete")
-        if text in below or is_an_answer or "@" in text or _NUMBER_OR_DATE.fullmatch(text):
+        is_like_them = _has_digit(text) and _shapes(text) & set().union(*map(_shapes, below))
+        if (
+            text in below
+            or is_like_them
+            or is_an_answer
+            or "@" in text
+            or _NUMBER_OR_DATE.fullmatch(text)
+        ):
             return []
         filled = [cell for cell in below if fold(cell) not in MISSING]
         are_numbers = all(map(_NUMBER_OR_DATE.fullmatch, filled))
         have_digits = all(map(_has_digit, filled)) and not _has_digit(text)
         words_over_numbers += bool(filled) and (are_numbers or have_digits)
     return [body.index[0]] if words_over_numbers >= 2 else []
+
+
+def _shapes(text: str) -> set[str]:
+    """What ids or times of one kind share: all but the digits, or length and punctuation."""
+    return {re.sub(r"\d+", "0", text), re.sub(r"[^\W_]", "x", text) * (len(text) > 5)} - {""}
 
 
 def _has_digit(text: str) -> bool:

@@ -16,8 +16,8 @@ import pandas as pd
 from bayesbandit.errors import InputError, argument
 from bayesbandit.files import UNREADABLE, decoded
 from bayesbandit.names import listing, position
-from bayesbandit.tables.furniture import without_furniture
-from bayesbandit.tables.header_rows import header_at
+from bayesbandit.tables.furniture import furniture_in
+from bayesbandit.tables.header_rows import header_at, zones_around
 from bayesbandit.tables.table import ReadOptions, Table, cell_text, check_rows, header_key
 
 type Range = tuple[tuple[int, int], tuple[int, int]]  # the row and column of two corners
@@ -154,14 +154,18 @@ def _under_header(
             overflows |= ~blank
         if place in named:
             empty &= blank
-    data = without_furniture(body[~empty | overflows], names, source)
+    data = body[~empty | overflows]
+    furniture = furniture_in(data, names, source)
+    titles = [row for row in top[:first] if row != names]
+    around = titles + [list(map(cell_text, row)) for row in data.loc[furniture].to_numpy()]
+    data = data.drop(furniture)
     if len(too_long := body.index[overflows].intersection(data.index)):
         raise InputError(f"{source}, row {too_long[0]} {_TOO_MANY_CELLS}")
     return Table(
         data[named].set_axis([names[place] for place in named], axis="columns"),
         source,
         options,
-        zones=zones,
+        zones=zones or zones_around(names, around),
         merged={names[place]: rows for place, rows in filled_down.items() if place in named},
     )
 

@@ -14,16 +14,21 @@ _ON_ZONES = re.compile(r"time ?zone|\btimes\b|timestamps", re.IGNORECASE)
 class Header(NamedTuple):
     names: list[str]
     first_row: int  # of the data, counted from 0
-    zones: dict[str, str]  # by column: what the header or a title says of its time zone
+    zones: dict[str, str]  # by column: the time zone, where the header gives it
 
 
 def header_at(top: Rows, likeliest: int) -> Header:
     """The header of a file that begins with these rows, given the row that looks most like one."""
     found = _surveymonkey(top) or _qualtrics(top, likeliest)
-    titles = (" ".join(filter(None, row)) for row in top[:likeliest])
-    on_zones = next((title for title in titles if _ON_ZONES.search(title)), None)
-    zones = dict.fromkeys(top[likeliest], on_zones) if on_zones else {}
-    return found or Header(top[likeliest], likeliest + 1, zones)
+    return found or Header(top[likeliest], likeliest + 1, {})
+
+
+def zones_around(names: list[str], rows: Rows) -> dict[str, str]:
+    """By column, the words of titles, labels and notes that could state its time zone."""
+    labels = [row for row in rows if sum(map(bool, row)) > 2]
+    notes = [" ".join(row) for row in rows if row not in labels]
+    on_all = " ".join(filter(_ON_ZONES.search, notes))
+    return {name: " ".join([*(row[n] for row in labels), on_all]) for n, name in enumerate(names)}
 
 
 def _qualtrics(top: Rows, at: int) -> Header | None:

@@ -11,17 +11,19 @@ from bayesbandit.names import fold, listing
 from bayesbandit.tables.table import Column, cell_text
 
 _UNIT = (
-    r"(?:[A-Z]{0,2}[$€£¥₹₦₩₱₪₫฿₺₽]|(?!ARM)[A-Z]{3}"
+    r"(?:[A-Z]{0,2}[$€£¥₹₦₩₱₪₫฿₺₽]|[A-Z]{3}"
     r"|(?i:usd|eur|gbp|euros?|dollars?|pounds?|kr\.?|zł|kč|fr\.|ksh))"
 )
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?)\s*(?P<before>{_UNIT})?\s*(?P<inner>-?)"
     rf"(?P<digits>[.,]?\d[\d.,' ]*?(?:[eE][-+]?\d+)?)(?:[.,]-+)?\s*(?P<after>{_UNIT})?"
 )
-# Within a label: a sum of money, or the open end of a range.
-_QUANTITY = re.compile(
-    rf"(?<![A-Za-z]){_UNIT}\s*(\d+(?:[.,]\d+)?)"
-    rf"|(\d+(?:[.,]\d+)?)\s*(?:{_UNIT}(?![A-Za-z])|\+|(?i:(?:years? )?(?:or|and) \w+$))"
+# In a label, three capitals are as likely to name an arm, so only these are taken for money.
+_CODES = "USD EUR GBP CAD AUD NZD CHF SEK NOK DKK PLN CZK JPY CNY INR BRL MXN ZAR KES NGN UGX GHS"
+_MONEY = _UNIT.replace("[A-Z]{3}", _CODES.replace(" ", "|"))
+_DIGITS = r"\d+(?:[.,]\d+)*"
+_SUM = re.compile(
+    rf"(?<![A-Za-z]){_MONEY}\s*({_DIGITS})|({_DIGITS})\s*{_MONEY}(?![A-Za-z])|^({_DIGITS})$"
 )
 _ZERO = re.compile(r"\b(no|none|nothing|zero|control|unpaid|without|kein\w*|sans|sin)\b")
 _WORDS = "one two three four five six seven eight nine ten"
@@ -58,25 +60,32 @@ def _either_reading(value: object) -> float:
     return _reading(cell_text(value), ",") if np.isnan(dot) else dot
 
 
+def _sum_in(label: str) -> str | None:
+    """The one sum of money that a label states, as "$5 gift card" does."""
+    sums = ["".join(found) for found in _SUM.findall(label.strip())]
+    return sums[0] if len(sums) == 1 else None
+
+
 def _agrees(code: object, label: str) -> bool:
-    """Whether a value label states the quantity that its code is: 5 and "$5 gift"."""
     in_digits = re.sub(r"[A-Za-z]+", lambda word: _IN_WORDS.get(word[0].lower(), word[0]), label)
-    stated = [before or after for before, after in _QUANTITY.findall(in_digits)] or [in_digits]
-    if len(stated) == 1 and _either_reading(code) in (_reading(stated[0], mark) for mark in ".,"):
-        return True
-    return code == 0 and bool(_ZERO.search(fold(label))) and "answer" not in fold(label)
+    if stated := _sum_in(in_digits):
+        return _either_reading(code) in (_reading(stated, "."), _reading(stated, ","))
+    return code == 0 and bool(_ZERO.search(fold(label)))
 
 
 def disagreeing(column: Column) -> Mask:
-    """Which distinct values are labelled codes, with a label that does not state that number."""
+    """Which distinct values are labelled codes, with a label that does not state that sum."""
     labels = column.value_labels
-    return np.array([v in labels and not _agrees(v, labels[v]) for v in column.values], bool)
+    odd = np.array([v in labels and not _agrees(v, labels[v]) for v in column.values], bool)
+    # Beside real amounts, 0 is no payment whatever it is called.
+    only_zero = odd.sum() == 1 < len(odd) - 1 and column.values[odd.argmax()] == 0
+    return np.asarray(odd & (not only_zero or bool(_sum_in(labels[0]))))
 
 
 def _written(column: Column) -> list[object]:
     """The distinct values. A code whose label disagrees is read by that label, as 2 = "$5" is."""
-    pairs = zip(column.values, disagreeing(column), strict=True)
-    return [column.value_labels[value] if by_label else value for value, by_label in pairs]
+    labels, pairs = column.value_labels, zip(column.values, disagreeing(column), strict=True)
+    return [_sum_in(labels[value]) or "" if odd else value for value, odd in pairs]
 
 
 def _readings(column: Column, mark: str) -> Floats:

@@ -16,31 +16,55 @@ from bayesbandit.tables.table import Table
 _TOTAL = re.compile(
     r"(grand |sub-? ?)?(totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?|insgesamt):?"
 )
+_ALL = re.compile(r"all( (persons|people|ages|groups|respondents|arms))?|overall|.*\btotal\b.*")
 # Sums can agree by chance: in small counts, and in a single row among many.
 _FEWEST_PEOPLE, _FEW_LEVELS, _MOST_LEVELS = 20, 20, 1000
 
 
-def without_totals(table: Table, names: Sequence[str]) -> Table:
-    """Deal with rows labelled "Total" or the like, in the first column or one of these."""
+def without_totals(table: Table, names: Sequence[str], of_counts: bool = False) -> Table:
+    """Deal with rows labelled "Total" or the like, in the first column or one of these.
+
+    In a table `of_counts`, "All" beside other labels is one too.
+    """
     first = [name for name in table.cells.columns[:1] if table.cells.columns.is_unique]
     for name in dict.fromkeys([*first, *names]) if table.options.totals != "keep" else ():
-        totals = table.glance(name).matches(lambda text: _TOTAL.fullmatch(text.casefold()))
+        column = table.glance(name)
+        totals = column.matches(lambda text: _TOTAL.fullmatch(text.casefold()))
+        if of_counts and not (wider := column.matches(lambda t: _ALL.fullmatch(fold(t)))).all():
+            totals |= wider
         table = _without(table, name, totals, "looks like a totals row")
     return table
 
 
-def without_sums(table: Table, keys: Sequence[str], counts: Sequence[str]) -> Table:
-    """Deal with a label, in any column, whose `counts` are the sums of other labels'.
+def without_sums(whole: Table, keys: Sequence[str], counts: Sequence[str]) -> Table:
+    """The same for a table of `counts`, in which totals under any name are told by their sums.
 
-    They must be so for every combination of the other `keys`. The first of those is the amount.
+    A label's counts must be the sums of other labels' for every combination of the other `keys`,
+    the first of which is the amount. The last row need only be the sum of all the rest.
     """
+    table = without_totals(whole, keys, of_counts=True)
     if table.options.totals == "keep" or table.cells.empty:
         return table
     keys, counts = list(map(table.header, keys)), list(map(table.header, counts))
+    sizes = _sizes(whole, counts)
+    is_data = whole.cells.index.isin(table.cells.index)
+    if (sizes[~is_data] == sizes[is_data].sum()).all(axis=1).any():
+        return table  # a total that was named adds up, so any other sum is chance
+    sign = "has counts that are the sums of other rows'"
     for name in table.cells.columns.drop_duplicates(keep=False).drop(counts, errors="ignore"):
         while (rows := _sums_in(table, name, keys, counts)).any():
-            table = _without(table, name, rows, "has counts that are the sums of other rows'")
-    return table
+            table = _without(table, name, rows, sign)
+    sizes = _sizes(table, counts).to_numpy()
+    is_a_sum = (
+        len(table) > 2
+        and sizes[-1].max() >= _FEWEST_PEOPLE
+        and (sizes[:-1].sum(axis=0) == sizes[-1]).all()
+    )
+    return _without(table, keys[0], (np.arange(len(table)) == len(table) - 1) & is_a_sum, sign)
+
+
+def _sizes(table: Table, counts: list[str]) -> pd.DataFrame:
+    return pd.DataFrame({name: numbers.counts_or_zeros(table.glance(name)) for name in counts})
 
 
 def _without(table: Table, name: str, totals: Mask, sign: str) -> Table:
@@ -64,7 +88,7 @@ def _sums_in(table: Table, name: str, keys: list[str], counts: list[str]) -> Mas
     may_be_a_label = ~numbers.readable(column) | (name in keys[1:])
     if not may_be_a_label.any():
         return none
-    sizes = pd.DataFrame({each: numbers.counts_or_zeros(table.glance(each)) for each in counts})
+    sizes = _sizes(table, counts)
     by_level = sizes.groupby(column.codes).sum().to_numpy()
     for level, parts in _levels_and_parts(by_level):
         if not may_be_a_label[level] or by_level[level].max() < _FEWEST_PEOPLE:

@@ -20,23 +20,24 @@ _REGIONS = {
     "Pacific/Auckland": "NZST NZDT",
 }
 _ABBREVIATED = {short: zone for zone, names in _REGIONS.items() for short in names.split()}
-_UTC = re.compile(
-    r"(?<![a-zA-Z])(?i:utc|gmt)(?![a-z])(\s*(?P<sign>[-+−])(?P<hours>\d\d?)(:?(?P<minutes>\d\d))?)?"
-    r"|(?<=[a-z])(UTC|Utc|GMT)\b"
-)
+_AMERICAN = {"Eastern": "EST", "Central": "CST", "Mountain": "MST", "Pacific": "PST"}
+_OFFSET = re.compile(r"(?i:utc|gmt|\()\s*([-+−])(1[0-4]|0?\d)(?::?([0-5]\d))?(?!\d|\w| [a-z])")
+_UTC = re.compile(r"((?<![a-zA-Z])(?i:utc|gmt)|(?<=[a-z])(UTC|Utc|GMT))(?![a-z]|\s*[-+−]\d)")
 
 
-def zone_in(heading: str, study_zone: str | None) -> str | None:
-    """The zone that a heading states, as in "Submitted (UTC)" or "End (America/Denver)"."""
-    for name in re.findall(r"[A-Za-z]+(?:/[\w+-]+)+", heading):
+def zone_in(text: str, study_zone: str | None) -> str | None:
+    """The zone that some words state, as in "Submitted (UTC)" or "End (America/Denver)"."""
+    for name in re.findall(r"[A-Z][a-z]+(?:/[\w+-]+)+", text):
         if name in available_timezones():
             return str(name)
-    if utc := _UTC.search(heading):
-        hours, minutes = int(utc["hours"] or 0), int(utc["minutes"] or 0)
-        sign = "+" if utc["sign"] == "+" else "-"
+    if offset := _OFFSET.search(text):
+        hours, minutes, sign = int(offset[2]), int(offset[3] or 0), offset[1].replace("−", "-")
         return f"UTC{sign}{hours:02}:{minutes:02}" if hours or minutes else "UTC"
-    short = re.search(r"[(\[:]\s*([A-Z]{3,4})\s*([)\]]|$)", heading)
-    return _abbreviated(short[1], study_zone) if short else None
+    if _UTC.search(text):
+        return "UTC"
+    spelled = re.findall(rf"({'|'.join(_AMERICAN)})(?: Standard| Daylight)? Time", text)
+    names = [*(_AMERICAN[name] for name in spelled), *re.findall(r"\b[A-Z]{3,4}\b", text)]
+    return next(filter(None, (_abbreviated(name, study_zone) for name in names)), None)
 
 
 def _abbreviated(short: str, study_zone: str | None) -> str | None:

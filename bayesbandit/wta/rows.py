@@ -87,9 +87,10 @@ def usable_rows(table: Table, roles: Roles, drop_incomplete: bool) -> Table:
     """Without rows of totals and, if asked, rows with blanks."""
     labels = [*filter(None, [roles.wave, roles.cluster]), *roles.groups, *roles.covariates]
     keys = [roles.amount, *labels, *filter(None, [roles.batch, roles.prepaid])]
-    table = without_totals(table, keys)
     if counted := roles.trials or roles.failures:
         table = without_sums(table, keys, [counted, roles.response])
+    else:
+        table = without_totals(table, keys)
     table = _complete_rows(table, _blanks(table, roles, labels), drop_incomplete)
     if not len(table):
         raise InputError(f"{table.source} has no rows of data.")
@@ -218,7 +219,7 @@ def _timing(table: Table, name: str | None, offered: Floats) -> pd.Categorical:
 def _covariate(table: Table, name: str) -> Any:
     column = table.column(name)
     if codes.holds_quantities(column):
-        return numbers.numbers(column)
+        return numbers.numbers(codes.unlabelled(column))
     return _labels(table, name, MAX_LEVELS, "categories", "")
 
 

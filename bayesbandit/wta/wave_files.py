@@ -12,7 +12,7 @@ from bayesbandit.field.campaign import Campaign
 from bayesbandit.files import stored_kind
 from bayesbandit.names import fold
 from bayesbandit.tables.read import Source, read_table
-from bayesbandit.tables.table import ReadOptions, Table, header_key
+from bayesbandit.tables.table import ReadOptions, Table, cell_text, header_key
 from bayesbandit.tables.values import recoded
 
 
@@ -88,7 +88,13 @@ class WaveFile:
             texts = recoded(column, changes)
             if texts == column.texts():
                 log.warning("Recoding changed nothing in column %r of %s.", name, table.source)
-            table = with_column(table, column.name, column.spread(texts))
+            # The other codes keep their labels. New values are text, so that none is taken for one.
+            cells = [
+                code if new == old else cell_text(new)
+                for code, old, new in zip(column.values, column.texts(), texts, strict=True)
+            ]
+            changed = with_column(table, column.name, column.spread(cells))
+            table = replace(changed, value_labels=table.value_labels)
         return table
 
 

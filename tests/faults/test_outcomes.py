@@ -66,7 +66,24 @@ def study(cli):
         ("submissions_status.csv", f"{PROLIFIC} --outcome Status", "c1 c2"),
         ("submissions_status.csv", f"{PROLIFIC} --outcome Status --success approved", "c1"),
         ("submissions_status.csv", f"{PROLIFIC} --outcome Age --success 31 --success 28", "c1"),
+        (
+            "submissions_status.csv",
+            '--case-id "Participant id" --date "Completed at" --outcome "Completion code" '
+            "--success AB12CD --success NOCODE --success SCREEN1",
+            "c1 c2",
+        ),
         ("rejected_paid.csv", "", "c1 c3"),
+        (
+            "case_id,date,Survey Completed\nc1,2027-01-05,Yes\nc2,2027-01-05,No\n",
+            "--submissions",
+            "c1",
+        ),
+        (
+            "Timestamp,case_id,Age,Children\n2027/01/05 10:00 AM EST,c1,Rather not say,None\n"
+            "2027/01/05 10:20 AM EST,c2,32,2\n",
+            "--submissions",
+            "c1 c2",
+        ),
         ("utc_header.csv", '--submissions --date "Submit Date (UTC)"', "c1 c2"),
         (
             "date_placeholder.tab",
@@ -82,7 +99,7 @@ def study(cli):
             "",
             "c1",
         ),
-        ("case_id,outcome,date\nc1,1,2027-01-05\nc2,refusal,soon\nc3,other,1900-01-01\n", "", "c1"),
+        ("case_id,outcome,date\nc1,1,2027-01-05\nc2,refusal,soon\nc3,other,9999-12-31\n", "", "c1"),
     ],
 )
 def test_who_is_owed(study, file, options, owed):
@@ -105,24 +122,25 @@ def test_a_machines_dates(study):
         ("qc", "Approved", "Rejected"),
         ("loan_status", "approved", "rejected"),
         ("Screened out", "no", "yes"),
-        ("Approved?", "TRUE", "FALSE"),
+        ("HIT Status", "Accepted", "Rejected"),
+        ("Status", "Complete", "Completed - rejected"),
         ("Status", "APPROVED", "FLAGGED"),
         ("Status", "returned", "not returned"),
     ],
 )
 def test_a_column_that_may_be_a_status_is_asked_about(study, header, first, second):
     text = f"case_id,date,{header}\nc1,2027-01-05,{first}\nc2,2027-01-05,{second}\n"
-    assert f"--outcome {header}" in study.record(text, "--submissions", expect=2)
+    assert f"--outcome {header}" in study.record(text, "--submissions", 2).replace('"', "")
     study.record(text, f"--submissions --outcome '{header}' --success {first}")
     assert study.owed == ["c1"]
 
 
 def test_questions_are_not_taken_for_statuses(study):
     text = (
-        "SubmissionDate,caseid,KEY,status,employment_status,q1,q2,height,state,Refused\n"
-        "2027-01-05,c1,a,1,active,refused,Yes,1.1,Ohio,0\n"
-        "2027-01-05,c2,b,2,retired,other,No,2.1,Utah,1\n"
-        "2027-01-05,c3,c,2,student,unknown,No,1.2,Utah,1\n"
+        "SubmissionDate,caseid,KEY,status,job_status,school,finished,bmi_result,terminated\n"
+        "2027-01-05,c1,a,active,1,Completed primary,Yes,1.1,0\n"
+        "2027-01-05,c2,b,expired,2,Refused,No,2.5,1\n"
+        "2027-01-05,c3,c,expired,2,Other,No,3.2,1\n"
     )
     study.record(text)
     assert study.owed == ["c1", "c2", "c3"]
@@ -133,8 +151,27 @@ def test_returned_is_not_guessed_in_a_mail_survey(study):
     assert "'returned' is not an outcome" in study.record(text, expect=2)
 
 
-def test_naming_the_date_as_the_outcome_sets_a_status_aside(study):
-    study.record("case_id,date,status\nc1,2027-01-05,rejected\n", "--submissions --outcome date")
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("case_id,date,qc\nc1,2027-01-05,\nc2,2027-01-05,Rejected\n", "--submissions"),
+        ("case_id,date,dispcode\nc1,2027-01-05,22\nc2,2027-01-05,22\n", "--submissions"),
+        ("case_id,date,outcome,rejected\nc1,2027-01-05,1,\nc2,2027-01-05,1,x\n", ""),
+        ("SubmissionDate,caseid,KEY,status\n2027-01-05,c1,a,ok\n2027-01-05,c2,b,rejected\n", ""),
+        ("SubmissionDate,caseid,KEY,review_status\n2027-01-05,c1,a,1\n2027-01-05,c2,b,2\n", ""),
+    ],
+)
+def test_a_doubt_can_be_set_aside_by_its_columns_name(study, text, options):
+    advice = f"--ignore {text.splitlines()[0].split(',')[-1]}"
+    assert advice in study.record(text, options, expect=2)
+    study.record(text, f"{options} {advice}")
+    assert study.owed == ["c1", "c2"]
+
+
+@pytest.mark.parametrize("options", ["--ignore loan", "--ignore loan --outcome date"])
+def test_setting_a_question_aside_keeps_the_real_status(study, options):
+    text = "case_id,date,Status,loan\nc1,2027-01-05,APPROVED,rejected\nc2,2027-01-05,REJECTED,\n"
+    study.record(text, f"--submissions {options}")
     assert study.owed == ["c1"]
 
 
@@ -168,8 +205,17 @@ def test_limesurveys_quotas_and_its_times_that_may_be_utc(study):
     assert study.owed == ["c1"]
 
 
-def test_a_title_can_state_the_zone(study):
-    study.record("All times are in UTC\n\ncase_id,outcome,date\nc1,1,2027-01-11 02:00\n")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "All times are in UTC\n\ncase_id,outcome,date\nc1,1,2027-01-11 02:00\n",
+        "case_id,outcome,date\nc1,1,2027-01-11 02:00\n\nNote: times are CET.\n",
+        "case_id,outcome,date\nID,Result,End (GMT)\nc1,1,2027-01-11 02:00\n",
+        "case_id,outcome,date\nc1,1,2027-01-11 02:00 (UTC)\n",
+    ],
+)
+def test_wherever_the_zone_is_stated(study, text):
+    study.record(text)
     assert study.owed == ["c1"]
 
 
@@ -192,6 +238,19 @@ def test_a_later_export_takes_back_an_unpaid_complete_once_confirmed(study):
     assert study.owed == ["c4"]
     study.record(export("REJECTED", "APPROVED", "RETURNED"), "--submissions", as_of=15)
     assert study.owed == ["c2", "c4"]
+
+
+@pytest.mark.parametrize("rejected_on", ["2027-01-05", ""])
+def test_a_rejection_stands_though_the_complete_is_recorded_after_it(study, rejected_on):
+    study.record("case_id,outcome,date\nc1,partial,2027-01-05\n")
+    study.record(f"case_id,date,Status\nc1,{rejected_on},REJECTED\n", "--submissions")
+    assert "rejected them: c1" in study.record(
+        "Timestamp,case_id\n2027-01-05,c1\n", "--submissions"
+    )
+    assert study.owed == []
+    study.running.correct("c1", "complete", date="2027-01-05")
+    study.record(f"case_id,date,Status\nc1,{rejected_on},REJECTED\n", "--submissions")
+    assert study.owed == ["c1"]
 
 
 def test_a_rejected_second_submission_takes_nothing_back(study):

@@ -61,6 +61,9 @@ def test_labelled_arms_are_no_amounts(inspect):
         ({1: "Arm 1", 2: "Arm 2", 3: "ARM 3"}, None),
         ({1: "1. Control", 2: "2. Low", 3: "3. High"}, None),
         ({0: "Control", 1: "Treated"}, None),
+        ({1: "TRT1", 2: "TRT2", 3: "TRT3"}, None),
+        ({0: "Letter only", 5: "$5", 10: "USD 10"}, [0, 5, 10]),
+        ({1: "$0", 2: "$5 gift card", 3: "$1,000.50"}, [0, 5, 1000.5]),
         ({0: "No incentive", 5: "Five dollars", 20: "$20 gift card"}, [0, 5, 20]),
         ({1: "$0", 2: "$2.50", 3: "$10"}, [0, 2.5, 10]),
         ({0: "None", 1: "$5", 2: "$10"}, [0, 5, 10]),
@@ -71,6 +74,12 @@ def test_a_code_is_an_amount_only_if_its_label_says_so(inspect, labels, amounts)
     assert (
         "is a code, not a quantity" in found if amounts is None else list(found.amount) == amounts
     )
+
+
+def test_recoding_some_labels_leaves_the_others_as_they_were(inspect):
+    file = labelled([0, 5, 10], {0: "Control", 5: "Low", 10: "High"})
+    counts = inspect(file, "--amount x --response done --recode x:Low=10 --recode x:High=20")
+    assert counts.amount.tolist() == [0, 10, 20]
 
 
 def test_a_labelled_code_among_numbers_is_a_missing_value(inspect):
@@ -87,7 +96,8 @@ def test_a_labelled_code_among_numbers_is_a_missing_value(inspect):
         ([1, 2, 3, 4, 5, 6], {6: "Don't know"}, (1, 5)),
         ([0, 1, 2, 3, -1], {-1: "Proxy"}, (0, 3)),
         ([18, 30, 45, 90], {90: "90 or older"}, (18, 90)),
-        ([1, 2, 3, 4, 5], {1: "Not at all", 5: "Very"}, None),
+        ([0, 1, 2, 40, 89], {0: "Under a year", 89: "89 plus"}, (0, 89)),
+        ([1, 2, 3, 4, 5], {1: "Not at all", 5: "Very"}, (1, 5)),
         ([1, 2, 3], {1: "1", 2: "2", 3: "3"}, None),
         ([1, 2, 9], {1: "Male", 2: "Female", 9: "Refused"}, None),
     ],
@@ -104,7 +114,7 @@ def test_which_labelled_covariates_are_numbers(cli, values, labels, reach):
         ([18, 40, 79], [999]),
         ([18, 40, 79], [-9, -8]),
         ([0, 5, 10], [-99, 9999]),
-        ([1, 2, 3, 4, 5], [9]),
+        ([1, 2, 3, 4, 5], [8, 9]),
         ([0, 3, 10], [77, 88, 99]),
         ([18, 40, 79, 99], []),
         ([-3, -2, -1, 0, 1, 2, 3], []),
@@ -160,6 +170,13 @@ BY_REGION = (
         ("totals_all.csv", "", (400, 70)),
         ("totals_all.csv", "--group sex", (400, 70)),
         (BY_REGION, "", (300, 48)),
+        ("arm,dollars,invited,completed\na,0,100,10\nb,5,100,20\n,5,200,30\n", "", (200, 30)),
+        ("sex,dollars,invited,completed\nf,0,99,10\nm,0,99,20\nAll,0,200,30\n", "", (198, 30)),
+        (
+            "site,dollars,invited,completed\na,0,100,10\nb,0,100,12\nc,0,200,22\nTotal,0,400,44\n",
+            "",
+            (400, 44),
+        ),
         ("sex,dollars,invited,completed\n,0,50,9\nf,0,20,4\nm,0,30,5\n", "", (50, 9)),
         ("dollars,invited,completed\n0,100,10\n5,100,20\nOverall,200,30\n", "", (200, 30)),
     ],
@@ -216,6 +233,7 @@ def test_furniture_is_not_data(inspect, rows):
         "test,a@example.org\nc1,c1@example.org\nc2,c2@example.org\n",
         "c1,c1@example.org\nc2,c2@example.org\n\nc3,\n",
         "c1,c1@example.org\nc2,c2@example.org\nWard 3 East,\n",
+        "c1,c1@example.org\nc2,c2@example.org\n*West Coast,c3@example.org\n",
     ],
 )
 def test_unusual_cases_are_not_furniture(cli, rows):

@@ -136,7 +136,7 @@ def test_each_platforms_outcomes(record, text, options, outcomes):
         (
             "Timestamp,case_id,result\n2027-01-05,c1,Completed\n2027-01-05,c2,Wrong number\n",
             "--submissions",
-            "--outcome Timestamp",
+            "--ignore result",
         ),
         ("SubmissionDate,caseid,respondent_id,KEY\n2027-01-05,c1,c5,a\n", "", "'respondent_id'"),
         (EVENTS, "--skip-invalid", "events wave1_arm_1, wave2_arm_1"),
