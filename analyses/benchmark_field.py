@@ -39,8 +39,8 @@ def commands(study, code):
         field("create", "study.toml", "frame.csv")
         for week in range(4):
             day = date(2027, 3, 4) + timedelta(7 * week)
-            field("assign", "--on", day, "--out", "offers.csv")
-            ids = pd.read_csv(folder / "offers.csv", dtype=str)[["case_id"]]
+            field("assign", "--on", day, "--out", f"offers_{week}.csv")
+            ids = pd.read_csv(folder / f"offers_{week}.csv", dtype=str)[["case_id"]]
             done = ids[rng.random(len(ids)) < 0.3]
             days = [day + timedelta(lag) for lag in rng.integers(7, size=len(done)).tolist()]
             heard.append(done.assign(outcome="complete", date=days))

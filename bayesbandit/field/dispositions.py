@@ -40,14 +40,14 @@ _WORDINGS = {
     (COMPLETE, ""): "finished submitted approved awaitingreview pendingreview",
     (INELIGIBLE, ""): "noteligible overquota quotafull quotamet",
     (INELIGIBLE, SCREENED_OUT): "screenedout screenout disqualified",
-    (PARTIAL, ""): "started inprogress active unfinished partiallycompleted partiallycomplete",
+    (PARTIAL, ""): "started inprogress active unfinished partiallycompleted partiallyfinished",
     (REFUSAL, ""): "refused refuse declined optedout optout unsubscribed",
     (REFUSAL, BREAK_OFF): "breakoff timedout abandoned sessionexpired",
     (REFUSAL, RETURNED): "returned",
     (OTHER, REJECTED): "rejected notapproved",
     (NON_CONTACT, ""): "nocontact",
     (UNDELIVERABLE, ""): "undelivered bounced bounce hardbounce emailfailed",
-    (SILENT, ""): "sent delivered opened notstarted notresponded softbounce",
+    (SILENT, ""): "sent delivered opened notstarted notresponded softbounce skippedasduplicate",
 }
 _WORDS = {name.replace("-", ""): (place, "") for place, name in enumerate(OUTCOMES)}
 _WORDS |= {word: meaning for meaning, words in _WORDINGS.items() for word in words.split()}
@@ -93,7 +93,7 @@ def dispositions_among(texts: Sequence[str]) -> list[Disposition | None]:
 
 
 def _word(text: str) -> str:
-    return re.sub(r"[\s_\-–]", "", fold(text))
+    return re.sub(r"[\s_\-–.]", "", fold(text))
 
 
 def still_open(outcomes: Any, codes: Any) -> Mask:

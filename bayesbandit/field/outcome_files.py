@@ -69,9 +69,9 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
     platform = platforms.platform_of(table, named)
     if platform is None and how.submissions:
         platform = platforms.any_submissions(table, how.date)
-    table = _in_event(table, platform or _PLAIN, how.event)
+    table = _in_event(without_totals(table, []), platform or _PLAIN, how.event)
     if platform is None:
-        platform, table, by_platform = _PLAIN, without_totals(table, []), None
+        platform, by_platform = _PLAIN, None
         _check_plain(table, how, named)
     else:
         table, by_platform = _by_rules(table, platform)

@@ -31,11 +31,11 @@ from bayesbandit.tables.table import Column, Table, header_key
 _A_REVIEWERS = re.compile(r"(review|validation|approval)(status|state)")
 _A_PROGRAMS = re.compile(
     r"(submission|response|interview|survey|assignment|completion|final)?(status|disposition)"
-    r"|responsetype|dispcode|(is|survey|interview)?(finished|completed?|approved)"
+    r"|responsetype|dispcode|(is|survey|interview)?(finished|completed?|approved)(survey)?"
 )
-_LIKE_A_STATUS = re.compile(r"status|outcome|result|dispo")
-# In a cell, or as a header over ticks.
+_LIKE_A_STATUS = re.compile(r"status|outcome|result|dispo|^state$")
 _DENIAL = re.compile(r"rejected|not ?approved|screen(ed)?[ _-]?out|disqualified")
+_A_REJECTIONS = re.compile(r"reject(ed|ion)?(time|date|at|reason)?|screen(ed)?out|disqualified")
 _FEW_VALUES, _FEW_WORDS, _ROWS_LOOKED_AT = 12, 4, 1000
 
 
@@ -91,7 +91,8 @@ class Statuses:
         programs = {column.name for column in self.programs}
         for name in self.names:
             like_a_status = name in programs or _LIKE_A_STATUS.search(_key(name))
-            if not like_a_status and len(top.glance(name).values) > _FEW_VALUES:
+            is_suspect = like_a_status or _A_REJECTIONS.fullmatch(_key(name))
+            if not is_suspect and len(top.glance(name).values) > _FEW_VALUES:
                 continue
             column = self.table.glance(name)
             doubted = _denied_in(column)
@@ -142,10 +143,10 @@ def _said_in(column: Column) -> tuple[Outcomes, Mask]:
 
 
 def _denied_in(column: Column) -> Mask:
-    if _DENIAL.search(fold(column.name)) and len(column.name.split()) <= _FEW_WORDS:
-        return column.matches(
-            lambda text: values.YES_NO.get(values.answer_key(text), fold(text) == "x")
-        )
+    """The rows that are denied outright: in a few words, or by any mark under such a header."""
+    if _A_REJECTIONS.fullmatch(_key(column.name)):
+        is_a_no = column.matches(lambda text: values.YES_NO.get(values.answer_key(text)) is False)
+        return ~values.missing(column) & ~is_a_no
     return column.matches(
         lambda text: len(text.split()) <= _FEW_WORDS and _DENIAL.search(fold(text))
     )

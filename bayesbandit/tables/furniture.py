@@ -60,30 +60,29 @@ def _footnotes(body: pd.DataFrame, columns: int) -> list[int]:
 def _labels(body: pd.DataFrame) -> list[int]:
     """The first row, if it has words where others have numbers, and nothing that a case would."""
     first, *rest = _texts(body.head(_ROWS_LOOKED_AT))
-    words_over_numbers = 0
-    for text, *below in zip(first, *rest, strict=True):
-        if fold(text) in MISSING:
+    over_numbers = over_digits = 0
+    for text, *cells in zip(first, *rest, strict=True):
+        below = [cell for cell in cells if fold(cell) not in MISSING]
+        if fold(text) in MISSING or not below:
             continue
-        is_an_answer = fold(text) in YES_NO and not fold(text).startswith("complete")
-        is_like_them = _has_digit(text) and _shapes(text) & set().union(*map(_shapes, below))
-        if (
-            text in below
-            or is_like_them
-            or is_an_answer
-            or "@" in text
-            or _NUMBER_OR_DATE.fullmatch(text)
-        ):
+        if _could_be_data(text, below):
             return []
-        filled = [cell for cell in below if fold(cell) not in MISSING]
-        are_numbers = all(map(_NUMBER_OR_DATE.fullmatch, filled))
-        have_digits = all(map(_has_digit, filled)) and not _has_digit(text)
-        words_over_numbers += bool(filled) and (are_numbers or have_digits)
-    return [body.index[0]] if words_over_numbers >= 2 else []
+        if all(map(_NUMBER_OR_DATE.fullmatch, below)):
+            over_numbers += 1
+        elif all(map(_has_digit, below)) and not _has_digit(text):
+            over_digits += 1
+    return [body.index[0]] if over_numbers and over_numbers + over_digits >= 2 else []
 
 
-def _shapes(text: str) -> set[str]:
-    """What ids or times of one kind share: all but the digits, or length and punctuation."""
-    return {re.sub(r"\d+", "0", text), re.sub(r"[^\W_]", "x", text) * (len(text) > 5)} - {""}
+def _could_be_data(text: str, below: list[str]) -> bool:
+    is_an_answer = fold(text) in YES_NO and not fold(text).startswith("complete")
+    if text in below or is_an_answer or "@" in text or _NUMBER_OR_DATE.fullmatch(text):
+        return True
+    # Ids and times of one kind differ only in their digits, or else are codes of one length.
+    if re.sub(r"\d+", "0", text) in {re.sub(r"\d+", "0", cell) for cell in below}:
+        return True
+    is_a_code = len(text) > 3 and text.isalnum() and (text.isupper() or _has_digit(text))
+    return is_a_code and all(len(cell) == len(text) and not cell.isdecimal() for cell in below)
 
 
 def _has_digit(text: str) -> bool:

@@ -83,7 +83,7 @@ def _without(table: Table, name: str, totals: Mask, sign: str) -> Table:
 def _sums_in(table: Table, name: str, keys: list[str], counts: list[str]) -> Mask:
     """The rows of the first label in a column that sums up others."""
     column, none = table.glance(name), np.zeros(len(table), bool)
-    if not 3 <= len(column.values) <= _MOST_LEVELS:
+    if not 2 <= len(column.values) <= _MOST_LEVELS:
         return none
     may_be_a_label = ~numbers.readable(column) | (name in keys[1:])
     if not may_be_a_label.any():
@@ -94,16 +94,22 @@ def _sums_in(table: Table, name: str, keys: list[str], counts: list[str]) -> Mas
         if not may_be_a_label[level] or by_level[level].max() < _FEWEST_PEOPLE:
             continue
         rows = column.codes == level
-        signed = sizes.mul(np.isin(column.codes, parts) - rows.astype(int), axis=0)
         cells = [_spellings(table, key) for key in keys if key != name] or [none]
-        is_rare = len(by_level) <= _FEW_LEVELS or len(parts) == len(by_level) - 1 or rows.sum() > 1
+        if len(parts) == 1:  # the same people twice, as by sex and then by age
+            within = pd.DataFrame(cells).T[rows].value_counts()
+            is_rare = name not in keys and len(within) > 1 and within.min() > 1
+        else:
+            is_rare = (
+                len(by_level) <= _FEW_LEVELS or len(parts) == len(by_level) - 1 or rows.sum() > 1
+            )
+        signed = sizes.mul(np.isin(column.codes, parts) - rows.astype(int), axis=0)
         if is_rare and not signed.groupby(cells).sum().to_numpy().any():
             return np.asarray(rows)
     return none
 
 
 def _levels_and_parts(sizes: Floats) -> Iterator[tuple[int, list[int]]]:
-    """Each level that is as large as all the others, or as several just before or after it."""
+    """Each level that is as large as all the others, or as some just before or after it."""
     running = np.vstack([np.zeros(sizes.shape[1]), sizes.cumsum(axis=0)])
     reached_at = {tuple(sums): place for place, sums in enumerate(running)}
     for level, size in enumerate(sizes):
@@ -112,7 +118,7 @@ def _levels_and_parts(sizes: Floats) -> Iterator[tuple[int, list[int]]]:
         start = reached_at.get(tuple(running[level] - size), level)
         stop = reached_at.get(tuple(running[level + 1] + size), level + 1)
         for parts in (range(start, level), range(level + 1, stop)):
-            if len(parts) > 1:
+            if parts:
                 yield level, list(parts)
 
 

@@ -25,7 +25,7 @@ YES_NO = {
 }
 # What R, Stata, SQL and spreadsheets write for a missing value. In a label these are just text.
 MISSING = {"", "na", "n/a", "nan", "null", ".", "#n/a", "##n/a##"}
-_SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+?\d+")
+_A_FLOAT = re.compile(r"\d([.,]\d+)?[eE]\+?\d+|\d{16,}\.0")  # as programs write long ones
 _RANGE = re.compile(r"\d+ ?[-–/] ?\d+|\d+ ?\+|(<|under) ?\d+")
 _AS_A_DATE = re.compile(
     r"\d{4}-\d\d-\d\d( 00:00:00)?|\d\d?[/.]\d\d?[/.]\d{2,4}"
@@ -83,7 +83,7 @@ def ids(column: Column) -> NDArray[Any]:
         [
             bool(text) and (value % 1 != 0 or abs(value) >= exact_below)
             if isinstance(value, float)
-            else ("+" in text or "." in text) and bool(_SCIENTIFIC.fullmatch(text))
+            else ("+" in text or "." in text) and bool(_A_FLOAT.fullmatch(text))
             for value, text in zip(column.values, texts, strict=True)
         ],
         f"is an id that was stored as a number, and may have been rounded: its type holds only "

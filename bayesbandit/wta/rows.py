@@ -134,7 +134,7 @@ def _blanks(table: Table, roles: Roles, labels: list[str]) -> dict[str, Mask]:
     blanks = {name: codes.missing(table.column(name)) for name in quantities}
     blanks |= {name: values.missing(table.column(name)) for name in counts}
     blanks |= {name: table.column(name).blank() for name in labels if name not in measured}
-    for name in [roles.amount, *labels]:
+    for name in [roles.amount, *(name for name in labels if name not in measured)]:
         _check_not_merged(table, name)
     return blanks
 
@@ -144,10 +144,8 @@ def _check_not_merged(table: Table, name: str) -> None:
     column = table.column(name)
     blank = column.blank()
     labels = column.codes[~blank]
-    each_heads_blanks = (
-        len(labels) > 1 and not blank[0] and np.append(blank[1:], False)[~blank].all()
-    )
-    if each_heads_blanks and (labels[1:] != labels[:-1]).all():
+    head_blanks = np.append(blank[1:], False)[~blank].sum()
+    if head_blanks >= max(2, len(labels) / 2) and not blank[0] and np.diff(labels).all():
         table.fail(name, blank, "seems to belong to a merged cell. Repeat the label on every row.")
 
 

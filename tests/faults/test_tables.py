@@ -170,6 +170,12 @@ BY_REGION = (
         ("totals_all.csv", "", (400, 70)),
         ("totals_all.csv", "--group sex", (400, 70)),
         (BY_REGION, "", (300, 48)),
+        (
+            "by,level,dollars,invited,completed\nsex,f,0,60,7\nsex,m,0,40,3\nsex,f,5,60,15\n"
+            "sex,m,5,40,5\nage,young,0,30,2\nage,old,0,70,8\nage,young,5,30,9\nage,old,5,70,11\n",
+            "",
+            (200, 30),
+        ),
         ("arm,dollars,invited,completed\na,0,100,10\nb,5,100,20\n,5,200,30\n", "", (200, 30)),
         ("sex,dollars,invited,completed\nf,0,99,10\nm,0,99,20\nAll,0,200,30\n", "", (198, 30)),
         (
@@ -238,6 +244,12 @@ def test_furniture_is_not_data(inspect, rows):
 )
 def test_unusual_cases_are_not_furniture(cli, rows):
     Path("frame.csv").write_text(f"case_id,email\n{rows}")
+    assert len(bb.Contacts("frame.csv").ids) == 3
+
+
+def test_a_first_case_without_numbers_is_no_second_header(cli):
+    rows = "KXQP,Rose Cottage,unknown\nA7B2,12 High St,555\nC9D1,3 Low Rd,556\n"
+    Path("frame.csv").write_text(f"case_id,address,phone\n{rows}")
     assert len(bb.Contacts("frame.csv").ids) == 3
 
 
