@@ -1,4 +1,4 @@
-"""Read the ledger's two largest tables, which is most of a command's time in a large study."""
+"""Read the ledger's largest tables, which is most of a command's time in a large study."""
 
 import sqlite3
 from typing import Any, NamedTuple
@@ -35,22 +35,34 @@ class OfferRows(NamedTuple):
 class LargeTables(NamedTuple):
     cases: CaseRows
     offers: OfferRows
+    outcomes: pd.DataFrame  # in the order that they were added
     through_entry: int
 
 
 def large_tables(database: sqlite3.Connection, earlier: LargeTables | None) -> LargeTables:
-    """Read both tables or, where their `earlier` rows still stand, only the new offers."""
-    if earlier and not _only_offers_can_be_new(database, earlier.through_entry):
+    """Read them all or, where their `earlier` rows still stand, only what is new."""
+    if earlier and not _has_only_grown(database, earlier.through_entry):
         earlier = None
     after = earlier.through_entry if earlier else 0
-    offers = read_large(database, "offers", *OfferRows._fields, after_entry=after)
-    if earlier:
-        offers = list(map(np.concatenate, zip(earlier.offers, offers, strict=True)))
-    cases = earlier.cases if earlier else _cases_in(database)
-    return LargeTables(cases, OfferRows(*offers), last_entry(database))
+    offers = OfferRows(*read_large(database, "offers", *OfferRows._fields, after_entry=after))
+    outcomes = query(
+        database,
+        "SELECT * FROM outcomes WHERE entry > ? AND entry IN standing ORDER BY rowid",
+        after,
+    )
+    if not earlier:
+        return LargeTables(_cases_in(database), offers, outcomes, last_entry(database))
+    both = map(np.concatenate, zip(earlier.offers, offers, strict=True))
+    return LargeTables(
+        earlier.cases,
+        OfferRows(*both) if len(offers.position) else earlier.offers,
+        pd.concat([earlier.outcomes, outcomes], ignore_index=True),
+        last_entry(database),
+    )
 
 
-def _only_offers_can_be_new(database: sqlite3.Connection, since: int) -> bool:
+def _has_only_grown(database: sqlite3.Connection, since: int) -> bool:
+    """And not by cases, which only an amendment adds."""
     statement = "SELECT 1 FROM entries WHERE entry > ? AND kind IN ('undo', 'amendment')"
     return database.execute(statement, [since]).fetchone() is None
 

@@ -107,7 +107,7 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
         **{name: own[told] for name, own in found._asdict().items()},
         **days._asdict(),
         "zones": pd.Series(zones, table.cells.index, dtype=object),
-        "approved": statuses.approved()[told],
+        "approved": statuses.approved(named)[told],
         "day_if_utc": if_utc.day,
         "overruled": (finished & (found.outcome != COMPLETE))[told],
     }

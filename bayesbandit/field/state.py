@@ -118,8 +118,9 @@ class StudyState:
         logged = read(database, "probabilities", "selection, probability").astype(float)
         self.selections = logged.selection.to_numpy().reshape(self.shape)
         self.probabilities = logged.probability.to_numpy().reshape(self.shape)
-        self.outcome_log = read(database, "outcomes")
-        self.offers = self._offers()
+        self.outcome_log = self._large.outcomes
+        has_no_new_offers = earlier is not None and earlier._large.offers is self._large.offers
+        self.offers: Offers = earlier.offers if earlier and has_no_new_offers else self._offers()
         self.invitations, self.payments = self._invitations(database)
 
         # An import speaks only for the batches that were out when it was made.
@@ -164,11 +165,18 @@ class StudyState:
         latest = first.copy()
         latest[offers.invitation[invited:]] = np.arange(invited, len(offers.case))
 
-        def last(rows: pd.DataFrame, values: Any, otherwise: Any) -> NDArray[Any]:
-            kept = ~rows.position.duplicated(keep="last").to_numpy()
-            result = np.full(invited, otherwise, dtype=values.dtype)
-            result[np.searchsorted(position, rows.position.to_numpy(np.int64)[kept])] = values[kept]
-            return result
+        def last_of(rows: pd.DataFrame) -> Callable[[Any, Any], NDArray[Any]]:
+            """For each invited case, a value from its last row, or another if it has none."""
+            positions = pd.Index(rows.position.to_numpy(np.int64))
+            kept = ~positions.duplicated(keep="last")
+            places = np.searchsorted(position, positions[kept])
+
+            def last(values: Any, otherwise: Any) -> NDArray[Any]:
+                result = np.full(invited, otherwise, dtype=values.dtype)
+                result[places] = values[kept]
+                return result
+
+            return last
 
         paid = read(database, "payments", "position, payout, attempt").astype(np.int64)
         payments = Payments(
@@ -183,6 +191,7 @@ class StudyState:
             "SELECT * FROM (SELECT entry, position FROM unused_rows WHERE outcome = 'complete' "
             "UNION SELECT entry, position FROM claims) WHERE entry IN standing ORDER BY entry",
         )
+        outcome, correction, claim, payment = map(last_of, (log, corrections, claims, paid))
         invitations = Invitations(
             case=offers.case[:invited],
             position=position,
@@ -190,16 +199,16 @@ class StudyState:
             offer=offers.offer[:invited],
             batch=offers.batch[:invited],
             latest=latest,
-            outcome=last(log, _places(log.outcome, OUTCOMES), 0),
-            code=last(log, log.code.to_numpy(), ""),
-            day=last(log, _days(log.day), NO_DAY),
-            reason=last(log, log.reason.to_numpy(object), None),
-            zones=last(log, log.zones.to_numpy(object), None),
-            corrected_in=last(corrections, corrections.entry.to_numpy(np.int64), 0),
-            overruled_through=last(corrections, _days(corrections.overrules), NO_DAY),
-            claimed_in=last(claims, claims.entry.to_numpy(np.int64), 0),
-            payout=last(paid, payments.payout, 0),
-            paid_for=np.where(last(paid, payments.attempt, 0) == 2, latest, first),
+            outcome=outcome(_places(log.outcome, OUTCOMES), 0),
+            code=outcome(log.code.to_numpy(), ""),
+            day=outcome(_days(log.day), NO_DAY),
+            reason=outcome(log.reason.to_numpy(object), None),
+            zones=outcome(log.zones.to_numpy(object), None),
+            corrected_in=correction(corrections.entry.to_numpy(np.int64), 0),
+            overruled_through=correction(_days(corrections.overrules), NO_DAY),
+            claimed_in=claim(claims.entry.to_numpy(np.int64), 0),
+            payout=payment(payments.payout, 0),
+            paid_for=np.where(payment(payments.attempt, 0) == 2, latest, first),
         )
         return invitations, payments
 

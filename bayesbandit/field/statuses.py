@@ -34,8 +34,10 @@ _A_PROGRAMS = re.compile(
     r"|responsetype|dispcode|(is|survey|interview)?(finished|completed?|approved)(survey)?"
 )
 _LIKE_A_STATUS = re.compile(r"status|outcome|result|dispo|^state$")
-_DENIAL = re.compile(r"rejected|not ?approved|screen(ed)?[ _-]?out|disqualified")
 _A_REJECTIONS = re.compile(r"reject(ed|ion)?(time|date|at|reason)?|screen(ed)?out|disqualified")
+# Cells.
+_DENIAL = re.compile(r"rejected|not ?approved|screen(ed)?[ _-]?out|disqualified")
+_APPROVAL = re.compile(r"approved|.*validation_status_approved.*")  # the last in KoboToolbox
 _FEW_VALUES, _FEW_WORDS, _ROWS_LOOKED_AT = 12, 4, 1000
 
 
@@ -75,11 +77,11 @@ class Statuses:
             )
         return outcomes
 
-    def approved(self) -> Mask:
-        """The rows that a reviewer has passed, in so many words."""
+    def approved(self, named: str | None) -> Mask:
+        """The rows that are passed in so many words, by a reviewer or in the column `named`."""
         rows = np.zeros(len(self.table), bool)
-        for column in self.programs:
-            rows |= column.matches(lambda text: fold(text).replace("_", " ").endswith("approved"))
+        for column in [*self.programs, *map(self.table.glance, filter(None, [named]))]:
+            rows |= column.matches(lambda text: _APPROVAL.fullmatch(fold(text)))
         return rows
 
     def check(self, complete: Mask, has_named_one: bool) -> None:

@@ -253,6 +253,12 @@ def test_a_rejection_stands_though_the_complete_is_recorded_after_it(study, reje
     assert study.owed == ["c1"]
 
 
+def test_an_approval_in_the_named_column_lifts_a_rejection(study):
+    for status in ("rejected", "approved"):
+        study.record(f"case_id,date,qc\nc1,2027-01-05,{status}\n", "--outcome qc")
+    assert study.owed == ["c1"]
+
+
 def test_a_rejected_second_submission_takes_nothing_back(study):
     study.record("SubmissionDate,caseid,KEY,ReviewState\n2027-01-05,c1,a,\n2027-01-05,c2,b,\n")
     later = "2027-01-05,c1,a,\n2027-01-05,c1,c,rejected\n2027-01-09,c2,d,rejected\n"
