@@ -93,17 +93,17 @@ def _sums_in(table: Table, name: str, keys: list[str], counts: list[str]) -> Mas
     for level, parts in _levels_and_parts(by_level):
         if not may_be_a_label[level] or by_level[level].max() < _FEWEST_PEOPLE:
             continue
-        rows = column.codes == level
+        rows, in_parts = column.codes == level, np.isin(column.codes, parts)
         cells = [_spellings(table, key) for key in keys if key != name] or [none]
         if len(parts) == 1:  # the same people twice, as by sex and then by age
-            within = pd.DataFrame(cells).T[rows].value_counts()
-            is_rare = name not in keys and len(within) > 1 and within.min() > 1
+            per_cell = pd.DataFrame(cells).T[rows].value_counts()
+            is_telling = name not in keys and len(per_cell) > 1 and per_cell.min() > 1
         else:
-            is_rare = (
-                len(by_level) <= _FEW_LEVELS or len(parts) == len(by_level) - 1 or rows.sum() > 1
-            )
-        signed = sizes.mul(np.isin(column.codes, parts) - rows.astype(int), axis=0)
-        if is_rare and not signed.groupby(cells).sum().to_numpy().any():
+            is_of_all = len(parts) == len(by_level) - 1
+            beats_chance = len(by_level) <= _FEW_LEVELS or is_of_all or rows.sum() > 1
+            is_telling = beats_chance and in_parts.sum() > rows.sum()
+        differences = sizes.mul(in_parts - rows.astype(int), axis=0).groupby(cells).sum()
+        if is_telling and not differences.to_numpy().any():
             return np.asarray(rows)
     return none
 
