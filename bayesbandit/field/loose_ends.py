@@ -8,7 +8,6 @@ from typing import Self
 import pandas as pd
 
 from bayesbandit.display import log
-from bayesbandit.errors import command
 from bayesbandit.field import accounts, paying
 from bayesbandit.field.skipped_rows import unknown_ids
 from bayesbandit.field.state import StudyState
@@ -55,7 +54,7 @@ class LooseEnds:
             fact = fact.format(
                 count=f"{len(rows):,}", total=f"{rows.amount.sum():,.2f} {self.currency}"
             )
-            who = f" ({command('Campaign.status', 'field status')} names them)"
+            who = " (the study's status lists them)"
             if "case_id" in rows:
                 who = f": {listing(case_id or '(blank)' for case_id in rows.case_id)}"
             said.append(f"{fact}{who}. {remedy}")
@@ -64,7 +63,7 @@ class LooseEnds:
         ):
             said.append(
                 f"{summary} It was undone after it had been written{f' to {file}' * bool(file)}. "
-                "Whatever was sent of it is paid twice."
+                "If any of it had been sent, a later payout pays that twice."
             )
         return said
 
