@@ -9,7 +9,7 @@ import pandas as pd
 from bayesbandit.arrays import Ints, Mask
 from bayesbandit.display import log
 from bayesbandit.errors import command
-from bayesbandit.field.dispositions import COMPLETE, INELIGIBLE, OUTCOMES, REVOKING
+from bayesbandit.field.dispositions import COMPLETE, OUTCOMES, REVOKING
 from bayesbandit.field.schema import query, read
 from bayesbandit.field.state import StudyState
 from bayesbandit.names import listing
@@ -38,13 +38,13 @@ def merged(
     seen = pd.concat(
         [_as_rows(state, table) for table in (imported, read(database, "unused_rows"))]
     )
-    is_latest = as_of >= (state.last_import or as_of)
+    is_latest = state.is_latest_export(as_of)
 
     overruled = _overruled(database, state, rows)
-    barred = (invited.corrected_in > 0) & (invited.outcome == INELIGIBLE)
-    _say_what_corrections_did(state, rows, overruled | barred[rows.place])
+    barred = invited.stays_ineligible[rows.place]
+    _say_what_corrections_did(state, rows, overruled | barred)
     overruled |= _rejected_before(state, rows, seen, is_latest)
-    sound = rows[(rows.problem == "") & ~overruled & ~barred[rows.place]]
+    sound = rows[(rows.problem == "") & ~overruled & ~barred]
     revoked = _revoking(state, sound if is_latest else sound[:0])
     news = pd.concat([_news(state, sound[~sound.place.isin(revoked.place)]), revoked])
 
@@ -80,7 +80,7 @@ def _revoking(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that reject an unpaid complete: they have its day, or none, and no other stands."""
     invited, completed = state.invitations, rows.place[rows.outcome == COMPLETE]
     rows = rows[rows.code.isin(REVOKING) & ~rows.place.isin(completed)]
-    days_apart = abs(rows.day.to_numpy("datetime64[D]") - invited.day[rows.place]).astype(np.int64)
+    days_apart = _days_from_outcome(state, rows)
     is_that_one = (invited.outcome[rows.place] == COMPLETE) & ((days_apart <= 1) | ~rows.is_dated)
     return rows[is_that_one & (invited.payout[rows.place] == 0)].drop_duplicates("place")
 
@@ -136,11 +136,16 @@ def _redated(state: StudyState, rows: pd.DataFrame) -> Ints:
     """The invited cases whose complete is in these rows again, moved a day by a new time zone."""
     invited = state.invitations
     rows = rows[(rows.outcome == COMPLETE) & (invited.outcome[rows.place] == COMPLETE)]
-    place = rows.place.to_numpy()
-    days_apart = abs(rows.day.to_numpy("datetime64[D]") - invited.day[place]).astype(np.int64)
+    place, days_apart = rows.place.to_numpy(), _days_from_outcome(state, rows)
     zones, were = rows.zones.to_numpy(object), invited.zones[place]
     read_anew = pd.notna(zones) & pd.notna(were) & (zones != were)
     return np.setdiff1d(place[read_anew & (days_apart == 1)], place[days_apart == 0])
+
+
+def _days_from_outcome(state: StudyState, rows: pd.DataFrame) -> Ints:
+    """How far each row's day is from that of its case's outcome, either way."""
+    apart = rows.day.to_numpy("datetime64[D]") - state.invitations.day[rows.place]
+    return np.asarray(abs(apart).astype(np.int64))
 
 
 def _as_rows(state: StudyState, stored: pd.DataFrame) -> pd.DataFrame:

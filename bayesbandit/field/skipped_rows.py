@@ -24,7 +24,7 @@ _MANY_ROWS, _MANY_OF_ALL = 5, 0.2
 def located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
     """Add each row's `place` among the offers, its `problem` if any, and a day if it has none."""
     case = state.case_ids.get_indexer(rows.case_id)
-    place = pd.Index(state.invitations.case).get_indexer(case)
+    place = state.among_invited(case)
     offered = np.append(state.batch_days[state.invitations.batch], NO_DAY)[place]
     day = rows.day.to_numpy("datetime64[D]")
     unknown = case < 0
@@ -124,7 +124,7 @@ def changed_unknown_ids(
     """
     before, completes = unknown_ids(database), rows[rows.outcome == COMPLETE]
     recorded = completes.case_id[completes.problem == ""]
-    repeated = set(recorded) if before and as_of >= (state.last_import or as_of) else set()
+    repeated = set(recorded) if before and state.is_latest_export(as_of) else set()
     after = {
         case_id: file
         for case_id, file in before.items()

@@ -63,6 +63,11 @@ class Invitations:
     paid_for: Places  # the place among `Offers` of the promise that its payments add up to
 
     @property
+    def stays_ineligible(self) -> Mask:
+        """Those corrected to ineligible, which no import changes."""
+        return np.asarray((self.corrected_in > 0) & (self.outcome == INELIGIBLE))
+
+    @property
     def followed_up(self) -> Mask:
         return self.latest >= len(self.latest)
 
@@ -254,6 +259,13 @@ class StudyState:
         barred = had_one | may_have_completed | self.withdrawn[invited.case]
         return still_open(invited.outcome, invited.code) & ~barred & bool(self.study.follow_up)
 
+    def among_invited(self, cases: Places) -> Places:
+        """Some cases' places among the invited; −1 for any other."""
+        return np.asarray(pd.Index(self.invitations.case).get_indexer(cases))
+
+    def is_latest_export(self, as_of: date) -> bool:
+        return as_of >= (self.last_import or as_of)
+
     def in_force(self, invitation: Places, day: NDArray[Any]) -> Places:
         """For some invited cases, the place among `offers` of the latest one made by a day."""
         latest = self.invitations.latest[invitation]
@@ -304,8 +316,7 @@ class StudyState:
     def skipped(self) -> Mask:
         """The invited cases with an unused complete that no correction or review has settled."""
         invited = self.invitations
-        stays_ineligible = (invited.corrected_in > 0) & (invited.outcome == INELIGIBLE)
-        unsettled = (invited.claimed_in > invited.corrected_in) & ~stays_ineligible
+        unsettled = (invited.claimed_in > invited.corrected_in) & ~invited.stays_ineligible
         unsettled[unsettled] = ~np.isin(invited.code[unsettled], REVOKING)
         return np.asarray(unsettled)
 

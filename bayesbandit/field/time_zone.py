@@ -46,6 +46,8 @@ def with_days_settled(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.
 
 def _warn_if_utc_would_matter(state: StudyState, rows: pd.DataFrame) -> None:
     moved = rows[(rows.outcome == COMPLETE) & rows.day.notna() & (rows.day != rows.day_if_utc)]
+    if moved.empty:
+        return
     moved, place = _of_invited(state, moved)
     as_written, in_utc = (
         _owed(state, place, days.to_numpy("datetime64[D]"))
@@ -64,9 +66,7 @@ def _warn_if_utc_would_matter(state: StudyState, rows: pd.DataFrame) -> None:
 
 def _of_invited(state: StudyState, rows: pd.DataFrame) -> tuple[pd.DataFrame, Places]:
     """The rows of invited cases, and their places among those."""
-    if rows.empty:
-        return rows, np.zeros(0, np.int64)
-    place = pd.Index(state.invitations.case).get_indexer(state.case_ids.get_indexer(rows.case_id))
+    place = state.among_invited(state.case_ids.get_indexer(rows.case_id))
     return rows[place >= 0], place[place >= 0]
 
 
