@@ -27,7 +27,7 @@ _UTC = re.compile(r"((?<![a-zA-Z])(?i:utc|gmt)|(?<=[a-z])(UTC|Utc|GMT))(?![a-z]|
 
 def zone_in(text: str, study_zone: str | None) -> str | None:
     """The zone that some words state, as in "Submitted (UTC)" or "End (America/Denver)"."""
-    for name in re.findall(r"[A-Z][a-z]+(?:/[\w+-]+)+", text):
+    for name in re.findall(r"[A-Z][A-Za-z]+(?:/[\w+-]+)+", text):
         if name in available_timezones():
             return str(name)
     if offset := _OFFSET.search(text):

@@ -69,13 +69,19 @@ class WaveFile:
         renamed = {table.header(own): str(shared) for own, shared in self.rename.items()}
         taken = set(map(header_key, renamed.values()))
         kept = [name in renamed or header_key(name) not in taken for name in table.cells]
-        labels = {
-            renamed.get(name, name): own
-            for name, own in table.value_labels.items()
-            if name in renamed or header_key(name) not in taken
-        }
+
+        def under_shared_names[T](by_column: Mapping[str, T]) -> dict[str, T]:
+            return {
+                renamed.get(name, name): own
+                for name, own in by_column.items()
+                if name in renamed or header_key(name) not in taken
+            }
+
         table = replace(
-            table, cells=table.cells.loc[:, kept].rename(columns=renamed), value_labels=labels
+            table,
+            cells=table.cells.loc[:, kept].rename(columns=renamed),
+            value_labels=under_shared_names(table.value_labels),
+            merged=under_shared_names(table.merged),
         )
         for name, value in self.values.items():
             if table.has(name):

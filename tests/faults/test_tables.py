@@ -212,6 +212,8 @@ def test_merged_cells(inspect):
     book.active.merge_cells("C2:C3")
     book.save("shared_count.xlsx")
     assert "merged with the count above" in inspect("shared_count.xlsx", COUNTS, refused=True)
+    renamed = f"{COUNTS.replace('invited', 'n')} --rename invited=n"
+    assert "merged with the count above" in inspect("shared_count.xlsx", renamed, refused=True)
 
 
 def test_ranges_that_a_spreadsheet_made_dates_of(inspect):

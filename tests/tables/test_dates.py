@@ -112,6 +112,7 @@ def test_an_abbreviation_that_zones_share_is_the_studys_own_first():
         ("End (GMT-5)", "UTC-05:00"),
         ("End (UTC+05:30)", "UTC+05:30"),
         ("End [America/Denver]", "America/Denver"),
+        ("US/Eastern", "US/Eastern"),
         ("End (PST)", "America/Los_Angeles"),
         ("End Date (-08:00 GMT)", "UTC-08:00"),
         ("End (+01:00)", "UTC+01:00"),
