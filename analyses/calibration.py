@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.stats import chisquare, halfnorm
 
 import bayesbandit as bb
-from bayesbandit.wta.model_data import model_data_of
+from bayesbandit.wta.model.design import model_data_of
 
 FITS, BINS, THINNED = 200, 10, 199
 SCALARS = [

@@ -13,8 +13,8 @@ from scipy import stats
 
 from bayesbandit.allocation.delay_prior import horizon_of
 from bayesbandit.allocation.problem import problem_of
-from bayesbandit.beliefs.matching import prior_for
 from bayesbandit.planning.designs import flat_designs, without_floor
+from bayesbandit.priors.matching import prior_for
 
 WAVES = 1000
 

@@ -11,11 +11,11 @@ from common import WIDE_MENU, cases_of, panel_study, show
 
 from bayesbandit.allocation.history import no_homes
 from bayesbandit.allocation.problem import problem_of
-from bayesbandit.beliefs.matching import prior_for
-from bayesbandit.inference.effects import aipw, raw
-from bayesbandit.inference.experiment import Experiment
-from bayesbandit.numerics.streams import new_streams
+from bayesbandit.bandits.streams import new_streams
+from bayesbandit.estimators.effects import aipw, raw
+from bayesbandit.estimators.experiment import Experiment
 from bayesbandit.planning.fielding import Wave, field_wave, first_batch
+from bayesbandit.priors.matching import prior_for
 
 STUDIES = 2000
 ENOUGH = 400  # estimates of a contrast, for its coverage to be worth quoting

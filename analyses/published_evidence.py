@@ -19,7 +19,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit, logsumexp
 
 import bayesbandit as bb
-from bayesbandit.wta.evidence import Evidence, draw_studies, effect, rise
+from bayesbandit.wta.published.evidence import Evidence, draw_studies, effect, rise
 
 # Into today's dollars, roughly. Singer's are taken to be of 1999, and the doorstep surveys' of
 # 2010. A hundred kwacha was about a day's wage, which is taken to be like 200 dollars.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from common import show
 
-from bayesbandit.inference.representativeness import representativeness
+from bayesbandit.estimators.representativeness import representativeness
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.inference.test_composition import rare_answers, survey

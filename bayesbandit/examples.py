@@ -3,7 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
-from bayesbandit.names import position
+from bayesbandit._util.names import position
 
 _FILES = {"thornton": "thornton.csv", "panel": "simulated_panel.csv"}
 

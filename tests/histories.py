@@ -6,7 +6,7 @@ import bayesbandit as bb
 from bayesbandit.allocation.delay_prior import horizon_of
 from bayesbandit.allocation.history import History, no_homes
 from bayesbandit.allocation.problem import problem_of
-from bayesbandit.numerics.streams import new_streams
+from bayesbandit.bandits.streams import new_streams
 from bayesbandit.planning.fielding import Wave, field_wave, first_batch
 
 MEANS = np.array([[[0.1, 0.2, 0.4], [0.3, 0.35, 0.4]], [[0.2, 0.3, 0.5], [0.4, 0.5, 0.6]]])

@@ -8,14 +8,14 @@ does not fall when fewer of it are invited, which is why no group is ever left o
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import kernel
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.hulls import hulls_of
 from bayesbandit.allocation.outlook import Outlook, expected_rates
 from bayesbandit.allocation.problem import Problem, Weighting
 from bayesbandit.allocation.solver import solve
 from bayesbandit.allocation.supply import Supply, all_offers
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.jit import kernel
 
 _ROUNDS = 3
 _SWEEPS = 8

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats, Ints
+from bayesbandit._util.jit import hot, kernel
 from bayesbandit.allocation.delays import Delays, share_by
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.pooling import pooled_rates
 from bayesbandit.allocation.problem import Problem, batches_until_follow_up
 from bayesbandit.allocation.wave_level import level_evidence
-from bayesbandit.arrays import Floats, Ints
-from bayesbandit.numerics.jit import hot, kernel
-from bayesbandit.numerics.mixture import Mixture, normalise, update
+from bayesbandit.bandits.mixture import Mixture, normalise, update
 
 _NEGLIGIBLE = 1e-7  # a component with less weight is dropped, which saves most of the work
 

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import kernel, thin
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.households import HomeDraw, draw_homes, home_chances, safe_part
 from bayesbandit.allocation.pools import (
@@ -18,9 +20,7 @@ from bayesbandit.allocation.risk import risk_of
 from bayesbandit.allocation.rules import cheaper, proposal
 from bayesbandit.allocation.situation import Situation, situation_of
 from bayesbandit.allocation.supply import cheapest_offers, cost_of
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.jit import kernel, thin
-from bayesbandit.numerics.streams import Stream, uniform
+from bayesbandit.bandits.streams import Stream, uniform
 
 _EARLY_RISK = 0.1  # of the overspend risk, for all batches but the last together
 # If the cheapest batch is this likely to overspend, no other is looked for. Short of that, a dearer

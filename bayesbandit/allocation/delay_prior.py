@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesbandit.arrays import Floats, Ints
+from bayesbandit._util.arrays import Floats, Ints
 from bayesbandit.study.study import Study
 
 LATE_DAYS = 120  # a complete later than this after the window is counted on the last such day

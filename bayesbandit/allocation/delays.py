@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats, Ints
+from bayesbandit._util.jit import hot, kernel
 from bayesbandit.allocation.delay_prior import (
     REMINDER_CHANCES,
     REMINDER_SIZES,
     DelayPrior,
 )
 from bayesbandit.allocation.history import History
-from bayesbandit.arrays import Floats, Ints
-from bayesbandit.numerics.jit import hot, kernel
-from bayesbandit.numerics.mixture import log_evidence, normalise
+from bayesbandit.bandits.mixture import log_evidence, normalise
 
 _ROUGHNESS = 0.4  # how far a single day usually strays from a smooth curve: weekends, the post
 _ODD_SPAN = 0.1  # the chance that a span ignores the curve, as when a reminder falls in it

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import kernel
 from bayesbandit.allocation.hulls import hulls_of
 from bayesbandit.allocation.outlook import expected_rates
 from bayesbandit.allocation.problem import MOST_OF_EVEN, Problem
@@ -22,8 +24,6 @@ from bayesbandit.allocation.supply import (
     offer_cost,
     share_left_silent,
 )
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.jit import kernel
 
 # Even an offer that is among the best costs something when it is forced on many cases. So every
 # regret is raised by this part of the offer's cost, valued at the plan's average return on money.

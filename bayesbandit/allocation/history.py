@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats, Ints, Mask
+from bayesbandit._util.jit import kernel
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.arrays import Floats, Ints, Mask
-from bayesbandit.numerics.jit import kernel
 
 
 class Homes(NamedTuple):

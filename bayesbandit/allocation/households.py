@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats, Ints
+from bayesbandit._util.jit import hot, kernel
 from bayesbandit.allocation.history import Homes
 from bayesbandit.allocation.pools import most_costs
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.risk import risk_of
 from bayesbandit.allocation.rounding import WHOLE, most_that_rounding_adds, rounded
 from bayesbandit.allocation.situation import Situation
-from bayesbandit.arrays import Floats, Ints
-from bayesbandit.numerics.jit import hot, kernel
-from bayesbandit.numerics.streams import Stream
+from bayesbandit.bandits.streams import Stream
 
 NO_OFFER = -1
 

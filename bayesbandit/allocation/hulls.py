@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats, Ints
+from bayesbandit._util.jit import hot, kernel
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.supply import (
     OPTIONAL,
@@ -20,8 +22,6 @@ from bayesbandit.allocation.supply import (
     offer_cost,
     share_left_silent,
 )
-from bayesbandit.arrays import Floats, Ints
-from bayesbandit.numerics.jit import hot, kernel
 
 NONE = -1  # the favourite of those who get no offer
 

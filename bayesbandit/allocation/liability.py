@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import kernel
 from bayesbandit.allocation.beliefs import Beliefs
 from bayesbandit.allocation.delays import Delays
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.jit import kernel
 
 
 class Liability(NamedTuple):

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import kernel
 from bayesbandit.allocation.beliefs import Beliefs, beliefs_of
 from bayesbandit.allocation.delays import Delays, delays_of
 from bayesbandit.allocation.history import History, as_evidence
 from bayesbandit.allocation.liability import Liability, liability_of
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.jit import kernel
 
 
 class Outlook(NamedTuple):

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import kernel
 from bayesbandit.allocation.delays import share_by
 from bayesbandit.allocation.hulls import hulls_of
 from bayesbandit.allocation.outlook import expected_rates
@@ -20,8 +22,6 @@ from bayesbandit.allocation.supply import (
     in_time_for_follow_up,
     most_cost_of,
 )
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.jit import kernel
 
 _LAST_BATCH = 0.5  # of the others' size: the money held back against its risk is never used
 _PILOT = 1 / 3  # the most that goes out on the prior alone, which could be far too low

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import hot, kernel
 from bayesbandit.allocation.pooling_prior import PoolingPrior
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.jit import hot, kernel
 
 _MOST_STEPS = 12
 _SETTLED = 0.01  # in the square of a step, measured in standard errors

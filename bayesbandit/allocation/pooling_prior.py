@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesbandit.arrays import Floats, Ints
-from bayesbandit.beliefs.prior import Prior
-from bayesbandit.names import fold
-from bayesbandit.study.frame import Frame
+from bayesbandit._util.arrays import Floats, Ints
+from bayesbandit._util.names import fold
+from bayesbandit.priors.prior import Prior
+from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.study import Study
 
 MANY_GROUPS = 12

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import hot, kernel
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.rounding import WHOLE, most_that_rounding_adds, rounded
 from bayesbandit.allocation.situation import Situation
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.jit import hot, kernel
-from bayesbandit.numerics.streams import Stream
+from bayesbandit.bandits.streams import Stream
 
 
 @kernel

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats, Ints, Mask
+from bayesbandit._util.jit import hot
+from bayesbandit._util.money import in_units
 from bayesbandit.allocation.delay_prior import DelayPrior, delay_prior_of
 from bayesbandit.allocation.pooling_prior import PoolingPrior, pooling_prior_of
-from bayesbandit.arrays import Floats, Ints, Mask
-from bayesbandit.beliefs.prior import Prior
-from bayesbandit.money import in_units
-from bayesbandit.numerics.jit import hot
-from bayesbandit.numerics.mixture import Mixture
-from bayesbandit.policies.setup import POLICIES
-from bayesbandit.study.frame import Frame, targets_of
+from bayesbandit.bandits.mixture import Mixture
+from bayesbandit.bandits.setup import POLICIES
+from bayesbandit.priors.prior import Prior
+from bayesbandit.study.frame_summary import Frame, targets_of
 from bayesbandit.study.study import Study
 
 # The share of the effective sample that exploring may cost, unless the study sets its own floor.

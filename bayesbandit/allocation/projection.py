@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats, Ints
 from bayesbandit.allocation.decide import Batch, decide
 from bayesbandit.allocation.history import History, no_homes
 from bayesbandit.allocation.outlook import Outlook
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.situation import situation_of
-from bayesbandit.arrays import Floats, Ints
-from bayesbandit.numerics.streams import new_streams
+from bayesbandit.bandits.streams import new_streams
 
 
 def offers_to_come(problem: Problem, history: History, outlook: Outlook) -> Floats:

@@ -3,13 +3,13 @@
 import math
 from bisect import bisect_left
 
+from bayesbandit._util.display import chance_text
+from bayesbandit._util.money import MONEY_UNIT
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.risk import risk_of
 from bayesbandit.allocation.situation import situation_of
 from bayesbandit.allocation.supply import all_offers, cheapest_offers, least_plan, most_cost_of
-from bayesbandit.display import chance_text
-from bayesbandit.money import MONEY_UNIT
 
 
 def shortfall(problem: Problem, history: History) -> str | None:

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import hot, kernel
 from bayesbandit.allocation.outlook import Outlook
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.situation import Situation
 from bayesbandit.allocation.supply import cheapest_offers, most_cost_of
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.jit import hot, kernel
 
 
 @kernel

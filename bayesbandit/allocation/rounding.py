@@ -12,9 +12,9 @@ import math
 
 import numpy as np
 
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.jit import hot, kernel
-from bayesbandit.numerics.streams import Stream, uniform
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import hot, kernel
+from bayesbandit.bandits.streams import Stream, uniform
 
 WHOLE = 1e-9  # this close to a whole number is whole
 

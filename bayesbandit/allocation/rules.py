@@ -10,6 +10,8 @@ import math
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import hot, kernel, thin
 from bayesbandit.allocation.exploration import floor_of
 from bayesbandit.allocation.hulls import hulls_of
 from bayesbandit.allocation.outlook import Outlook, expected_rates
@@ -18,12 +20,10 @@ from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.situation import Situation
 from bayesbandit.allocation.solver import solve
 from bayesbandit.allocation.supply import all_offers, cost_of, least_plan, offer_cost
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.beta import upper_quantile
-from bayesbandit.numerics.jit import hot, kernel, thin
-from bayesbandit.numerics.streams import Stream, beta_with, gamma_constant, pick
-from bayesbandit.policies.kernel import cost_adjustment
-from bayesbandit.policies.state import BAYES_UCB, BUDGETED_THOMPSON, GAMMA, THOMPSON
+from bayesbandit.bandits.kernel import cost_adjustment
+from bayesbandit.bandits.special import upper_quantile
+from bayesbandit.bandits.state import BAYES_UCB, BUDGETED_THOMPSON, GAMMA, THOMPSON
+from bayesbandit.bandits.streams import Stream, beta_with, gamma_constant, pick
 
 _DRAWS = 128
 # With many groups, fewer draws will do: most of their noise evens out from group to group.

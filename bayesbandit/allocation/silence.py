@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bayesbandit._util.arrays import Ints
 from bayesbandit.allocation.delays import arrived_overall, possible_curves
 from bayesbandit.allocation.history import History, as_evidence
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.arrays import Ints
 
 _PRIOR_WORTH = 3.0  # in completes: the wave may well respond half or twice as much as forecast
 

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import kernel
 from bayesbandit.allocation.aim import aim_of
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.outlook import Outlook, outlook_of
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.supply import Supply, supply_of
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.jit import kernel
 
 
 class Situation(NamedTuple):

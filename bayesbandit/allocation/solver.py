@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats, Ints
+from bayesbandit._util.jit import hot, kernel
 from bayesbandit.allocation.hulls import NONE, Hulls, chance_of
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.supply import SILENT, SOURCES, Supply, share_left_silent
-from bayesbandit.arrays import Floats, Ints
-from bayesbandit.numerics.jit import hot, kernel
 
 
 @kernel

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats, Ints, Mask
+from bayesbandit._util.jit import hot, kernel
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.outlook import Outlook
 from bayesbandit.allocation.problem import Problem, batches_until_follow_up
-from bayesbandit.arrays import Floats, Ints, Mask
-from bayesbandit.numerics.jit import hot, kernel
 
 OPTIONAL = 0  # uninvited, and invited only if they are worth it
 BOUND = 1  # uninvited, and `release` will invite them in time for a follow-up

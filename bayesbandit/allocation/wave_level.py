@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import hot, kernel
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.arrays import Floats
-from bayesbandit.numerics.jit import hot, kernel
 
 # The chance that a wave's level is unlike its forecast, and the variance of its log ratio if so.
 _UNLIKE_FORECAST = 0.1

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from bayesbandit._util.consent import Consent, NeedsConfirmation
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.files import check_output, check_replacing
 from bayesbandit.cli.output import printable
-from bayesbandit.consent import Consent, NeedsConfirmation
-from bayesbandit.errors import InputError
-from bayesbandit.files import check_output, check_replacing
 
 Yes = Annotated[bool, typer.Option("--yes", help="Go ahead where this would otherwise ask.")]
 

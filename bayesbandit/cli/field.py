@@ -7,13 +7,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import bayesbandit as bb
+from bayesbandit._util.display import log
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.names import listing
 from bayesbandit.cli import options as shared
 from bayesbandit.cli.asking import Yes, confirmed
 from bayesbandit.cli.options import numbers_of, pairs_of, read_options, with_options
 from bayesbandit.cli.output import Format, say, show
-from bayesbandit.display import log
-from bayesbandit.errors import InputError
-from bayesbandit.names import listing
 
 app = shared.App(help="Run a study: assign offers, record outcomes, pay.", no_args_is_help=True)
 
@@ -374,7 +374,7 @@ def export(
     if out is None:
         show(table, form)
         return
-    from bayesbandit.field.outputs import check_replaceable
+    from bayesbandit.field.commands.outputs import check_replaceable
 
     confirmed(yes, lambda yes: check_replaceable(out, table, yes))
     bb.write_table(table, out)

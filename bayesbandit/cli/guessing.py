@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from bayesbandit.checks import number
+from bayesbandit._util.checks import number
+from bayesbandit._util.errors import InputError
 from bayesbandit.cli.options import numbers_of, pairs_of
-from bayesbandit.errors import InputError
 
 _PANEL = "Without past waves"
 

@@ -6,15 +6,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import bayesbandit as bb
+from bayesbandit._util.display import log
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.files import stored_kind
 from bayesbandit.cli import options as shared
 from bayesbandit.cli.asking import Yes, check_out
 from bayesbandit.cli.guessing import guess_options
 from bayesbandit.cli.options import amounts_of, pairs_of, read_options, with_options
 from bayesbandit.cli.output import Format, say, show
 from bayesbandit.cli.waves import Files, file_changes, wave_columns, wave_files
-from bayesbandit.display import log
-from bayesbandit.errors import InputError
-from bayesbandit.files import stored_kind
 
 Priors = Annotated[
     list[str] | None, Option(help="A prior of the model, as name=value. Repeatable.")

@@ -11,11 +11,11 @@ from typing import Annotated, Any
 
 import typer
 
+from bayesbandit._util.display import log
+from bayesbandit._util.errors import InputError, command_line
 from bayesbandit.cli import field, learn, planning, reporting
 from bayesbandit.cli.options import App
 from bayesbandit.cli.output import printable, say, show
-from bayesbandit.display import log
-from bayesbandit.errors import InputError, command_line
 from bayesbandit.version import __version__
 
 app = App(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -42,7 +42,7 @@ def demo(
     out: Annotated[Path | None, typer.Option(help="A new folder; by default demo-output.")] = None,
 ) -> None:
     """Run the whole journey on example data, and leave every file."""
-    from bayesbandit.demo.journey import run_demo
+    from bayesbandit.demo import run_demo
 
     def tell(result: Any) -> None:
         (say if isinstance(result, str) else show)(result)

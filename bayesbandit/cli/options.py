@@ -11,10 +11,10 @@ from typer import Argument, Option, Typer
 from typer.core import TyperCommand
 
 import bayesbandit as bb
-from bayesbandit.checks import number
+from bayesbandit._util.checks import number
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.names import fold, position
 from bayesbandit.cli.output import Format
-from bayesbandit.errors import InputError
-from bayesbandit.names import fold, position
 
 Form = Annotated[Format, Option("--format", help="How to print the result.")]
 Seed = Annotated[int | None, Option(help="Makes the result repeatable.")]

@@ -8,7 +8,7 @@ from enum import StrEnum
 from functools import partial
 from typing import Any
 
-from bayesbandit.display import amount_text, log
+from bayesbandit._util.display import amount_text, log
 
 _AMOUNT_COLUMNS = ("amount", "prepaid", "promised", "earlier", "against")
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # a terminal would act on these

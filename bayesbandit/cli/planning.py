@@ -7,15 +7,15 @@ from typing import Annotated, Any
 from typer import Argument, Option, prompt
 
 import bayesbandit as bb
-from bayesbandit.checks import number
+from bayesbandit._util.checks import number
+from bayesbandit._util.display import log
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.files import check_new, write_text
 from bayesbandit.cli import options as shared
 from bayesbandit.cli.asking import Yes, at_terminal, check_out, confirmed
 from bayesbandit.cli.guessing import guess_options
 from bayesbandit.cli.options import amounts_of, numbers_of, pairs_of, read_options, with_options
 from bayesbandit.cli.output import Format, say, show
-from bayesbandit.display import log
-from bayesbandit.errors import InputError
-from bayesbandit.files import check_new, write_text
 
 _FIRST_MENU = [0, 2, 5, 10, 20, 40]
 _MEDIAN_DAYS_QUESTION = (
@@ -52,7 +52,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented study file to edit; with --response, its prior too."""
-    from bayesbandit.field.drafting import draft_study, with_frame
+    from bayesbandit.cli.drafting import draft_study, with_frame
     from bayesbandit.frames.margins import read_margins
 
     check_new(out)

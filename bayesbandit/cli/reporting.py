@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import bayesbandit as bb
+from bayesbandit._util.display import log
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.files import fit_or_ledger
 from bayesbandit.cli import options as shared
 from bayesbandit.cli.asking import Yes, check_out, confirmed
 from bayesbandit.cli.options import amounts_of, pairs_of, read_options, with_options
-from bayesbandit.display import log
-from bayesbandit.errors import InputError
-from bayesbandit.files import fit_or_ledger
 
 
 @with_options(read=read_options)

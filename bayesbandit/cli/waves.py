@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import bayesbandit as bb
+from bayesbandit._util.errors import InputError
 from bayesbandit.cli.options import Groups, Success
-from bayesbandit.errors import InputError
 
 Files = Annotated[
     list[Path],

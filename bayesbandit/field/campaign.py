@@ -10,41 +10,41 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesbandit.checks import number, whole_number
-from bayesbandit.consent import Consent, Warned
-from bayesbandit.errors import InputError, argument
-from bayesbandit.field import (
+from bayesbandit._util.checks import number, whole_number
+from bayesbandit._util.consent import Consent, Warned
+from bayesbandit._util.errors import InputError, argument
+from bayesbandit._util.files import PathLike
+from bayesbandit._util.money import money
+from bayesbandit._util.names import names_of
+from bayesbandit.field.commands import (
     amending,
     assigning,
     closing,
     creating,
-    exports,
-    history,
-    ledger,
     paying,
-    payout_services,
     recording,
     slips,
+    undoing,
 )
-from bayesbandit.field.contacts import Contacts
-from bayesbandit.field.frame import read_more_cases
-from bayesbandit.field.gate import Change
-from bayesbandit.field.loose_ends import loose_ends_of
-from bayesbandit.field.outcome_files import Reading, outcome_table, outcomes_in
-from bayesbandit.field.outputs import check_replaceable
-from bayesbandit.field.state import StudyState
-from bayesbandit.files import PathLike
-from bayesbandit.money import money
-from bayesbandit.names import names_of
+from bayesbandit.field.commands.cases import read_more_cases
+from bayesbandit.field.commands.gate import Change
+from bayesbandit.field.commands.outputs import check_replaceable
+from bayesbandit.field.contacts import payout_services
+from bayesbandit.field.contacts.contacts import Contacts
+from bayesbandit.field.imports.outcome_files import Reading, outcome_table, outcomes_in
+from bayesbandit.field.ledger import connection
+from bayesbandit.field.ledger.state import StudyState
+from bayesbandit.field.results import exports
+from bayesbandit.field.results.loose_ends import loose_ends_of
 from bayesbandit.study.study import Study, as_study
-from bayesbandit.tables.dates import as_date
+from bayesbandit.tables.parse.dates import as_date
 from bayesbandit.tables.read import Source
 from bayesbandit.tables.table import ReadOptions
 from bayesbandit.tables.write import writing_table
 
 if TYPE_CHECKING:
-    from bayesbandit.field.results import Results
-    from bayesbandit.field.status import Status
+    from bayesbandit.field.results.results import Results
+    from bayesbandit.field.results.status import Status
 
 type Day = dt.date | str
 type Money = Decimal | float | str
@@ -98,7 +98,7 @@ class Campaign:
     def open(cls, path: PathLike) -> Self:
         """Open a ledger that `create` made."""
         campaign = cls(path)
-        with ledger.opened(campaign.path):
+        with connection.opened(campaign.path):
             return campaign
 
     @property
@@ -148,7 +148,7 @@ class Campaign:
             if out and not dry_run:
                 with writing_table(offers, out):
                     # No file may hold offers that are not stored.
-                    ledger.commit_and_go_on(change.database)
+                    connection.commit_and_go_on(change.database)
             return offers
 
     def record(
@@ -366,10 +366,10 @@ class Campaign:
         """An earlier payout again, as `pay` gave it. The other parameters are as for `pay`."""
         number = whole_number(number, "A payout's number", 1)
         payer = payout_services.service_named(service, out, contacts, dry_run)
-        with ledger.opened(self.path) as database:
+        with connection.opened(self.path) as database:
             delivers = number in paying.undelivered(database) and not dry_run
         # One that was delivered before changes nothing, so the ledger may be read-only.
-        with ledger.opened(self.path, write=delivers) as database:
+        with connection.opened(self.path, write=delivers) as database:
             change = Change(database, Warned() if dry_run else yes)
             rows = paying.earlier_payout(database, change.before, number)
             rows = self._addressed(rows, contacts, change, payer, remember=delivers)
@@ -419,7 +419,7 @@ class Campaign:
         """
         entry = None if entry is None else whole_number(entry, "An entry's number", 1)
         with self._changing(yes, bill_up_to) as change:
-            return history.undo(change, entry)
+            return undoing.undo(change, entry)
 
     def redate(
         self, entry: int, on: Day, *, yes: Consent = False, bill_up_to: Money | None = None
@@ -442,7 +442,7 @@ class Campaign:
         """
         entry, day = whole_number(entry, "An entry's number", 1), as_date(on, "on")
         with self._changing(yes, bill_up_to) as change:
-            return history.redate(change, entry, day)
+            return undoing.redate(change, entry, day)
 
     def log(self) -> pd.DataFrame:
         """Every change to the study, in order.
@@ -450,15 +450,15 @@ class Campaign:
         The columns are entry, kind, date, summary, whether it is undone and, for a correction or
         a withdrawal, its cases.
         """
-        with ledger.opened(self.path) as database:
-            return history.entries(database)
+        with connection.opened(self.path) as database:
+            return undoing.entries(database)
 
     def status(self) -> "Status":
         """Money, payouts, progress against targets, the projected end, and warnings."""
         from bayesbandit.field.forecasting import standing_of
-        from bayesbandit.field.status import status_of
+        from bayesbandit.field.results.status import status_of
 
-        with ledger.opened(self.path) as database:
+        with connection.opened(self.path) as database:
             state = StudyState(database)
             payouts, loose_ends = paying.payouts_of(database, state), loose_ends_of(database, state)
         return status_of(state, payouts, loose_ends, *standing_of(state))
@@ -492,14 +492,14 @@ class Campaign:
         -------
         Results
         """
-        from bayesbandit.field.attributes import attributes_in
-        from bayesbandit.field.results import results_of
+        from bayesbandit.field.results.attributes import attributes_in
+        from bayesbandit.field.results.results import results_of
 
         _check_together(frame, columns, "frame", "columns")
         _check_together(answers, items, "answers", "items")
-        with ledger.opened(self.path) as database:
+        with connection.opened(self.path) as database:
             state = StudyState(database)
-            payouts, undone = paying.payouts_of(database, state), history.undone_counts(database)
+            payouts, undone = paying.payouts_of(database, state), undoing.undone_counts(database)
             loose_ends = loose_ends_of(database, state)
         in_frame = attributes_in(frame, state, names_of(columns), case_id, read)
         answered = attributes_in(answers, state, names_of(items), case_id, read)
@@ -541,7 +541,7 @@ class Campaign:
         return contacts.joined_to(rows, change.doubts)
 
     def _state(self) -> StudyState:
-        with ledger.opened(self.path) as database:
+        with connection.opened(self.path) as database:
             return StudyState(database)
 
     @contextmanager
@@ -550,7 +550,7 @@ class Campaign:
     ) -> Iterator[Change]:
         """The transaction of every command that makes an entry, so that none misses the gate."""
         most = None if bill_up_to is None else money(bill_up_to, argument("bill_up_to"))
-        with ledger.opened(self.path, write=True) as database:
+        with connection.opened(self.path, write=True) as database:
             yield (change := Change(database, yes, most))
             change.settle()
             if dry_run:

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesbandit._util.arrays import Mask, Places
+from bayesbandit._util.money import in_units
 from bayesbandit.allocation.history import History, Roll, history_of, no_homes
 from bayesbandit.allocation.outlook import Outlook
 from bayesbandit.allocation.problem import Problem, problem_of
 from bayesbandit.allocation.risk import risk_of
 from bayesbandit.allocation.situation import Situation, situation_of
-from bayesbandit.arrays import Mask, Places
-from bayesbandit.field import accounts
-from bayesbandit.field.state import StudyState
-from bayesbandit.money import in_units
+from bayesbandit.field.ledger import accounts
+from bayesbandit.field.ledger.state import StudyState
 
 NEARLY_ALL_IN = 0.9
 

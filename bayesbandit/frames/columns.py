@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesbandit.arrays import Floats, Ints, Mask
-from bayesbandit.errors import InputError
-from bayesbandit.groups import Group
-from bayesbandit.names import fold
-from bayesbandit.tables import numbers, values
+from bayesbandit._util.arrays import Floats, Ints, Mask
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.names import fold
+from bayesbandit.study.groups import Group
+from bayesbandit.tables.parse import numbers, values
 from bayesbandit.tables.table import Table
 
 MAX_HOUSEHOLD = 50

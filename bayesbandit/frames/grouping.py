@@ -6,20 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayesbandit.arrays import Ints
-from bayesbandit.display import log
-from bayesbandit.errors import InputError
+from bayesbandit._util.arrays import Ints
+from bayesbandit._util.display import log
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.names import fold, listing, suggestion
 from bayesbandit.frames.columns import design_weights, groups_in, household_names, numbered
 from bayesbandit.frames.households import check_households
-from bayesbandit.groups import Group, labelled
-from bayesbandit.names import fold, listing, suggestion
-from bayesbandit.study.frame import Frame, Members, targets_of, unmet_margin
+from bayesbandit.study.frame_summary import Frame, Members, targets_of, unmet_margin
 from bayesbandit.study.group_keys import GroupKeys
+from bayesbandit.study.groups import Group, labelled
 from bayesbandit.study.study import MAX_GROUPS, Study
+from bayesbandit.tables.parse.totals import without_totals
+from bayesbandit.tables.parse.values import natural_order
 from bayesbandit.tables.read import read_table
 from bayesbandit.tables.table import ReadOptions, Table, header_key
-from bayesbandit.tables.totals import without_totals
-from bayesbandit.tables.values import natural_order
 
 
 def lists_its_groups(study: Study) -> bool:

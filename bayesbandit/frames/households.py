@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bayesbandit.arrays import Floats, Mask
-from bayesbandit.errors import InputError
-from bayesbandit.names import listing
-from bayesbandit.study.frame import Members
+from bayesbandit._util.arrays import Floats, Mask
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.names import listing
+from bayesbandit.study.frame_summary import Members
 from bayesbandit.study.study import Study
 
 

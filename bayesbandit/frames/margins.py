@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayesbandit.errors import InputError
-from bayesbandit.names import fold, listing
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.names import fold, listing
 from bayesbandit.study.group_keys import ROUNDING
-from bayesbandit.tables import numbers, values
+from bayesbandit.tables.parse import numbers, values
+from bayesbandit.tables.parse.totals import without_totals
 from bayesbandit.tables.read import Source, read_table
 from bayesbandit.tables.table import ReadOptions
-from bayesbandit.tables.totals import without_totals
 
 type Margins = dict[str, dict[str, float]]
 

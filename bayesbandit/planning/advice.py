@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.display import amount_text
+from bayesbandit._util.money import MAX_MONEY, MONEY_UNIT, in_units
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.arrays import Floats
-from bayesbandit.display import amount_text
-from bayesbandit.money import MAX_MONEY, MONEY_UNIT, in_units
 from bayesbandit.planning.designs import ADAPTIVE, Design, release_shortfall, without_floor
 from bayesbandit.planning.rehearsal import Rehearsal, Runs, standard_error
 from bayesbandit.study.study import Study

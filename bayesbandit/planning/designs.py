@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
 from bayesbandit.allocation.history import before_any_batch
 from bayesbandit.allocation.problem import Problem, problem_of
 from bayesbandit.allocation.release import shortfall
-from bayesbandit.arrays import Floats
-from bayesbandit.beliefs.matching import flat_prior
-from bayesbandit.beliefs.prior import Prior
-from bayesbandit.offers import Offer
-from bayesbandit.policies.state import BAYES_UCB, BUDGETED_THOMPSON, THOMPSON, UNIFORM
+from bayesbandit.bandits.state import BAYES_UCB, BUDGETED_THOMPSON, THOMPSON, UNIFORM
+from bayesbandit.priors.matching import flat_prior
+from bayesbandit.priors.prior import Prior
 from bayesbandit.study.describing import chances_text, offer_text
-from bayesbandit.study.frame import Frame
+from bayesbandit.study.frame_summary import Frame
+from bayesbandit.study.offers import Offer
 from bayesbandit.study.study import Study
 
 ORACLE = "oracle"

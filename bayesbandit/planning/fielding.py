@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats, Ints
+from bayesbandit._util.jit import hot, kernel
 from bayesbandit.allocation.decide import Batch, decide
 from bayesbandit.allocation.history import Homes, Roll, before_any_batch, history_of, no_homes
 from bayesbandit.allocation.households import NO_OFFER
 from bayesbandit.allocation.problem import Problem, batches_until_follow_up
-from bayesbandit.arrays import Floats, Ints
-from bayesbandit.numerics.jit import hot, kernel
-from bayesbandit.numerics.streams import Stream, uniform
+from bayesbandit.bandits.streams import Stream, uniform
 
 HOUSEHOLD_CORRELATION = 0.5  # of two members' answers, at the same rate
 _NEVER = 10**9

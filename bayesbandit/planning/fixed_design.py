@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.arrays import Floats
 from bayesbandit.planning.advice import NEGLIGIBLE
 from bayesbandit.planning.designs import (
     Design,

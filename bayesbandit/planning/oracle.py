@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
 from bayesbandit.allocation.aim import aim_of
 from bayesbandit.allocation.history import before_any_batch
 from bayesbandit.allocation.hulls import hulls_of
@@ -9,7 +10,6 @@ from bayesbandit.allocation.outlook import outlook_of
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.solver import solve
 from bayesbandit.allocation.supply import all_offers, supply_of
-from bayesbandit.arrays import Floats
 
 
 def best_offers(problem: Problem, cases: Floats, rates: Floats) -> Floats:

@@ -9,16 +9,14 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.checks import number, settled_seed, whole_number
+from bayesbandit._util.display import amount_text
+from bayesbandit._util.errors import InputError, argument, command
+from bayesbandit._util.files import PathLike
+from bayesbandit._util.money import MAX_MONEY, in_units
 from bayesbandit.allocation.problem import problem_of
-from bayesbandit.arrays import Floats
-from bayesbandit.beliefs.matching import prior_for, prior_of
-from bayesbandit.beliefs.prior import Prior
-from bayesbandit.checks import number, settled_seed, whole_number
-from bayesbandit.display import amount_text
-from bayesbandit.errors import InputError, argument, command
-from bayesbandit.files import PathLike
 from bayesbandit.frames.grouping import study_and_frame
-from bayesbandit.money import MAX_MONEY, in_units
 from bayesbandit.planning import advice, teaching
 from bayesbandit.planning.designs import (
     FIXED,
@@ -40,7 +38,9 @@ from bayesbandit.planning.rehearsal import Rehearsal, Runs, spread, summary
 from bayesbandit.planning.result import Plan
 from bayesbandit.planning.teaching import PRECISE
 from bayesbandit.planning.waves import all_homes, possible_delays, read_truth
-from bayesbandit.study.frame import Frame
+from bayesbandit.priors.matching import prior_for, prior_of
+from bayesbandit.priors.prior import Prior
+from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.study import Study, as_study
 from bayesbandit.tables.read import Source
 from bayesbandit.tables.table import ReadOptions

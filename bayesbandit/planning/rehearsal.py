@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.money import MONEY_UNIT
+from bayesbandit._util.parallel import map_chunks
 from bayesbandit.allocation.decide import Batch
 from bayesbandit.allocation.history import Homes
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.arrays import Floats
-from bayesbandit.inference.precision import margins_of_error
-from bayesbandit.money import MONEY_UNIT
-from bayesbandit.numerics.streams import Stream, new_streams
-from bayesbandit.parallel import map_chunks
+from bayesbandit.bandits.streams import Stream, new_streams
+from bayesbandit.estimators.precision import margins_of_error
 from bayesbandit.planning.fielding import (
     HOUSEHOLD_CORRELATION,
     Fielded,
@@ -23,7 +23,7 @@ from bayesbandit.planning.fielding import (
     first_batch,
 )
 from bayesbandit.planning.oracle import best_offers
-from bayesbandit.targets import Targets
+from bayesbandit.study.targets import Targets
 
 PRECISION_WAVES = 100  # enough for a median
 _OPENINGS = 23  # first batches, taken in turn. A prime, so that they pair evenly with the delays.

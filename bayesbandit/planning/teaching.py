@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from bayesbandit._util.arrays import Mask
+from bayesbandit._util.names import listing
 from bayesbandit.allocation.problem import problem_of
-from bayesbandit.arrays import Mask
-from bayesbandit.beliefs.prior import Prior
-from bayesbandit.names import listing
 from bayesbandit.planning.designs import Design, adapting_study, release_shortfall
 from bayesbandit.planning.rehearsal import PRECISION_WAVES, Rehearsal, Runs
-from bayesbandit.study.frame import Frame
+from bayesbandit.priors.prior import Prior
+from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.study import Study
 
 PRECISE = "precise"

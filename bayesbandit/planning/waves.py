@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.display import amount_text
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.names import fold
 from bayesbandit.allocation.delay_prior import (
     REMINDER_CHANCES,
     REMINDER_SIZES,
@@ -14,14 +18,10 @@ from bayesbandit.allocation.delay_prior import (
     horizon_of,
 )
 from bayesbandit.allocation.history import Homes, homes_of, no_homes
-from bayesbandit.arrays import Floats
-from bayesbandit.display import amount_text
-from bayesbandit.errors import InputError
-from bayesbandit.names import fold
-from bayesbandit.offers import PAYMENTS
-from bayesbandit.study.frame import Frame
+from bayesbandit.study.frame_summary import Frame
+from bayesbandit.study.offers import PAYMENTS
 from bayesbandit.study.study import Study
-from bayesbandit.tables import numbers, values
+from bayesbandit.tables.parse import numbers, values
 from bayesbandit.tables.read import Source, read_table
 from bayesbandit.tables.table import ReadOptions, Table
 

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bayesbandit import drawing
-from bayesbandit.drawing import embedded
+from bayesbandit._util import drawing
+from bayesbandit._util.drawing import embedded
 from bayesbandit.reports.many_groups import in_detail
 from bayesbandit.reports.page import render
-from bayesbandit.wta import figures
-from bayesbandit.wta.backtest import Backtest
-from bayesbandit.wta.effects import effects_of
-from bayesbandit.wta.findings import findings_of
-from bayesbandit.wta.overview import shares_invited
-from bayesbandit.wta.questions import Settings, fixed_columns
-from bayesbandit.wta.result import Fit
-from bayesbandit.wta.summaries import CLEAR
-from bayesbandit.wta.tested import ends_of
+from bayesbandit.wta.checks.backtest import Backtest
+from bayesbandit.wta.posterior import figures
+from bayesbandit.wta.posterior.covariate_effects import effects_of
+from bayesbandit.wta.posterior.findings import findings_of
+from bayesbandit.wta.posterior.fit import Fit
+from bayesbandit.wta.posterior.overview import shares_invited
+from bayesbandit.wta.posterior.questions import Settings, fixed_columns
+from bayesbandit.wta.posterior.summaries import CLEAR
+from bayesbandit.wta.posterior.tested import ends_of
 
 
 def fit_tables(

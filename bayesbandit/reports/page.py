@@ -4,7 +4,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bayesbandit.display import amount_text, chance, count, digits, percent, points
+from bayesbandit._util.display import amount_text, chance, count, digits, percent, points
 from bayesbandit.version import __version__
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bayesbandit import drawing
-from bayesbandit.drawing import BLUE, GREY, ORANGE
+from bayesbandit._util import drawing
+from bayesbandit._util.drawing import BLUE, GREY, ORANGE
 from bayesbandit.planning.fielding import HOUSEHOLD_CORRELATION
 from bayesbandit.planning.result import Plan
 from bayesbandit.reports.many_groups import in_detail

@@ -4,17 +4,23 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from bayesbandit.consent import Consent
-from bayesbandit.errors import InputError, argument
+from bayesbandit._util.consent import Consent
+from bayesbandit._util.errors import InputError, argument
+from bayesbandit._util.files import (
+    PathLike,
+    check_output,
+    check_replacing,
+    fit_or_ledger,
+    write_text,
+)
 from bayesbandit.field.campaign import Campaign
-from bayesbandit.field.results import Results
-from bayesbandit.files import PathLike, check_output, check_replacing, fit_or_ledger, write_text
+from bayesbandit.field.results.results import Results
 from bayesbandit.planning.result import Plan
 from bayesbandit.reports.plan_report import plan_page
 from bayesbandit.reports.study_report import study_page
 
 if TYPE_CHECKING:
-    from bayesbandit.wta.result import Fit
+    from bayesbandit.wta.posterior.fit import Fit
 
 
 def report(
@@ -71,8 +77,8 @@ def _fit_page(
 ) -> str:
     # The modelling stack is slow to import, and the other reports do without it.
     from bayesbandit.reports.fit_report import fit_page
-    from bayesbandit.wta.backtest import backtest
-    from bayesbandit.wta.result import Fit, load_fit
+    from bayesbandit.wta.checks.backtest import backtest
+    from bayesbandit.wta.posterior.fit import Fit, load_fit
 
     fit = source if isinstance(source, Fit) else load_fit(source)
     return fit_page(fit, amounts, at, backtest(fit) if tested else None, note)

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayesbandit import drawing
-from bayesbandit.drawing import BLUE, GREY, ORANGE, PALE
-from bayesbandit.field.results import Results
+from bayesbandit._util import drawing
+from bayesbandit._util.drawing import BLUE, GREY, ORANGE, PALE
+from bayesbandit.field.results.results import Results
 from bayesbandit.reports.many_groups import MOST_IN_DETAIL, in_detail
 from bayesbandit.reports.page import render
 

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayesbandit.consent import Consent, confirm
-from bayesbandit.errors import InputError
-from bayesbandit.field.results import Results
-from bayesbandit.files import PathLike
-from bayesbandit.names import listing
+from bayesbandit._util.consent import Consent, confirm
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.files import PathLike
+from bayesbandit._util.names import listing
+from bayesbandit.field.results.results import Results
 from bayesbandit.planning.result import Plan
 from bayesbandit.tables.write import write_table
 
 if TYPE_CHECKING:
-    from bayesbandit.wta.result import Fit
+    from bayesbandit.wta.posterior.fit import Fit
 
 _OF_A_PLAN = "offers rates groups chances precision safeguards pilot budgets"
 _OF_A_STUDY = (

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bayesbandit.arrays import Floats
-from bayesbandit.offers import Offer
+from bayesbandit._util.arrays import Floats
+from bayesbandit.study.offers import Offer
 from bayesbandit.study.study import Study
 
 _GROUPS_NAMED = 8

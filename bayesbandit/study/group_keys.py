@@ -6,10 +6,10 @@ from typing import Annotated
 
 from pydantic import PlainValidator, ValidationInfo
 
-from bayesbandit.errors import InputError
-from bayesbandit.money import money
-from bayesbandit.names import listing
-from bayesbandit.validation import AS_MONEY, Name, between, validated, whole
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.money import money
+from bayesbandit._util.names import listing
+from bayesbandit._util.validation import AS_MONEY, Name, between, validated, whole
 
 MAX_OFFERS = 50
 MAX_CASES = 10_000_000

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from pydantic import PlainValidator
 
-from bayesbandit.checks import number
-from bayesbandit.errors import InputError
-from bayesbandit.names import fold
+from bayesbandit._util.checks import number
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.names import fold
+from bayesbandit._util.validation import AS_MONEY, as_name, validated
 from bayesbandit.study.group_keys import ROUNDING, Amounts
-from bayesbandit.validation import AS_MONEY, as_name, validated
 
 
 @validated

@@ -13,18 +13,18 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, StrictBool
 
-from bayesbandit.arrays import Floats, Ints, Mask
-from bayesbandit.checks import number
-from bayesbandit.display import amount_text
-from bayesbandit.errors import InputError, worded
-from bayesbandit.files import PathLike, read_text, stored_kind
-from bayesbandit.money import money
-from bayesbandit.names import fold, listing, position, suggestion
-from bayesbandit.offers import PAYMENTS, Offer, SecondOffer
+from bayesbandit._util.arrays import Floats, Ints, Mask
+from bayesbandit._util.checks import number
+from bayesbandit._util.display import amount_text
+from bayesbandit._util.errors import InputError, worded
+from bayesbandit._util.files import PathLike, read_text, stored_kind
+from bayesbandit._util.money import money
+from bayesbandit._util.names import fold, listing, position, suggestion
+from bayesbandit._util.validation import AS_MONEY, Name, between, one_of, validated, whole
 from bayesbandit.study import toml
 from bayesbandit.study.group_keys import MAX_OFFERS, ROUNDING, Amounts, GroupKeys
+from bayesbandit.study.offers import PAYMENTS, Offer, SecondOffer
 from bayesbandit.study.protocol_keys import FollowUp, Margins, Release
-from bayesbandit.validation import AS_MONEY, Name, between, one_of, validated, whole
 
 MAX_GROUPS = 500
 MAX_BATCHES = 400

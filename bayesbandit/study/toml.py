@@ -7,8 +7,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from bayesbandit.display import amount_text
-from bayesbandit.errors import InputError
+from bayesbandit._util.display import amount_text
+from bayesbandit._util.errors import InputError
 
 _COMMENTS = {
     "currency": "The currency of all money below.",

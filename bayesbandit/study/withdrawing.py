@@ -7,9 +7,9 @@ from decimal import Decimal
 
 import numpy as np
 
-from bayesbandit.display import amount_text
-from bayesbandit.errors import InputError
-from bayesbandit.money import money
+from bayesbandit._util.display import amount_text
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.money import money
 from bayesbandit.study.study import Study
 
 

@@ -9,9 +9,9 @@ from pathlib import PurePath
 
 import pandas as pd
 
-from bayesbandit.errors import InputError
-from bayesbandit.files import MAX_BYTES, PathLike, stored_kind, within_size_limit
-from bayesbandit.tables import grids, statistical
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.files import MAX_BYTES, PathLike, stored_kind, within_size_limit
+from bayesbandit.tables.formats import grids, statistical
 from bayesbandit.tables.table import ReadOptions, Table, check_rows, the_one
 
 type Source = PathLike | pd.DataFrame

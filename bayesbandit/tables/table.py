@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesbandit.arrays import Mask
-from bayesbandit.errors import InputError, argument
-from bayesbandit.files import UNREADABLE
-from bayesbandit.names import fold, listing, position, suggestion
+from bayesbandit._util.arrays import Mask
+from bayesbandit._util.errors import InputError, argument
+from bayesbandit._util.files import UNREADABLE
+from bayesbandit._util.names import fold, listing, position, suggestion
 
 MAX_ROWS = 10_000_000
 # Exports put an apostrophe before text that a spreadsheet would run; reading takes it off again.

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbandit.errors import InputError
-from bayesbandit.files import PathLike, check_output, replacing
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.files import PathLike, check_output, replacing
 from bayesbandit.tables.table import FORMULA, header_key
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".dta", ".parquet")

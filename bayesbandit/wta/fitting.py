@@ -8,22 +8,22 @@ import numpy as np
 import xarray as xr
 from scipy.special import gammaln, xlog1py, xlogy
 
-from bayesbandit.checks import settled_seed, whole_number
-from bayesbandit.display import log
-from bayesbandit.errors import argument
-from bayesbandit.wta.cells import Cells, check_informative
-from bayesbandit.wta.model_data import ModelData, model_data_of
-from bayesbandit.wta.naming import named
-from bayesbandit.wta.predict import Predictor
-from bayesbandit.wta.priors import ModelPriors
-from bayesbandit.wta.reading import read_waves
-from bayesbandit.wta.result import Fit
-from bayesbandit.wta.sensitivity import log_prior
-from bayesbandit.wta.storage import describe
-from bayesbandit.wta.wave_files import Waves
+from bayesbandit._util.checks import settled_seed, whole_number
+from bayesbandit._util.display import log
+from bayesbandit._util.errors import argument
+from bayesbandit.wta.checks.sensitivity import log_prior
+from bayesbandit.wta.data.cells import Cells, check_informative
+from bayesbandit.wta.data.reading import read_waves
+from bayesbandit.wta.data.wave_files import Waves
+from bayesbandit.wta.model.design import ModelData, model_data_of
+from bayesbandit.wta.model.predict import Predictor
+from bayesbandit.wta.model.priors import ModelPriors
+from bayesbandit.wta.model.variables import named
+from bayesbandit.wta.posterior.fit import Fit
+from bayesbandit.wta.posterior.storage import describe
 
 if TYPE_CHECKING:
-    from bayesbandit.wta.bearings import Bearings
+    from bayesbandit.wta.sampler.adaptation import Bearings
 
 DRAWS = 1000
 
@@ -88,7 +88,9 @@ def prior_curves(
     """
     cells = read_waves(data, **columns)
     priors, seed = priors or ModelPriors(), settled_seed(seed)
-    from bayesbandit.wta.sampling import sample  # slow to import, so bad input is refused first
+    from bayesbandit.wta.sampler.sampling import (
+        sample,  # slow to import, so bad input is refused first
+    )
 
     model_data = model_data_of(cells, priors)
     nobody = np.zeros_like(model_data.arrays.trials)
@@ -112,7 +114,7 @@ def posterior_of(
     The other parameters are as for `sampling.sample`.
     """
     draws = whole_number(draws, argument("draws"), 20, 100_000)
-    from bayesbandit.wta import sampling  # slow to import, so bad input is refused first
+    from bayesbandit.wta.sampler import sampling  # slow to import, so bad input is refused first
 
     model_data = model_data_of(cells, priors)
     trace = sampling.sample(model_data, seed, draws, progress, fold_of)

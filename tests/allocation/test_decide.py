@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 import bayesbandit as bb
+from bayesbandit._util.money import MONEY_UNIT
 from bayesbandit.allocation.decide import decide
 from bayesbandit.allocation.exploration import floor_of
 from bayesbandit.allocation.outlook import outlook_of
 from bayesbandit.allocation.problem import problem_of
 from bayesbandit.allocation.risk import overspend_chance
 from bayesbandit.allocation.situation import situation_of
-from bayesbandit.beliefs.matching import flat_prior
-from bayesbandit.money import MONEY_UNIT
-from bayesbandit.numerics.streams import new_streams
+from bayesbandit.bandits.streams import new_streams
 from bayesbandit.planning.oracle import best_offers
+from bayesbandit.priors.matching import flat_prior
 from tests.helpers import PACKAGES, study
 from tests.histories import MEANS, PRIOR, bills, exponential, fielded, history
 

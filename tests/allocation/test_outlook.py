@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 import bayesbandit as bb
+from bayesbandit._util.money import MONEY_UNIT
 from bayesbandit.allocation.delay_prior import DelayPrior, daily_curves
 from bayesbandit.allocation.outlook import outlook_of
 from bayesbandit.allocation.problem import problem_of
 from bayesbandit.allocation.silence import silence_chance
-from bayesbandit.money import MONEY_UNIT
 from tests.helpers import study
 from tests.histories import MEANS, PRIOR, exponential, history
 

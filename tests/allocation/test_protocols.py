@@ -10,10 +10,10 @@ from bayesbandit.allocation.decide import decide
 from bayesbandit.allocation.history import before_any_batch
 from bayesbandit.allocation.outlook import outlook_of
 from bayesbandit.allocation.problem import problem_of
-from bayesbandit.beliefs.matching import flat_prior
-from bayesbandit.numerics.streams import new_streams
+from bayesbandit.bandits.streams import new_streams
 from bayesbandit.planning.fielding import Fielded
 from bayesbandit.planning.oracle import best_offers
+from bayesbandit.priors.matching import flat_prior
 from tests.helpers import study
 from tests.histories import bills, exponential, fielded, history
 

@@ -3,8 +3,8 @@ import pytest
 
 from bayesbandit.allocation.pools import rounding_margin, whole_offers, with_whole_totals
 from bayesbandit.allocation.problem import problem_of
-from bayesbandit.beliefs.matching import flat_prior
-from bayesbandit.numerics.streams import new_streams
+from bayesbandit.bandits.streams import new_streams
+from bayesbandit.priors.matching import flat_prior
 from tests.helpers import PACKAGES, study
 from tests.histories import bills, fielded
 

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from bayesbandit._util.money import MONEY_UNIT
 from bayesbandit.allocation.history import before_any_batch
 from bayesbandit.allocation.hulls import hulls_of
 from bayesbandit.allocation.problem import problem_of
 from bayesbandit.allocation.situation import situation_of
 from bayesbandit.allocation.solver import solve
-from bayesbandit.beliefs.matching import flat_prior
-from bayesbandit.money import MONEY_UNIT
+from bayesbandit.priors.matching import flat_prior
 from tests.helpers import study
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import bayesbandit as bb
-from bayesbandit.demo.journey import BAND_EDGES
+from bayesbandit.demo import BAND_EDGES
 from tests.helpers import PANEL_OPTIONS, campaign, run_weeks
 
 WAVES = f"'{bb.example_data('panel')}' {PANEL_OPTIONS}"
@@ -120,7 +120,10 @@ def test_messages_name_what_the_user_can_type(cli):
 
 def test_no_library_message_spells_out_a_flag():
     package = Path(bb.__file__).parent
-    for file in set(package.rglob("*.py")) - {*package.glob("cli/*.py"), package / "errors.py"}:
+    for file in set(package.rglob("*.py")) - {
+        *package.glob("cli/*.py"),
+        package / "_util/errors.py",
+    }:
         tree = ast.parse(file.read_text(encoding="utf-8"))
         worded = {
             part

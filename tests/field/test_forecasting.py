@@ -9,8 +9,8 @@ import pytest
 from scipy.stats import binom
 
 import bayesbandit as bb
+from bayesbandit._util.money import MONEY_UNIT
 from bayesbandit.field.forecasting import inputs_of
-from bayesbandit.money import MONEY_UNIT
 from tests.helpers import campaign, day, outcomes, run_weeks, study, tight_prior
 
 ONE_GROUP = {"all": {"target_share": 1, "cases": 1000}}

@@ -17,7 +17,7 @@ from tests.helpers import campaign, day, outcomes, run_weeks
 # Runs a command again and again, each time killed a little later. Forking saves the imports.
 KILLER = """
 import os, shutil, signal, sqlite3, sys, itertools, pathlib
-from bayesbandit.field import schema
+from bayesbandit.field.ledger import schema
 from tests.field.test_ledger import COMMANDS
 schema._ROWS_AT_ONCE = 2  # for many places to be killed in
 folder, command = pathlib.Path(sys.argv[1]), COMMANDS[sys.argv[2]]

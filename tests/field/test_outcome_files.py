@@ -5,8 +5,8 @@ import pyreadstat
 import pytest
 
 import bayesbandit as bb
-from bayesbandit.field.dispositions import OUTCOMES
-from bayesbandit.field.outcome_files import Reading, outcome_table, outcomes_in
+from bayesbandit.field.imports.outcome_files import Reading, outcome_table, outcomes_in
+from bayesbandit.field.ledger.dispositions import OUTCOMES
 
 QUALTRICS = """\
 StartDate,EndDate,Status,Finished,ResponseId,ExternalReference,Eligible

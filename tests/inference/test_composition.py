@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from bayesbandit.inference.composition import shift_between, shift_by_offer
-from bayesbandit.inference.experiment import Experiment
-from bayesbandit.inference.representativeness import representativeness
+from bayesbandit.estimators.composition import shift_between, shift_by_offer
+from bayesbandit.estimators.experiment import Experiment
+from bayesbandit.estimators.representativeness import representativeness
 
 
 @pytest.mark.parametrize(("spread", "least_mean"), [(0, 0.96), (0.05, 0.89), (0.12, 0.75)])

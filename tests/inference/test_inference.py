@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import bayesbandit as bb
-from bayesbandit.inference.effects import aipw, contrast_table, raw
-from bayesbandit.inference.experiment import Experiment
-from bayesbandit.inference.representativeness import representativeness
-from bayesbandit.inference.response_rates import response_rates
-from bayesbandit.targets import Targets
+from bayesbandit.estimators.effects import aipw, contrast_table, raw
+from bayesbandit.estimators.experiment import Experiment
+from bayesbandit.estimators.representativeness import representativeness
+from bayesbandit.estimators.response_rates import response_rates
+from bayesbandit.study.targets import Targets
 
 KNOWN = {
     "complete": 40,

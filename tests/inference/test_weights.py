@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from bayesbandit.inference.weights import effective_size, raked_weights
-from bayesbandit.targets import Targets
+from bayesbandit.estimators.weights import effective_size, raked_weights
+from bayesbandit.study.targets import Targets
 
 # Thirty made-up completes, each a group of its own, with three margins and design weights.
 CASE = np.arange(30)

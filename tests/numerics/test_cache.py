@@ -12,8 +12,8 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 import bayesbandit
-from bayesbandit.numerics.jit import KERNEL_FILES, source_files
-from bayesbandit.wta.compiled import MODEL_FILES
+from bayesbandit._util.jit import KERNEL_FILES, source_files
+from bayesbandit.wta.sampler.compiled import MODEL_FILES
 
 PACKAGE = Path(bayesbandit.__file__).parent
 CHOOSE = "import bayesbandit as bb; print(bb.Prior.flat([0]).update([[3]], [[8]]).mean.item())"
@@ -36,7 +36,7 @@ def imported_from(file):
 def test_every_file_that_a_kernel_is_made_from_is_in_the_cache_key():
     needed = set()
     for file in PACKAGE.rglob("*.py"):
-        if "import" in (text := file.read_text(encoding="utf-8")) and "numerics.jit" in text:
+        if "import" in (text := file.read_text(encoding="utf-8")) and "_util.jit" in text:
             homes = imported_from(file)
             for value in vars(importlib.import_module(module_of(file))).values():
                 if isinstance(value, Dispatcher) and value.__module__ == module_of(file):
@@ -47,7 +47,7 @@ def test_every_file_that_a_kernel_is_made_from_is_in_the_cache_key():
 
 
 def test_every_file_that_the_model_is_made_from_is_in_its_key():
-    graph = [PACKAGE / "wta/model.py", PACKAGE / "wta/density.py"]
+    graph = [PACKAGE / "wta/model/model.py", PACKAGE / "wta/sampler/density.py"]
     needed = {home for file in graph for home in [file, *imported_from(file).values()]}
     assert needed == set(source_files(*MODEL_FILES))
 
@@ -78,7 +78,7 @@ def test_a_damaged_cache_is_made_again(tmp_path, ending):
 def test_a_fit_needs_no_folder_to_write_to_and_ignores_floatx(tmp_path):
     # A file in a folder's place stops even a user who may write anywhere.
     run("pass", tmp_path, PYTHONDONTWRITEBYTECODE="1")
-    for folder in [tmp_path / "bayesbandit", *(tmp_path / "bayesbandit").glob("*/")]:
+    for folder in list((tmp_path / "bayesbandit").glob("**/")):
         (folder / "__pycache__").touch()
     (tmp_path / "home").touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home" / "none"))

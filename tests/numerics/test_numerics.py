@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from bayesbandit.numerics import streams
-from bayesbandit.numerics.beta import log_gamma, upper_quantile
-from bayesbandit.numerics.mixture import log_evidence
+from bayesbandit.bandits import streams
+from bayesbandit.bandits.mixture import log_evidence
+from bayesbandit.bandits.special import log_gamma, upper_quantile
 
 
 @pytest.mark.parametrize(("a", "b"), [(1, 1), (0.3, 0.6), (2, 500), (4000, 9000)])

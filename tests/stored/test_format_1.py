@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import bayesbandit as bb
-from bayesbandit.field.accounts import held
+from bayesbandit.field.ledger.accounts import held
 from tests.helpers import day, outcomes
 
 STORED = Path(__file__).parent / "format_1"

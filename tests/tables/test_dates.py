@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 
 import bayesbandit as bb
-from bayesbandit.tables.dates import days_in
+from bayesbandit.tables.parse.dates import days_in
+from bayesbandit.tables.parse.zones import zone_in
 from bayesbandit.tables.read import read_table
-from bayesbandit.tables.zones import zone_in
 
 
 def read(*texts, **options):

@@ -6,8 +6,8 @@ import pytest
 
 import bayesbandit as bb
 from bayesbandit.cli.output import Format, show
+from bayesbandit.tables.parse.values import ids
 from bayesbandit.tables.read import read_table
-from bayesbandit.tables.values import ids
 
 FORMULAS = ["=1+1", "@SUM(A1)", "-2+3", "+cmd|x", "{=1+1}"]
 TEXTS = [*FORMULAS, "+15551234567", "007", "-5", "Māori"]

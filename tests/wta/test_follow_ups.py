@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit, logit
 
 import bayesbandit as bb
-from bayesbandit.wta.equations import follow_up_log_odds
+from bayesbandit.wta.model.equations import follow_up_log_odds
 from tests.helpers import study
 
 COLUMNS = {"amount": "amount", "response": "done", "earlier": "earlier"}

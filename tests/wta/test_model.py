@@ -6,13 +6,13 @@ import pytest
 from scipy.special import expit, log_expit
 
 import bayesbandit as bb
-from bayesbandit.wta.binomial import log_likelihood
-from bayesbandit.wta.compiled import compiled_model, evaluate
-from bayesbandit.wta.coordinates import Coordinates
-from bayesbandit.wta.model import build_model
-from bayesbandit.wta.model_data import model_data_of
-from bayesbandit.wta.naming import flat_posterior, flattened, named
-from bayesbandit.wta.predict import Predictor
+from bayesbandit.wta.model.design import model_data_of
+from bayesbandit.wta.model.model import build_model
+from bayesbandit.wta.model.predict import Predictor
+from bayesbandit.wta.model.variables import flat_posterior, flattened, named
+from bayesbandit.wta.sampler.binomial import log_likelihood
+from bayesbandit.wta.sampler.compiled import compiled_model, evaluate
+from bayesbandit.wta.sampler.reparameterisation import Coordinates
 
 
 @pytest.fixture(scope="module", params=[None, "gift"], ids=["one part", "two parts"])

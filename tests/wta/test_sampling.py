@@ -14,8 +14,9 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 import bayesbandit as bb
-from bayesbandit.wta import chains, diagnostics, sampling
-from bayesbandit.wta.model_data import model_data_of
+from bayesbandit.wta.checks import diagnostics
+from bayesbandit.wta.model.design import model_data_of
+from bayesbandit.wta.sampler import chains, sampling
 from tests.helpers import PANEL
 
 FIT = f"import bayesbandit as bb; fit = bb.fit_wta(bb.example_data('panel'), **{PANEL}, seed=1"

@@ -14,7 +14,7 @@ from scipy import stats
 from scipy.special import expit, logit
 
 import bayesbandit as bb
-from bayesbandit.wta.figures import KINDS
+from bayesbandit.wta.posterior.figures import KINDS
 
 COUNTS = {"amount": "amount", "response": "done", "trials": "n"}
 

@@ -1,0 +1,1 @@
+"""Stepwise policies that choose one offer at a time, and their simulator."""

@@ -1,0 +1,100 @@
+"""Find the arm with the highest KL-UCB or Bayes-UCB index while computing few of them.
+
+Either index is the rate x at which a rising "surprise" reaches log t: n × KL(mean, x) for one,
+−log P(rate > x) for the other. So one evaluation tells whether an index is above a given x.
+Where the surprise is convex, that evaluation also yields a tangent which bounds the index from
+above at every later t, and rules most arms out at no cost.
+"""
+
+import math
+
+from bayesbandit._util.jit import hot
+from bayesbandit.bandits.special import newton_step, surprise
+from bayesbandit.bandits.state import KL_UCB, State
+from bayesbandit.bandits.streams import uniform
+
+_TIE = 1e-12
+_MARGIN = 1e-7  # shortcuts are taken only when rounding could not change the answer
+
+
+@hot
+def _surprise(state: State, arm: int, x: float) -> tuple[float, float]:
+    rules, own = state.rules[0], state.arms[arm]
+    if rules.policy == KL_UCB:
+        wins, losses, expected = own.wins, own.seen - own.wins, own.seen * x
+        if expected <= wins:
+            return 0.0, 0.0
+        value = losses * math.log(losses / (own.seen - expected))
+        if wins > 0:
+            value += wins * math.log(wins / expected)
+        slope = (expected - wins) / (x * (1 - x))
+    else:
+        value, slope = surprise(state.weights, state.alpha[arm], state.beta[arm], x)
+    if rules.concave and slope > 1e-3:
+        own.bound_slope = 1 / slope
+        own.bound_start = x - value * own.bound_slope
+    return value, slope
+
+
+@hot
+def _ceiling(state: State, arm: int, level: float) -> float:
+    bound: float = state.arms[arm].bound_start + state.arms[arm].bound_slope * level
+    return min(bound, 1.0)
+
+
+@hot
+def index_of(state: State, arm: int, level: float) -> float:
+    """An arm's exact index when log t is `level`."""
+    own = state.arms[arm]
+    mean: float = (own.wins + 0.5) / (own.seen + 1)
+    low = 0.0
+    if state.rules[0].policy == KL_UCB:
+        low = own.wins / own.seen
+        if low == 1:
+            return 1.0
+    if level <= 0:
+        return low
+    guess = (
+        mean + math.sqrt(2 * level * mean * (1 - mean) / (own.seen + 1)) + level / (own.seen + 3)
+    )
+    x, high, found = min(_ceiling(state, arm, level), guess, 0.1 * mean + 0.9), 1.0, False
+    if x <= low:
+        x = (low + 1) / 2
+    while not found:
+        value, slope = _surprise(state, arm, x)
+        x, low, high, found = newton_step(x, value - level, slope, low, high)
+    return x
+
+
+@hot
+def highest_index(state: State, start: int, stop: int, level: float) -> int:
+    """The arm with the highest weight × index, with ties broken at random."""
+    arms = state.arms
+    leader, first, second = start, -1.0, 0.0
+    for arm in range(start, stop):
+        if arms[arm].weight > 0:
+            ceiling = arms[arm].weight * _ceiling(state, arm, level)
+            second = max(second, min(first, ceiling))
+            if ceiling > first:
+                leader, first = arm, ceiling
+    x = second / arms[leader].weight * (1 + _MARGIN)
+    if 0 < x < 1 and second < first and _surprise(state, leader, x)[0] < level - _MARGIN:
+        return leader
+
+    choice, best, ties = leader, arms[leader].weight * index_of(state, leader, level), 1
+    for arm in range(start, stop):
+        if arm == leader or arms[arm].weight <= 0:
+            continue
+        x = best / arms[arm].weight * (1 - _MARGIN)
+        if _ceiling(state, arm, level) < x:
+            continue
+        if 0 < x < 1 and _surprise(state, arm, x)[0] > level + _MARGIN:
+            continue
+        score = arms[arm].weight * index_of(state, arm, level)
+        if score > best * (1 + _TIE):
+            choice, best, ties = arm, score, 1
+        elif score >= best * (1 - _TIE):
+            ties += 1
+            if uniform(state.stream) * ties < 1:
+                choice = arm
+    return choice

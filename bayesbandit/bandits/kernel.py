@@ -1,0 +1,153 @@
+"""Choose an arm, and learn from its outcome. Both `choose` and `simulate` run exactly this."""
+
+import math
+
+from bayesbandit._util.jit import hot
+from bayesbandit.bandits.indices import highest_index
+from bayesbandit.bandits.mixture import normalise
+from bayesbandit.bandits.state import (
+    BAYES_UCB,
+    COMMIT,
+    EPSILON_GREEDY,
+    KL_UCB,
+    KUBE,
+    THOMPSON,
+    UCB1,
+    UNIFORM,
+    State,
+)
+from bayesbandit.bandits.streams import beta_with, gamma_constant, pick, uniform
+
+NO_ARM = -1
+
+
+@hot
+def cost_adjustment(share_spent: float, excess_share: float, gamma: float) -> float:
+    """Lal's multiplier of a group's costs: dearer when it has more than its share of completes."""
+    return math.pow(1 + share_spent * excess_share, gamma)
+
+
+@hot
+def weigh(state: State, start: int, stop: int) -> tuple[int, float, bool]:
+    """Set each arm's weight. Returns how many can be chosen, t, and whether one is untried."""
+    rules = state.rules[0]
+    free, wins = rules.budget - rules.committed, 0.0
+    if rules.gamma > 0:
+        for group in range(len(state.targets)):
+            wins += state.group_wins[group]
+    available, t, untried = 0, 1.0, False
+    for arm in range(start, stop):
+        own = state.arms[arm]
+        t += own.seen + own.worth
+        own.weight = own.payoff if own.cost <= free else 0.0
+        if own.weight > 0:
+            available += 1
+            untried |= own.seen == 0
+            if wins > 0:
+                excess = state.group_wins[own.group] / wins - state.targets[own.group]
+                own.weight /= cost_adjustment(rules.committed / rules.budget, excess, rules.gamma)
+    return available, t, untried
+
+
+@hot
+def _thompson(state: State, start: int, stop: int) -> int:
+    part = pick(state.stream, state.weights)
+    choice, best = start, -1.0
+    for arm in range(start, stop):
+        if state.arms[arm].weight > 0:
+            score = state.arms[arm].weight * beta_with(
+                state.stream,
+                state.alpha[arm, part],
+                state.beta[arm, part],
+                state.constants[arm, part, 0],
+                state.constants[arm, part, 1],
+            )
+            if score > best:
+                choice, best = arm, score
+    return choice
+
+
+@hot
+def _by_counts(state: State, start: int, stop: int, t: float, untried: bool) -> int:
+    """The policies that look only at counts, and every index policy's first round."""
+    rules = state.rules[0]
+    exploring = rules.policy == UNIFORM or (
+        rules.policy == COMMIT
+        and t <= rules.explore_steps
+        and rules.committed < rules.explore_spend
+    )
+    at_random = rules.policy == EPSILON_GREEDY and uniform(state.stream) < rules.epsilon
+    bonus = 2 * math.log(t) if rules.policy in (UCB1, KUBE) else 0.0
+    choice, best, ties = start, -math.inf, 0
+    for arm in range(start, stop):
+        own = state.arms[arm]
+        if own.weight <= 0 or (untried and not exploring and own.seen > 0):
+            continue
+        if exploring or untried:
+            score = -own.offered
+        elif at_random:
+            score = 0.0
+        elif rules.policy == COMMIT:
+            if math.isnan(own.frozen):
+                own.frozen = own.wins / own.seen + 1e-12 * uniform(state.stream)  # ties stay broken
+            score = own.weight * own.frozen
+        else:
+            score = own.weight * (own.wins / own.seen + math.sqrt(bonus / own.seen))
+        if score > best:
+            choice, best, ties = arm, score, 1
+        elif score == best:
+            ties += 1
+            if uniform(state.stream) * ties < 1:
+                choice = arm
+    return choice
+
+
+@hot
+def choose(state: State, start: int, stop: int) -> int:
+    """Choose among arms `start` to `stop` and hold its cost; NO_ARM if none is affordable."""
+    rules = state.rules[0]
+    available, t, untried = weigh(state, start, stop)
+    if available == 0:
+        return NO_ARM
+    if rules.policy >= THOMPSON:
+        arm = _thompson(state, start, stop)
+    elif rules.policy == BAYES_UCB or (rules.policy == KL_UCB and not untried):
+        arm = highest_index(state, start, stop, math.log(t))
+    else:
+        arm = _by_counts(state, start, stop, t, untried)
+    state.arms[arm].offered += 1
+    rules.committed += state.arms[arm].cost
+    return arm
+
+
+@hot
+def update(state: State, arm: int, success: bool) -> None:
+    """Take in one outcome."""
+    rules, own = state.rules[0], state.arms[arm]
+    if own.seen == own.offered:  # an offer that the policy did not choose itself
+        own.offered += 1
+        rules.committed += own.cost
+    own.seen += 1
+    if success:
+        own.wins += 1
+        state.group_wins[own.group] += 1
+        # A success may lift the index past its bound. A failure only lowers it.
+        own.bound_start, own.bound_slope = 1.0, 0.0
+    elif rules.on_completion:
+        rules.committed -= own.cost
+    if rules.policy >= BAYES_UCB:
+        _update_posterior(state, arm, success)
+
+
+@hot
+def _update_posterior(state: State, arm: int, success: bool) -> None:
+    """`mixture.update` for one outcome and in place, which the simulator's speed depends on."""
+    counts, parts = state.alpha if success else state.beta, len(state.weights)
+    if parts > 1:
+        for part in range(parts):
+            chance = counts[arm, part] / (state.alpha[arm, part] + state.beta[arm, part])
+            state.log_weights[part] += math.log(chance)
+        normalise(state.log_weights, state.weights)
+    for part in range(parts):
+        counts[arm, part] += 1
+        state.constants[arm, part, 0 if success else 1] = gamma_constant(counts[arm, part])

@@ -1,0 +1,143 @@
+"""Policies that make one offer at a time."""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayesbandit._util.checks import menu_of, whole_number
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.money import MONEY_UNIT
+from bayesbandit._util.names import names_of, position
+from bayesbandit.bandits import kernel
+from bayesbandit.bandits.setup import MAX_ARMS, starting_state
+from bayesbandit.bandits.streams import new_streams
+from bayesbandit.priors.prior import Prior
+
+
+class Policy:
+    """A bandit policy: ask with `choose`, tell with `update`.
+
+    Parameters
+    ----------
+    name : str
+        One of `bayesbandit.POLICIES`.
+    arms : Prior, list of float, or int
+        A warm start; or amounts, with flat priors; or a number of arms, called 0, 1, 2, ...
+    seed : int, optional
+    value : float, optional
+        What a complete is worth: the policy maximises rate × (value − amount). Required where
+        the arms are amounts, except by "uniform" and the policies that divide by cost.
+        ``math.inf`` means response alone.
+    budget : float, optional
+        Only affordable arms are chosen. An offer's cost is held from `choose` on.
+    costs : list of float, optional
+        Per arm, or a (group, arm) table. By default, the amounts.
+    payment : {"prepaid", "promised"}
+        Whether the cost is paid for every offer, or only on completion.
+    targets : dict, optional
+        Each group's wanted share of completes. Turns on the cost adjustment of "kube" and
+        "budgeted-thompson", which acts through `choose_pair`.
+    gamma : float, default 2
+        The strength of that adjustment.
+    epsilon : float, default 0.1
+        How often "epsilon-greedy" explores.
+    explore : int, optional
+        Steps before "explore-then-commit" commits. By default, until half the budget is spent.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        arms: Prior | Sequence[float] | int,
+        *,
+        seed: int | None = None,
+        **settings: Any,
+    ) -> None:
+        self.name = name
+        self._has_amounts = not isinstance(arms, numbers.Integral)
+        if isinstance(arms, Prior):
+            self.prior = arms
+        else:
+            menu: Any = (
+                arms if self._has_amounts else range(whole_number(arms, "arms", 1, MAX_ARMS))
+            )
+            self.prior = Prior.flat(menu_of(menu), names_of(settings.get("targets") or ["all"]))
+        stream = new_streams(None if seed is None else whole_number(seed, "seed"))
+        self._state = starting_state(
+            name, self.prior, stream, has_amounts=self._has_amounts, **settings
+        )
+
+    def choose(self, group: str | None = None) -> float:
+        """The amount (or arm) to offer next to someone in a group."""
+        start = self._first_arm(group)
+        return self._choose(start, start + len(self.prior.amounts))[1]
+
+    def choose_pair(self) -> tuple[str, float]:
+        """Whom to invite next and with what: a group and an amount."""
+        return self._choose(0, len(self._state.arms))
+
+    def update(self, amount: float, completed: bool, group: str | None = None) -> None:
+        """Learn whether an offer of `amount` was completed."""
+        if not isinstance(completed, numbers.Real | np.bool_) or completed not in (0, 1):
+            raise InputError(f"An outcome is True or False (1 or 0), not {completed!r}.")
+        arm = self._first_arm(group) + self.prior.amount_index(amount)
+        kernel.update(self._state, arm, bool(completed))
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether no arm is affordable."""
+        return kernel.weigh(self._state, 0, len(self._state.arms))[0] == 0
+
+    @property
+    def spent(self) -> float:
+        """Money paid, or held for offers whose outcome is not yet known."""
+        return float(self._state.rules["committed"][0] / MONEY_UNIT)
+
+    @property
+    def posterior(self) -> Prior:
+        """The prior, updated by every outcome so far."""
+        wins, seen = (
+            self._state.arms[k].reshape(len(self.prior.groups), -1) for k in ("wins", "seen")
+        )
+        return replace(self.prior.update(wins, seen), fit_hash=None)
+
+    def _first_arm(self, group: str | None) -> int:
+        groups = self.prior.groups
+        if group is None and len(groups) > 1:
+            raise InputError(f"Say which group, as in group={groups[0]!r}.")
+        return 0 if group is None else position(group, groups, "group") * len(self.prior.amounts)
+
+    def _choose(self, start: int, stop: int) -> tuple[str, float]:
+        arm = kernel.choose(self._state, start, stop)
+        if arm == kernel.NO_ARM:
+            raise InputError("The budget is spent: no arm is affordable. Check `exhausted` first.")
+        group, place = divmod(arm, len(self.prior.amounts))
+        return self.prior.groups[group], self.prior.amounts[place] if self._has_amounts else place
+
+    def __repr__(self) -> str:
+        seen = self._state.arms["seen"]
+        return f"<Policy {self.name}: {len(seen)} arms, {seen.sum():,.0f} outcomes>"
+
+
+class Thompson(Policy):
+    """Thompson sampling: draw rates from the posterior, and act as if they were true.
+
+    Takes the parameters of `Policy`, without `name`.
+    """
+
+    def __init__(self, arms: Prior | Sequence[float] | int, **settings: Any) -> None:
+        super().__init__("thompson", arms, **settings)
+
+
+class BayesUCB(Policy):
+    """Bayes-UCB: act on each rate's 1 − 1/t posterior quantile.
+
+    t counts this round, the group's outcomes so far, and the prior's worth in observations.
+    Takes the parameters of `Policy`, without `name`.
+    """
+
+    def __init__(self, arms: Prior | Sequence[float] | int, **settings: Any) -> None:
+        super().__init__("bayes-ucb", arms, **settings)

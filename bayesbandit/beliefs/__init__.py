@@ -1,1 +1,0 @@
-"""Beta mixtures over a group by amount table."""

@@ -1,0 +1,97 @@
+"""A first study file, from whatever the user already has."""
+
+import math
+from dataclasses import replace
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesbandit._util.checks import number, settled_seed
+from bayesbandit._util.errors import argument
+from bayesbandit._util.money import money
+from bayesbandit.field.commands.cases import read_frame
+from bayesbandit.frames.columns import design_weights
+from bayesbandit.frames.grouping import columns_named, group_columns, grouped, laid_out
+from bayesbandit.frames.margins import Margins, rounded_shares
+from bayesbandit.priors.matching import prior_for
+from bayesbandit.priors.prior import Prior
+from bayesbandit.study.group_keys import GroupKeys
+from bayesbandit.study.offers import SecondOffer
+from bayesbandit.study.protocol_keys import FollowUp
+from bayesbandit.study.study import Study
+from bayesbandit.tables.parse import values
+from bayesbandit.tables.table import ReadOptions, Table
+
+
+def draft_study(budget: str, median_days: float | None, prior: Prior | None) -> Study:
+    """With the prior's menu and groups, and placeholders for the rest."""
+    belief = prior or Prior.flat([0, 5, 10], ["younger", "older"])
+    menu: dict[str, Any] = {"amounts": belief.amounts, "payment": belief.timing or "promised"}
+    if belief.offers:
+        seconds = [offer for offer in belief.offers if isinstance(offer, SecondOffer)]
+        menu = {"offers": {offer.name: offer for offer in belief.offers if offer not in seconds}}
+        if seconds:
+            amounts = tuple({offer.promised for offer in seconds})
+            menu["follow_up"] = FollowUp(amounts=amounts, contact_cost=seconds[0].contact_cost)
+    shares = rounded_shares(pd.Series(1, belief.groups))
+    return Study(
+        **menu,
+        currency=belief.currency or "USD",
+        budget=money(budget, argument("budget")),
+        contact_cost=Decimal(1),
+        overspend_risk=0.01,
+        batches=6,
+        days_between_batches=7,
+        response_window_days=_window_for(median_days),
+        median_days_to_complete=median_days,
+        seed=settled_seed(None),
+        groups={name: GroupKeys(target_share=share, cases=1000) for name, share in shares.items()},
+    )
+
+
+def _window_for(median_days: float | None) -> int:
+    """One to five whole weeks: twice the usual wait, so that most completes come inside it."""
+    days = number(median_days or 0, argument("median_days"), 0, 365)
+    return 7 * min(max(math.ceil(2 * days / 7), 1), 5)
+
+
+def with_frame(
+    draft: Study,
+    prior: Prior | None,
+    frame: Path,
+    case_id: str,
+    margins: Margins | None,
+    read: ReadOptions,
+) -> Study:
+    """Targets start as the frame's own shares: margins, if several columns make the groups."""
+    learned = (prior and prior.columns) or []
+    draft = replace(draft, groups={}, frame=frame, margins=margins)
+    table, _ = read_frame(frame, case_id, [*columns_named(draft), *learned], read)
+    needs_groups = prior is not None and len(prior.groups) > 1
+    columns = group_columns(draft, table, learned=learned) or ["group"] * needs_groups
+    if not margins and len(columns) > 1:
+        margins = {name: _shares_in(table, name, draft.weight) for name in columns}
+    draft = replace(draft, margins=margins, group_columns=tuple(columns) or None)
+    if not margins:
+        names = list(grouped(table, columns, prior.groups if prior else None)[1])
+        even = GroupKeys(target_share=1 / len(names))
+        draft = replace(draft, groups=dict.fromkeys(names, even))
+
+    listed, counted, _ = laid_out(draft, table, columns)
+    if prior:
+        prior_for(listed, counted, prior)  # refuses a prior that lacks one of the frame's groups
+    if margins:
+        return draft
+    shares = rounded_shares(pd.Series(counted.size, list(listed.groups)))
+    groups = {name: replace(own, target_share=shares[name]) for name, own in listed.groups.items()}
+    return replace(listed, groups=groups)
+
+
+def _shares_in(table: Table, column: str, weight: str | None) -> dict[str, float]:
+    table.refuse(column, table.column(column).blank(), "has no level. Every case needs one.")
+    sizes = (
+        pd.Series(design_weights(table, weight)).groupby(values.labels(table.column(column))).sum()
+    )
+    return rounded_shares(sizes[sorted(sizes.index, key=values.natural_order)])

@@ -1,1 +1,0 @@
-"""The whole journey, through the public API."""

@@ -1,0 +1,1 @@
+"""Survey estimators for the final report."""

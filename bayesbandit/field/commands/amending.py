@@ -1,0 +1,208 @@
+"""Write a design into the ledger, at the start or as an amendment."""
+
+import math
+import sqlite3
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from bayesbandit._util.arrays import Places
+from bayesbandit._util.consent import Consent, confirm
+from bayesbandit._util.errors import InputError, command
+from bayesbandit._util.money import in_units, money
+from bayesbandit._util.names import listing
+from bayesbandit.field.commands.cases import Cases, add_cases
+from bayesbandit.field.commands.gate import Change
+from bayesbandit.field.contacts import checksums as fingerprints
+from bayesbandit.field.contacts import recipients
+from bayesbandit.field.ledger import accounts
+from bayesbandit.field.ledger.large_tables import ALONE
+from bayesbandit.field.ledger.schema import Entry, query
+from bayesbandit.field.ledger.state import StudyState
+from bayesbandit.frames.grouping import check_frame
+from bayesbandit.study.study import Study
+from bayesbandit.study.withdrawing import name_of, without
+
+
+def add_design(entry: Entry, study: Study, after_batch: int, change: str) -> None:
+    text = replace(study, prior=None, frame=None).to_toml()  # the ledger holds these itself
+    entry.add_row("designs", after_batch=after_batch, change=change, study_file=text)
+
+
+def amend(
+    change: Change,
+    budget: object,
+    batches: int | None,
+    cases: Cases | None,
+    withdraw: Sequence[object],
+    timezone: str | None,
+) -> str:
+    """Append the changed design, and say what changed."""
+    database, state = change.database, change.before
+    study, changes = state.study, []
+    new_prints: fingerprints.Prints = {}
+    if budget is not None:
+        study = replace(study, budget=money(budget, "budget"))
+        if study.budget < state.study.budget:
+            _check_promises_are_covered(state, study.budget)
+        changes.append(f"Budget from {state.study.budget:,} to {study.budget:,} {study.currency}.")
+    if batches is not None:
+        study = replace(study, batches=batches)
+        if batches < len(state.batches):
+            raise InputError(
+                f"{len(state.batches)} batches are assigned already; give the new total."
+            )
+        changes.append(f"Batches from {state.study.batches} to {batches}.")
+    if withdraw:
+        study = without(study, withdraw)
+        gone = listing(name_of(study, name) for name in withdraw)
+        changes.append(f"Withdrew the offer {gone}; offers already made stand.")
+    if timezone is not None:
+        study = replace(study, timezone=timezone)
+        changes.append(f"Time zone set to {study.timezone}.")
+    if cases is not None:
+        new_cases = _new_cases(state, cases)
+        new_prints = _changed_contacts(database, state, cases, change.doubts)
+        added = np.bincount(cases.group[new_cases], minlength=len(state.groups))
+        groups = {
+            name: replace(group, cases=(group.cases or 0) + int(more))
+            for (name, group), more in zip(study.groups.items(), added, strict=True)
+        }
+        study = replace(study, groups=groups)
+        changes.append(f"Added {len(new_cases):,} cases.")
+        if new_prints:
+            changes.append("Registered the frame's contact details.")
+    if not changes:
+        raise InputError(
+            "Say what to amend: the budget, batches, time zone, cases, or an offer to withdraw."
+        )
+    summary = " ".join(changes)
+    if study == state.study and not new_prints:
+        return "Nothing has changed: the study is like that already."
+    entry = Entry.new(database, "amendment", summary)
+    add_design(entry, study, len(state.batches), summary)
+    fingerprints.store(entry, state.case_positions, new_prints)
+    if cases is not None:
+        add_cases(entry, cases, new_cases)
+    _check_still_possible(state, change.after)
+    if study.timezone != state.study.timezone and state.last_import:
+        return f"{summary} Record your exports again, so that their times are converted to it."
+    return summary
+
+
+def _check_still_possible(before: StudyState, after: StudyState) -> None:
+    """Households need an offer in common, and the releases still to come must be paid for."""
+    check_frame(after.study, after.frame)
+    if after.closed_on or len(after.batches) >= len(after.study.release or ()):
+        return
+    from bayesbandit.allocation.release import shortfall
+    from bayesbandit.field.forecasting import inputs_of
+
+    # A study that is short already may take any step that does not cost more.
+    costs_more = (
+        after.study.budget < before.study.budget
+        or len(after.case_ids) > len(before.case_ids)
+        or (after.study.offered != before.study.offered)[:, : len(after.study.menu)].any()
+    )
+    if costs_more and (reason := shortfall(*inputs_of(after))):
+        raise InputError(f"Nothing was amended: {reason}")
+
+
+def withdraw_cases(database: sqlite3.Connection, state: StudyState, case_ids: list[str]) -> None:
+    """Keep some cases from getting any further offer."""
+    ids = pd.Index([case_id.strip() for case_id in case_ids], dtype=object).unique()
+    cases = state.case_ids.get_indexer(ids)
+    if (cases < 0).any():
+        raise InputError(f"These are not cases in this study: {listing(ids[cases < 0])}.")
+    if (invited := np.isin(cases, state.invitations.case)).any() and not state.study.follow_up:
+        raise InputError(
+            f"These cases have been invited already: {listing(ids[invited])}. They get no further "
+            f"offer. To note a refusal, use {command('Campaign.correct', 'field correct')}."
+        )
+    # An import that has barred a case may yet be undone, so only a withdrawal makes this a repeat.
+    withdrawn = query(
+        database,
+        "SELECT position FROM withdrawals JOIN entries USING (entry) "
+        "WHERE kind = 'withdrawal' AND entry IN standing",
+    )
+    if len(cases := cases[~np.isin(state.case_positions[cases], withdrawn.position.tolist())]):
+        entry = Entry.new(database, "withdrawal", f"Withdrew {len(cases):,} case(s).")
+        entry.add_rows("withdrawals", position=state.case_positions[cases].tolist())
+
+
+def _changed_contacts(
+    database: sqlite3.Connection, state: StudyState, cases: Cases, yes: Consent
+) -> fingerprints.Prints:
+    """The frame's prints for the ledger's cases, of the details in which it has news."""
+    known = fingerprints.stored(database, state)
+    places = cases.ids.get_indexer(state.case_ids)
+    now = fingerprints.by_case(cases.prints, places)
+    if doubt := fingerprints.doubt_about(known, now, state.case_ids):
+        question = "Is this frame right, so that offers and money should go where it says?"
+        confirm(yes, f"In this frame, {doubt}.", question)
+    columns = recipients.destinations(
+        cases.table, cases.table.cells.columns.drop_duplicates(keep=False)
+    )
+    rows, in_frame = np.append(cases.rows, -1)[places], np.flatnonzero(places >= 0)
+    recipients.confirm_recipients(cases.table, columns, known, state, in_frame, rows, yes)
+    return {d: own for d, own in now.items() if ((own > 0) & (own != known.get(d, 0))).any()}
+
+
+def _check_promises_are_covered(state: StudyState, budget: Decimal) -> None:
+    """A lower budget must hold, at the study's own risk, against the offers that are out."""
+    from bayesbandit.field.forecasting import risk_now, standing_of
+
+    study, worst_case = state.study, accounts.worst_case(state)
+    spent = accounts.paid(state) + accounts.owed(state)
+    if budget < spent:
+        raise InputError(f"A budget of {budget:,} is less than the {spent:,} already spent.")
+    problem, now = standing_of(state)
+
+    def holds(amount: Decimal | int) -> bool:
+        lowered = problem._replace(budget=problem.budget - in_units(study.budget - amount))
+        return amount >= worst_case or (problem.risk > 0 and risk_now(lowered, now) <= problem.risk)
+
+    if not holds(budget):
+        least = bisect_left(range(math.ceil(worst_case) + 1), True, key=holds)
+        raise InputError(
+            f"A budget of {budget:,} does not cover what is already promised: the offers that are "
+            f"out could bring the bill to {worst_case:,}. For now it cannot go below "
+            f"{min(least, worst_case, study.budget):,}."
+        )
+
+
+def _new_cases(state: StudyState, cases: Cases) -> Places:
+    """The places of the cases not yet in the ledger, so that a grown frame can be given whole."""
+    position = state.case_ids.get_indexer(cases.ids)
+    differences = {
+        "under another group": state.case_groups[position] != cases.group,
+        "in another household": state.case_households[position] != cases.household,
+        "with another design weight, and new cases must be on the same scale": ~np.isclose(
+            state.case_weights[position], cases.weight, rtol=1e-3, atol=0
+        ),
+    }
+    for how, differs in differences.items():
+        if (moved := differs & (position >= 0)).any():
+            raise InputError(f"These cases are in the ledger {how}: {listing(cases.ids[moved])}.")
+    new = cases.ids[position < 0]
+    known, given = (
+        ids.str.replace(r"^0+|[.,]0+$", "", regex=True).str.casefold()
+        for ids in (state.case_ids, new)
+    )
+    if (respelled := given.isin(known)).any():
+        raise InputError(
+            "These ids differ from cases in the ledger only in zeros or letter case, and may be "
+            f"the same people: {listing(new[respelled])}. Write ids as the ledger has them."
+        )
+    invited_homes = state.case_households[state.invitations.case]
+    joining = (position < 0) & np.isin(cases.household, invited_homes[invited_homes != ALONE])
+    if joining.any():
+        raise InputError(
+            "These new cases are in households that have had their offer, so they cannot get it "
+            f"on the same day: {listing(cases.ids[joining])}. Leave them out of the frame."
+        )
+    return np.flatnonzero(position < 0)

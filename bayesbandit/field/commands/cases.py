@@ -1,0 +1,87 @@
+"""The user's frame. Only ids, groups, design weights and hashes go into the ledger."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesbandit._util.arrays import Floats, Places
+from bayesbandit.field.contacts.checksums import Prints, by_case, prints_of, store
+from bayesbandit.field.ledger.large_tables import ALONE
+from bayesbandit.field.ledger.schema import Entry
+from bayesbandit.field.ledger.state import StudyState
+from bayesbandit.frames.columns import design_weights, household_names
+from bayesbandit.frames.grouping import columns_named, grouped
+from bayesbandit.study.study import Study
+from bayesbandit.tables.parse import values
+from bayesbandit.tables.parse.totals import without_totals
+from bayesbandit.tables.read import Source, read_table
+from bayesbandit.tables.table import ReadOptions, Table
+
+
+def read_frame(
+    source: Source, case_id: str, others: Sequence[str], read: ReadOptions | None
+) -> tuple[Table, pd.Index]:
+    table = without_totals(read_table(source, [case_id, *others], read), [case_id])
+    ids = pd.Index(values.ids(table.column(case_id)), dtype=object)
+    table.refuse(case_id, np.asarray(ids == ""), "has no id. Every case needs one.")
+    table.refuse(case_id, ids.duplicated(), "is an id that an earlier row has too.")
+    return table, ids
+
+
+class Cases(NamedTuple):
+    """A frame's cases, sorted by id so that the order of its rows makes no difference."""
+
+    ids: pd.Index
+    group: Places  # among the study's groups
+    weight: Floats
+    household: Places  # a hash of its name, or ALONE
+    prints: Prints  # of the contact details
+    table: Table
+    rows: Places  # in that table
+
+
+def cases_in(table: Table, ids: pd.Index, group: Places, study: Study) -> Cases:
+    """The cases of a frame whose rows have these ids and groups."""
+    order = ids.argsort()
+    home, names = pd.factorize(household_names(table, study.household))
+    hashes = np.array([_hashed(name, study.seed) for name in names], dtype=np.int64)
+    weight = design_weights(table, study.weight)
+    prints = by_case(prints_of(table), order)
+    return Cases(ids[order], group[order], weight[order], hashes[home][order], prints, table, order)
+
+
+def _hashed(household: str, seed: int | None) -> int:
+    """A household's name may be an address. Its hash still tells whether a new case is a member."""
+    digest = hashlib.blake2s(f"{seed} {household}".encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True) if household else ALONE
+
+
+def read_more_cases(
+    source: Source, state: StudyState, case_id: str, read: ReadOptions | None
+) -> Cases:
+    """A frame for a study that has begun. Its groups must be among the ledger's."""
+    columns = state.group_columns
+    table, ids = read_frame(source, case_id, [*columns, *columns_named(state.study)], read)
+    if len(state.groups) == 1 and columns == ["group"] and not table.has("group"):
+        columns = []
+    codes, found = grouped(table, columns, list(state.groups))
+    places = pd.Index(state.groups).get_indexer(list(found))
+    return cases_in(table, ids, places[codes], state.study)
+
+
+def add_cases(entry: Entry, cases: Cases, which: Places) -> None:
+    """Put some of the cases into the ledger."""
+    (last,) = entry.database.execute("SELECT coalesce(max(position), 0) FROM cases").fetchone()
+    positions = last + 1 + np.arange(len(which))
+    entry.add_rows(
+        "cases",
+        position=positions.tolist(),
+        case_id=cases.ids[which].tolist(),
+        group_id=cases.group[which].tolist(),
+        household=[None if home == ALONE else home for home in cases.household[which].tolist()],
+        weight=cases.weight[which].tolist(),
+    )
+    store(entry, positions, by_case(cases.prints, which))

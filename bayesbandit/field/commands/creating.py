@@ -1,0 +1,70 @@
+"""Start a ledger from a design and a frame."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from bayesbandit._util.checks import settled_seed
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.names import names_of
+from bayesbandit.field.commands.amending import add_design
+from bayesbandit.field.commands.cases import add_cases, cases_in, read_frame
+from bayesbandit.field.ledger import connection as ledger
+from bayesbandit.field.ledger.schema import Entry
+from bayesbandit.frames.grouping import columns_named, group_columns, laid_out
+from bayesbandit.priors.matching import prior_for, prior_of
+from bayesbandit.priors.prior import Prior
+from bayesbandit.study.frame_summary import Frame
+from bayesbandit.study.study import Study
+from bayesbandit.tables.read import Source
+from bayesbandit.tables.table import ReadOptions
+from bayesbandit.version import __version__
+
+
+def create(
+    path: Path,
+    design: Study,
+    source: Source | None,
+    case_id: str,
+    groups: Sequence[str],
+    read: ReadOptions | None,
+) -> None:
+    """Everything is read and checked before the file is made."""
+    source = design.frame if source is None else source
+    if source is None:
+        raise InputError('Give a frame, or name it in the study file: frame = "frame.csv".')
+    saved, asked = prior_of(design), names_of(groups)
+    learned = (saved and saved.columns) or []
+    wanted = [*(asked or learned or ["group"]), *columns_named(design)]
+    table, ids = read_frame(source, case_id, wanted, read)
+    design, frame, members = laid_out(design, table, group_columns(design, table, asked, learned))
+    design, prior = replace(design, seed=settled_seed(design.seed)), prior_for(design, frame, saved)
+    if design.release:
+        _check_release(design, prior, frame)
+    cases = cases_in(table, ids, members.group, design)
+
+    with ledger.created(path) as database:
+        entry = Entry.new(database, "creation", f"Created with {len(ids):,} cases.")
+        entry.add_row(
+            "study",
+            prior=prior.to_json(),
+            group_columns=json.dumps(frame.columns),
+            created_by=__version__,
+        )
+        names, levels = list(design.groups), map(json.dumps, frame.levels)
+        entry.add_rows("groups", group_id=range(len(names)), name=names, levels=levels)
+        add_design(entry, design, 0, "Created.")
+        add_cases(entry, cases, np.arange(len(ids)))
+
+
+def _check_release(design: Study, prior: Prior, frame: Frame) -> None:
+    from bayesbandit.allocation.history import before_any_batch
+    from bayesbandit.allocation.problem import problem_of
+    from bayesbandit.allocation.release import shortfall
+
+    problem = problem_of(design, prior, frame)
+    if reason := shortfall(problem, before_any_batch(problem, frame.cases)):
+        raise InputError(f"The budget is too small: {reason}")

@@ -1,0 +1,96 @@
+"""Tell an earlier output of a field command from a file that must not be lost."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from bayesbandit._util.consent import Consent, confirm
+from bayesbandit._util.errors import InputError
+from bayesbandit._util.files import has_content
+from bayesbandit.field.contacts.contact_columns import what_it_holds
+from bayesbandit.field.contacts.payout_services import holds_a_payout
+from bayesbandit.tables.parse import values
+from bayesbandit.tables.read import read_table
+from bayesbandit.tables.table import Table, cell_text, header_key
+from bayesbandit.tables.write import check_table_output
+
+# The columns that each kind of output always has.
+_KINDS = {
+    "payout": ["payout", "case_id", "amount", "currency"],
+    "export of cases": ["case_id", "group", "batch", "offered_on", "window_closed"],
+    "list of offers": ["case_id", "group", "amount", "batch", "probability"],
+    "contact list": ["Email", "ExternalDataReference", "amount"],
+    "exported wave": ["wave", "batch", "group", "invited", "completed"],
+}
+_OFFERS = ("list of offers", "contact list")
+_TAKE_CONTACTS = ("payout", *_OFFERS)
+
+
+def check_replaceable(path: object, new: pd.DataFrame, yes: Consent) -> None:
+    """Refuse to write a table over anything but an earlier output of its own kind."""
+    if not isinstance(path, str | os.PathLike):  # the table goes to no file
+        return
+    file = check_table_output(path)
+    if not has_content(file):
+        return
+    if holds_a_payout(file):
+        raise InputError(f"{file} holds a payout, and will not be replaced. Choose another name.")
+    old, kind = _table_in(file), _kind_of(list(new))
+    if old is None or _kind_of(list(old.cells)) != kind:
+        confirm(yes, f"{file} exists, and is not an earlier {kind}.", "Replace it?")
+        return
+    if kind == "payout" and not _is_same_payout(old, new):
+        raise InputError(
+            f"{file} holds another payout, and will not be replaced. Choose another name."
+        )
+    written_again = set(map(header_key, new))
+    added = [name for name in old.cells if header_key(name) not in written_again]
+    if kind in _TAKE_CONTACTS:  # these came from the frame, and can be joined again
+        added = [name for name in added if not what_it_holds(name)]
+    if file.suffix.lower() == ".xlsx" and _sheets_in(file) > 1:
+        confirm(yes, f"{file} has more than one sheet.", "Replace it?")
+    elif kind == "exported wave" and len(old.column("wave").values) > 1:
+        confirm(yes, f"{file} holds several waves.", "Replace it?")
+    elif kind in _OFFERS and _is_another_batch(old, new):
+        confirm(yes, f"{file} holds the offers of another batch.", "Replace it?")
+    elif added:
+        confirm(yes, f"{file} has columns that would be lost: {', '.join(added)}.", "Replace it?")
+
+
+def _table_in(file: Path) -> Table | None:
+    try:
+        return read_table(file, [name for names in _KINDS.values() for name in names])
+    except InputError:
+        return None
+
+
+def _sheets_in(workbook: Path) -> int:
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_path(workbook) as book:
+        return len(book.sheet_names)
+
+
+def _kind_of(headers: Sequence[str]) -> str | None:
+    present = set(map(header_key, headers))
+    return next((k for k, names in _KINDS.items() if present >= set(map(header_key, names))), None)
+
+
+def _is_another_batch(old: Table, new: pd.DataFrame) -> bool:
+    """A contact list has no batch number, but says which cases it holds and at which attempt."""
+
+    def within(name: str) -> bool:
+        return set(map(cell_text, old.glance(name).values)) <= set(map(cell_text, new[name]))
+
+    marks = (
+        ["batch"] if "ExternalDataReference" not in new else ["ExternalDataReference", "attempt"]
+    )
+    return not all(within(name) for name in marks if name in new and old.has(name))
+
+
+def _is_same_payout(old: Table, new: pd.DataFrame) -> bool:
+    """A file with a header alone holds no payout at all."""
+    ids, numbers = values.ids(old.column("case_id")), old.column("payout").texts()
+    return not len(old) or (numbers, set(ids)) == ([str(new.payout.iloc[0])], set(new.case_id))

@@ -1,0 +1,151 @@
+"""Enter outcomes in the ledger, from an import or as a correction."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from bayesbandit._util.arrays import Places
+from bayesbandit._util.display import log
+from bayesbandit._util.errors import InputError, command
+from bayesbandit._util.names import listing, suggestion
+from bayesbandit.field.commands import merging, slips, staleness
+from bayesbandit.field.commands.gate import Change
+from bayesbandit.field.imports import skipped_rows
+from bayesbandit.field.imports.time_zone import with_days_settled
+from bayesbandit.field.ledger.dispositions import (
+    COMPLETE,
+    OUTCOMES,
+    REJECTED,
+    REVOKING,
+    disposition,
+    never_again,
+)
+from bayesbandit.field.ledger.schema import Entry
+from bayesbandit.field.ledger.state import StudyState
+
+
+@dataclass(frozen=True, repr=False)
+class Recorded:
+    """What an import changed.
+
+    Attributes
+    ----------
+    changes : pandas.DataFrame
+        How many `cases` moved to each `outcome`.
+    skipped : pandas.DataFrame
+        The rows left out on request: `row`, `case_id` and `problem`.
+    """
+
+    changes: pd.DataFrame
+    skipped: pd.DataFrame
+
+    @property
+    def summary(self) -> str:
+        """The same in a few words."""
+        moved = listing(f"{n:,} {outcome}" for outcome, n in self.changes.itertuples(index=False))
+        return f"{moved or 'nothing new'}; {len(self.skipped)} row(s) skipped"
+
+    def __repr__(self) -> str:
+        return f"<Recorded: {self.summary}>"
+
+
+def record(
+    change: Change, rows: pd.DataFrame, source: str, as_of: date, skip: bool, up_to_date: bool
+) -> Recorded:
+    """Store what the rows tell beyond the ledger, so that repeats change nothing."""
+    database, state = change.database, change.before
+    rows = skipped_rows.located(state, with_days_settled(state, rows, as_of), as_of)
+    rows = rows[(rows.problem == "") | (rows.code != REJECTED)]
+    rows = skipped_rows.with_reversals_flagged(state, rows)
+    sound, bad = rows[rows.problem == ""], rows[rows.problem != ""]
+    slips.confirm_date(state, as_of, change.doubts)
+    warnings = [skipped_rows.refuse_or_skip(bad, len(rows), source, skip, change.doubts)]
+    news, unused = merging.merged(database, state, rows, as_of)
+    counts = news.outcome.value_counts().sort_index(ascending=False)
+    changes = pd.DataFrame(
+        {"outcome": [OUTCOMES[k] for k in counts.index], "cases": counts.to_numpy()}
+    )
+    recorded = Recorded(changes, bad[["case_id", "problem"]].rename_axis("row").reset_index())
+
+    unknown_ids = skipped_rows.changed_unknown_ids(database, state, rows, as_of)
+    opted_out = _opted_out(state, rows)
+    must_be_kept = (unused.outcome == COMPLETE) | unused.code.isin(REVOKING)
+    is_news = len(news) or must_be_kept.any() or not state.withdrawn[opted_out].all()
+    reaches_further = state.awaited_export or (state.heard_through < np.datetime64(as_of)).any()
+    if is_news or unknown_ids or reaches_further:
+        entry = Entry.new(database, "import", f"{recorded.summary.capitalize()}.", as_of)
+        entry.add_rows("unknown_ids", ids=[unknown_ids] if unknown_ids else [])
+        entry.add_rows("withdrawals", position=state.case_positions[opted_out].tolist())
+        entry.add_rows("unused_rows", **_as_stored(state, unused))
+        reasons = skipped_rows.reason_for_overruling(news).where(news.overruled, None)
+        entry.add_rows("outcomes", **_as_stored(state, news), reason=reasons.tolist())
+        if not skipped_rows.are_most(bad, len(rows)):  # else it says nothing of who stayed silent
+            warnings.append(_vouch(entry, state, sound, as_of, up_to_date))
+    else:
+        log.info(
+            "This file tells nothing new, so it makes no entry: an undo would take back another."
+        )
+    change.settle()
+    for warning in filter(None, warnings):
+        log.warning("%s", warning)
+    return recorded
+
+
+def _vouch(
+    entry: Entry, state: StudyState, rows: pd.DataFrame, as_of: date, up_to_date: bool
+) -> str:
+    """Note the day before which all outcomes are in. Gives a warning if the file seems stale."""
+    completed_on = rows.day[rows.outcome == COMPLETE]
+    newest = completed_on.max().date() if len(completed_on) else None
+    heard_through, warning = as_of, ""
+    if not up_to_date and staleness.may_be_stale(state, newest, as_of):
+        with_the_rows = StudyState(entry.database, state)
+        heard_through, warning = staleness.believable_through(with_the_rows, newest, as_of)
+    entry.add_row(
+        "imports",
+        after_batch=len(state.batches),
+        as_of=str(as_of),
+        heard_through=str(heard_through),
+    )
+    return warning
+
+
+def correct(change: Change, case_id: str, outcome: str, day: date | None, reason: str) -> None:
+    state, told = change.before, disposition(outcome.strip())
+    if told is None or not outcome.strip():
+        raise InputError(f"{outcome!r} is not an outcome. {suggestion(outcome, OUTCOMES)}")
+    row = pd.DataFrame({"case_id": [case_id], "outcome": told[0], "code": told[1], "zones": None})
+    rows = skipped_rows.located(state, row.assign(day=pd.Timestamp(day)), date.max)
+    if problem := rows.problem.iloc[0]:
+        withdraw = command("Campaign.withdraw", "field withdraw")
+        remedy = f" If it has opted out, use {withdraw}." * (problem == skipped_rows.NEVER_INVITED)
+        raise InputError(f"Case {case_id!r} {problem}.{remedy}")
+    if day:
+        slips.confirm_date(state, day, change.doubts)
+    entry = Entry.new(change.database, "correction", f"A case became {OUTCOMES[told[0]]}.", day)
+    entry.add_rows("withdrawals", position=state.case_positions[_opted_out(state, rows)].tolist())
+    entry.add_rows(
+        "outcomes",
+        **_as_stored(state, rows),
+        overrules=[str(date.min)],  # it voids the rows seen, and none by their date alone
+        reason=[reason],
+    )
+    change.settle(meant_to_void=True)
+
+
+def _opted_out(state: StudyState, rows: pd.DataFrame) -> Places:
+    """The cases that these rows bar from a follow-up. Each entry notes all of its own."""
+    bars = (rows.place >= 0) & never_again(rows.outcome, rows.code) & bool(state.study.follow_up)
+    return np.asarray(state.invitations.case[np.unique(rows.place[bars])])
+
+
+def _as_stored(state: StudyState, rows: pd.DataFrame) -> dict[str, list[object]]:
+    return {
+        "position": state.invitations.position[rows.place].tolist(),
+        "outcome": [OUTCOMES[outcome] for outcome in rows.outcome],
+        "code": rows.code.tolist(),
+        "day": rows.day.to_numpy("datetime64[D]").astype(str).tolist(),
+        "zones": rows.zones.tolist(),
+    }

@@ -1,0 +1,44 @@
+"""How far does an export really reach? One that is out of date is no evidence of silence."""
+
+from datetime import date, timedelta
+
+import numpy as np
+
+from bayesbandit._util.arrays import Places
+from bayesbandit._util.errors import argument
+from bayesbandit.field.ledger.state import StudyState
+
+IMPLAUSIBLE = 0.01
+
+
+def may_be_stale(state: StudyState, newest: date | None, as_of: date) -> bool:
+    """Whether the import vouches for any new days after the file's `newest` complete."""
+    has_gap = newest is None or newest + timedelta(1) < as_of
+    return has_gap and not state.closed_on and bool((state.ages < _ages_on(state, as_of)).any())
+
+
+def believable_through(state: StudyState, newest: date | None, as_of: date) -> tuple[date, str]:
+    """The day before which all outcomes can be taken to be in, and a warning if that is early.
+
+    `state` holds the file's rows.
+    """
+    from bayesbandit.allocation.silence import silence_chance
+    from bayesbandit.field.forecasting import inputs_of
+
+    silent_from = newest + timedelta(1) if newest else state.batch_days[0].item()
+    problem, history = inputs_of(state, _ages_on(state, silent_from))
+    if silence_chance(problem, history, _ages_on(state, as_of)) >= IMPLAUSIBLE:
+        return as_of, ""
+    # The file may have been made part of the way through its last day.
+    through: date = newest or silent_from
+    sign = f"its newest complete is of {newest}" if newest else "it has no completes"
+    return through, (
+        f"This file seems out of date: {sign}, though some were to be expected before {as_of}. The "
+        f"days from {max(through, state.heard_through.min().item())} on are taken as unknown, and "
+        "their money stays held. Record a fresh export; or, if nobody did complete, record this "
+        f"one again with {argument('up_to_date', True)}."
+    )
+
+
+def _ages_on(state: StudyState, day: date) -> Places:
+    return np.asarray(np.maximum(state.ages, state.ages_on(day)))

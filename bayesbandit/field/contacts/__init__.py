@@ -1,0 +1,1 @@
+"""Names and addresses, which the ledger never holds."""

@@ -1,0 +1,1 @@
+"""Read outcomes from users' files and survey platforms' exports."""

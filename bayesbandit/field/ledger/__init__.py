@@ -1,0 +1,1 @@
+"""The SQLite file, and the state and accounts that follow from its entries."""

@@ -1,0 +1,116 @@
+"""What a study has paid and owes, in exact decimals."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesbandit._util.arrays import Floats, Mask, Places
+from bayesbandit.field.ledger.dispositions import COMPLETE
+from bayesbandit.field.ledger.state import StudyState
+from bayesbandit.study.offers import Offer
+
+
+def total(state: StudyState, price_of: Callable[[Offer], Decimal], rows: Places) -> Decimal:
+    """The sum of a price over some of the offers made."""
+    counts = np.bincount(state.offers.offer[rows], minlength=state.shape[2])
+    prices = map(price_of, state.study.all_offers)
+    return sum((int(n) * price for n, price in zip(counts, prices, strict=True)), Decimal(0))
+
+
+def promises(state: StudyState, rows: Places) -> Decimal:
+    """The sum of the promised parts of some of the offers made."""
+    return total(state, lambda offer: offer.promised, rows)
+
+
+def due_by_case(state: StudyState) -> Floats:
+    """For each invited case: the promise that its complete has earned, paid or not."""
+    return np.asarray(state.promised(state.answered) * state.counted)
+
+
+def paid_by_case(state: StudyState) -> Floats:
+    """For each invited case: all that payouts have given it."""
+    invited = state.invitations
+    return np.asarray(state.promised(invited.paid_for) * (invited.payout > 0))
+
+
+def to_pay(state: StudyState) -> Mask:
+    """The invited cases that have had less than they are due."""
+    return due_by_case(state) > paid_by_case(state)
+
+
+def overpaid(state: StudyState) -> Mask:
+    """Those whose complete was paid, and later undone or found to be due less."""
+    return due_by_case(state) < paid_by_case(state)
+
+
+def _paid_to(state: StudyState, cases: Mask) -> Decimal:
+    invited = state.invitations
+    return promises(state, invited.paid_for[cases & (invited.payout > 0)])
+
+
+def paid(state: StudyState) -> Decimal:
+    """Contact costs, prepaid parts, fees and payouts."""
+    sent = total(state, state.study.cost_per_invitation, np.arange(len(state.offers.case)))
+    fees = int(state.counted.sum()) * state.study.completion_fee
+    return sent + fees + _paid_to(state, state.invitations.payout > 0)
+
+
+def owed(state: StudyState) -> Decimal:
+    cases = to_pay(state)
+    return promises(state, state.answered[cases]) - _paid_to(state, cases)
+
+
+def lost(state: StudyState) -> Decimal:
+    """What was paid beyond what is due. It is gone."""
+    cases = overpaid(state)
+    return _paid_to(state, cases) - promises(state, state.answered[cases & state.counted])
+
+
+def payment_amounts(state: StudyState, which: Mask) -> NDArray[Any]:
+    """Some of the `payments`, as decimals. A top-up is the difference between two promises."""
+    _, invitation, attempt, is_top_up = (column[which] for column in state.payments)
+    promised = state.by_offer(lambda offer: offer.promised)
+    first = promised[state.offers.offer[invitation]]
+    second = promised[state.offers.offer[state.invitations.latest[invitation]]]
+    return np.where(attempt == 1, first, np.where(is_top_up, second - first, second))
+
+
+def pending(state: StudyState) -> Mask:
+    """The invited cases whose skipped complete may yet be mended and owed."""
+    return np.asarray(state.skipped & (state.invitations.outcome != COMPLETE))
+
+
+def held(state: StudyState) -> Decimal:
+    """What the skipped completes would cost, were they mended."""
+    return total(state, state.study.cost_per_complete, state.invitations.latest[pending(state)])
+
+
+def worst_case(state: StudyState) -> Decimal:
+    """The bill for the offers made so far, if everyone who still can were to complete."""
+    invited = state.invitations
+    silent = invited.outcome != COMPLETE
+    # One that came between two windows does not count, and could be repeated in the second.
+    may_repeat = state.too_late & (state.answered < invited.latest)
+    in_time = state.latest_is_open | state.takes_late_completes | state.skipped
+    possible = in_time & (silent | may_repeat)
+    fees = int(possible.sum()) * state.study.completion_fee
+    unpaid = promises(state, invited.latest[possible]) - _paid_to(state, possible)
+    return paid(state) + owed(state) + fees + unpaid
+
+
+def costs(state: StudyState) -> dict[str, Decimal]:
+    """All that is paid or owed, by what it bought."""
+    every = np.arange(len(state.offers.case))
+    prepaid = total(state, lambda offer: offer.sent, every)
+    contacts = total(state, state.study.cost_per_invitation, every) - prepaid
+    fees = int(state.counted.sum()) * state.study.completion_fee
+    promised = paid(state) + owed(state) - prepaid - contacts - fees
+    return {
+        "prepaid incentives": prepaid,
+        "promised incentives": promised,
+        "contacts": contacts,
+        "fees": fees,
+    }

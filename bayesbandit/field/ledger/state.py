@@ -1,0 +1,428 @@
+"""A study as its ledger stands. Beliefs and accounts are derived from this, and never stored."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesbandit._util.arrays import Floats, Ints, Mask, Places
+from bayesbandit.field.ledger.dispositions import (
+    COMPLETE,
+    INELIGIBLE,
+    OUTCOMES,
+    REVOKING,
+    still_open,
+)
+from bayesbandit.field.ledger.large_tables import ALONE, LargeTables, large_tables
+from bayesbandit.field.ledger.schema import query, read
+from bayesbandit.frames.columns import numbered
+from bayesbandit.priors.prior import Prior
+from bayesbandit.study.frame_summary import Frame, Members, targets_of
+from bayesbandit.study.groups import Group
+from bayesbandit.study.offers import Offer
+from bayesbandit.study.study import Study
+from bayesbandit.study.targets import Targets
+
+NO_DAY = np.datetime64("NaT", "D")
+
+
+@dataclass(frozen=True)
+class Offers:
+    """Every offer made: the first ones in the order of `Invitations`, and then the follow-ups."""
+
+    case: Places  # a place among the state's cases
+    invitation: Places  # that case's place among the invited
+    group: Places
+    offer: Places  # a place in `Study.all_offers`
+    batch: Places  # counted from 0
+    chances: NDArray[Any]  # a household's own, as the ledger has them; otherwise None
+
+
+@dataclass(frozen=True)
+class Invitations:
+    """Every case that was invited, and what came of it, in the order of the cases."""
+
+    case: Places
+    position: Places  # the ledger's own number for that case
+    group: Places
+    offer: Places  # its first
+    batch: Places  # of that offer
+    latest: Places  # the place among `Offers` of its follow-up or, without one, of its first offer
+    outcome: Places  # a place in OUTCOMES
+    code: NDArray[Any]  # the AAPOR code, or ""
+    day: NDArray[Any]  # of the outcome
+    reason: NDArray[Any]  # for a correction, or for not taking a platform's word
+    zones: NDArray[Any]  # the settings that the outcome's time was read under, or None
+    corrected_in: Ints  # the ledger's entry of its last correction; 0 if it has had none
+    overruled_through: NDArray[Any]  # after a correction, all imported rows up to this day are void
+    claimed_in: Ints  # the last entry with a complete that was skipped or passed over; or 0
+    payout: Places  # its last; 0 if not paid
+    paid_for: Places  # the place among `Offers` of the promise that its payments add up to
+
+    @property
+    def stays_ineligible(self) -> Mask:
+        """Those corrected to ineligible, which no import changes."""
+        return np.asarray((self.corrected_in > 0) & (self.outcome == INELIGIBLE))
+
+    @property
+    def followed_up(self) -> Mask:
+        return self.latest >= len(self.latest)
+
+
+class Payments(NamedTuple):
+    """Every payment, in the order that they were made."""
+
+    payout: Ints
+    invitation: Places
+    attempt: Ints  # of the offer whose promise was paid
+    is_top_up: Mask  # the promise of the case's other attempt had been paid already
+
+
+class StudyState:
+    """Everything in a ledger that has not been undone, read in one transaction."""
+
+    def __init__(self, database: sqlite3.Connection, earlier: "StudyState | None" = None) -> None:
+        """An `earlier` state of this transaction saves reading the large tables again."""
+        about = read(database, "study").iloc[0]
+        right_days = dict(read(database, "redatings", "mends, day").to_numpy())
+
+        def dated(table: str, column: str) -> pd.DataFrame:
+            rows = read(database, table)
+            mended = rows.entry.isin(right_days.keys())
+            rows.loc[mended, column] = [right_days[entry] for entry in rows.entry[mended]]
+            return rows
+
+        self.designs, self.batches = read(database, "designs"), dated("decisions", "day")
+        self.study = study_in(self.designs.study_file.iloc[-1])
+        self._prior_text: str = about.prior
+        self.group_columns: list[str] = json.loads(about.group_columns)
+        self.groups = np.array(list(self.study.groups), dtype=object)
+        levels = map(json.loads, read(database, "groups").levels)
+        self.group_levels: list[Group | None] = [own and tuple(own) for own in levels]
+        self.offer_names = np.array([offer.name for offer in self.study.all_offers], dtype=object)
+        self.batch_days = _days(self.batches.day)
+        closures = dated("closures", "day").day
+        self.closed_on: date | None = next(map(date.fromisoformat, closures), None)
+        self.shape = (len(self.batches), len(self.groups), len(self.offer_names))
+
+        self._large: LargeTables = large_tables(database, earlier._large if earlier else None)
+        (
+            self.case_ids,
+            self.case_positions,
+            self.case_groups,
+            self.case_weights,
+            self.case_households,
+        ) = self._large.cases
+        withdrawals = read(database, "withdrawals").astype(np.int64).groupby("position").entry.min()
+        # The ledger's entry in which each case opted out; infinite if it has not.
+        self.withdrawn_in = withdrawals.reindex(self.case_positions).fillna(np.inf).to_numpy(float)
+        self.withdrawn: Mask = np.isfinite(self.withdrawn_in)
+        logged = read(database, "probabilities", "selection, probability").astype(float)
+        self.selections = logged.selection.to_numpy().reshape(self.shape)
+        self.probabilities = logged.probability.to_numpy().reshape(self.shape)
+        self.outcome_log = self._large.outcomes
+        has_no_new_offers = earlier is not None and earlier._large.offers is self._large.offers
+        self.offers: Offers = earlier.offers if earlier and has_no_new_offers else self._offers()
+        self.invitations, self.payments = self._invitations(database)
+
+        # An import speaks only for the batches that were out when it was made.
+        self.heard_through = self.batch_days.copy()
+        self.last_import: date | None = None
+        # The date that an export must reach to make up for the imports that are set aside.
+        self.awaited_export: date | None = None
+        made_in, undone_in = _undone_imports(database)
+        for row in dated("imports", "as_of").itertuples():
+            as_of = date.fromisoformat(row.as_of)
+            self.last_import = max(as_of, self.last_import or date.min)
+            # It stored only what was new. If an import before it is gone, it vouches for nothing.
+            if ((made_in < row.entry) & (row.entry < undone_in)).any():
+                self.awaited_export = max(as_of, self.awaited_export or date.min)
+                continue
+            if self.awaited_export and as_of >= self.awaited_export:
+                self.awaited_export = None
+            heard = self.heard_through[: row.after_batch]
+            # Closing vouches that the exports were whole, and no decision is left to protect.
+            through = row.as_of if self.closed_on else min(row.heard_through, row.as_of)
+            np.maximum(heard, np.datetime64(through), out=heard)
+
+    def _offers(self) -> Offers:
+        rows = self._large.offers
+        position, offer = rows.position.astype(np.int64), _places(rows.name, self.offer_names)
+        attempt = self.study.attempts[offer]
+        order = np.lexsort([position, attempt])
+        case = np.searchsorted(self.case_positions, position[order])
+        return Offers(
+            case=case,
+            invitation=np.searchsorted(case[: (attempt == 1).sum()], case),
+            group=self.case_groups[case],
+            offer=offer[order],
+            batch=_places(rows.decision, self.batches.decision)[order],
+            chances=rows.chances[order],
+        )
+
+    def _invitations(self, database: sqlite3.Connection) -> tuple[Invitations, Payments]:
+        offers, log = self.offers, self.outcome_log
+        invited = int((offers.offer < len(self.study.menu)).sum())
+        position, first = self.case_positions[offers.case[:invited]], np.arange(invited)
+        latest = first.copy()
+        latest[offers.invitation[invited:]] = np.arange(invited, len(offers.case))
+
+        def last_of(rows: pd.DataFrame) -> Callable[[Any, Any], NDArray[Any]]:
+            """For each invited case, a value from its last row, or another if it has none."""
+            positions = pd.Index(rows.position.to_numpy(np.int64))
+            kept = ~positions.duplicated(keep="last")
+            places = np.searchsorted(position, positions[kept])
+
+            def last(values: Any, otherwise: Any) -> NDArray[Any]:
+                result = np.full(invited, otherwise, dtype=values.dtype)
+                result[places] = values[kept]
+                return result
+
+            return last
+
+        paid = read(database, "payments", "position, payout, attempt").astype(np.int64)
+        payments = Payments(
+            payout=paid.payout.to_numpy(),
+            invitation=np.searchsorted(position, paid.position),
+            attempt=paid.attempt.to_numpy(),
+            is_top_up=paid.position.duplicated().to_numpy(),
+        )
+        corrections = log[log.overrules.notna()]
+        claims = query(
+            database,
+            "SELECT * FROM (SELECT entry, position FROM unused_rows WHERE outcome = 'complete' "
+            "UNION SELECT entry, position FROM claims) WHERE entry IN standing ORDER BY entry",
+        )
+        outcome, correction, claim, payment = map(last_of, (log, corrections, claims, paid))
+        invitations = Invitations(
+            case=offers.case[:invited],
+            position=position,
+            group=offers.group[:invited],
+            offer=offers.offer[:invited],
+            batch=offers.batch[:invited],
+            latest=latest,
+            outcome=outcome(_places(log.outcome, OUTCOMES), 0),
+            code=outcome(log.code.to_numpy(), ""),
+            day=outcome(_days(log.day), NO_DAY),
+            reason=outcome(log.reason.to_numpy(object), None),
+            zones=outcome(log.zones.to_numpy(object), None),
+            corrected_in=correction(corrections.entry.to_numpy(np.int64), 0),
+            overruled_through=correction(_days(corrections.overrules), NO_DAY),
+            claimed_in=claim(claims.entry.to_numpy(np.int64), 0),
+            payout=payment(payments.payout, 0),
+            paid_for=np.where(payment(payments.attempt, 0) == 2, latest, first),
+        )
+        return invitations, payments
+
+    @cached_property
+    def prior(self) -> Prior:
+        return Prior.from_json(self._prior_text, "The ledger's prior")
+
+    @cached_property
+    def uninvited(self) -> Mask:
+        """The cases that may still be invited."""
+        waiting = ~self.withdrawn
+        waiting[self.invitations.case] = False
+        return waiting
+
+    @property
+    def first_offered(self) -> pd.Series:
+        """The day of each case's first offer, by its id; NaT if it has had none."""
+        days = np.full(len(self.case_ids), NO_DAY)
+        days[self.invitations.case] = self.batch_days[self.invitations.batch]
+        return pd.Series(days, self.case_ids)
+
+    @cached_property
+    def homes(self) -> Places:
+        """Each case's household, numbered from 0. Someone who lives alone is one too."""
+        return numbered(self.case_households, self.case_households == ALONE)
+
+    @cached_property
+    def frame(self) -> Frame:
+        members = Members(self.case_groups, self.case_weights, self.homes)
+        return Frame.of_members(self.group_columns, self.group_levels, members)
+
+    @cached_property
+    def targets(self) -> Targets:
+        return targets_of(self.study, self.frame)
+
+    @cached_property
+    def followable(self) -> Mask:
+        """The invited cases that may get a follow-up, once their window has closed."""
+        invited = self.invitations
+        home = self.homes[invited.case]
+        had_one = np.isin(home, home[invited.followed_up])
+        may_have_completed = self.skipped | (invited.payout > 0)
+        barred = had_one | may_have_completed | self.withdrawn[invited.case]
+        return still_open(invited.outcome, invited.code) & ~barred & bool(self.study.follow_up)
+
+    def among_invited(self, cases: Places) -> Places:
+        """Some cases' places among the invited; −1 for any other."""
+        return np.asarray(pd.Index(self.invitations.case).get_indexer(cases))
+
+    def is_latest_export(self, as_of: date) -> bool:
+        return as_of >= (self.last_import or as_of)
+
+    def in_force(self, invitation: Places, day: NDArray[Any]) -> Places:
+        """For some invited cases, the place among `offers` of the latest one made by a day."""
+        latest = self.invitations.latest[invitation]
+        return np.where(day < self.batch_days[self.offers.batch[latest]], invitation, latest)
+
+    def would_count(self, invitation: Places, day: NDArray[Any]) -> Mask:
+        """Whether completes by some invited cases, on these days, would count and be owed."""
+        offered = self.batch_days[self.offers.batch[self.in_force(invitation, day)]]
+        timely = day < offered + np.timedelta64(self.study.response_window_days, "D")
+        late = (day <= np.datetime64(self.closed_on or date.max)) & self.study.pay_late
+        return np.asarray((day >= offered) & (timely | late))
+
+    @cached_property
+    def answered(self) -> Places:
+        """For each invited case, the place among `offers` of the one that its outcome is of."""
+        invited = self.invitations
+        completed_on = np.where(invited.outcome == COMPLETE, invited.day, NO_DAY)
+        return self.in_force(np.arange(len(completed_on)), completed_on)
+
+    @property
+    def answered_attempt(self) -> Ints:
+        """Whether that offer is the case's first, 1, or its follow-up, 2."""
+        return self.study.attempts[self.offers.offer[self.answered]]
+
+    @cached_property
+    def counted(self) -> Mask:
+        """The invited cases whose complete counts and is owed."""
+        invited = self.invitations
+        in_time = self.would_count(np.arange(len(invited.day)), invited.day)
+        return np.asarray((invited.outcome == COMPLETE) & in_time)
+
+    @cached_property
+    def lags(self) -> Places:
+        """For each of the `offers`, the days to the complete that it brought, or −1."""
+        lags, won = np.full(len(self.offers.case), -1), self.answered[self.counted]
+        days = self.invitations.day[self.counted] - self.batch_days[self.offers.batch[won]]
+        lags[won] = days.astype(np.int64)
+        return lags
+
+    @cached_property
+    def wasted(self) -> Mask:
+        """The `offers` to cases that were ineligible, or that had already completed."""
+        invitation = self.offers.invitation
+        too_late = np.arange(len(invitation)) > self.answered[invitation]
+        return np.asarray((self.invitations.outcome[invitation] == INELIGIBLE) | too_late)
+
+    @property
+    def skipped(self) -> Mask:
+        """The invited cases with an unused complete that no correction or review has settled."""
+        invited = self.invitations
+        unsettled = (invited.claimed_in > invited.corrected_in) & ~invited.stays_ineligible
+        unsettled[unsettled] = ~np.isin(invited.code[unsettled], REVOKING)
+        return np.asarray(unsettled)
+
+    @property
+    def too_late(self) -> Mask:
+        """The invited cases whose complete came too late to count."""
+        return np.asarray((self.invitations.outcome == COMPLETE) & ~self.counted)
+
+    @property
+    def ages(self) -> Places:
+        """For each batch, the whole days for which outcomes are in."""
+        return np.asarray((self.heard_through - self.batch_days).astype(np.int64))
+
+    def ages_on(self, day: date) -> Places:
+        """For each batch, the days from its offers to some day."""
+        return np.asarray((np.datetime64(day) - self.batch_days).astype(np.int64))
+
+    @property
+    def window_closed(self) -> Mask:
+        """The batches whose window an import has passed."""
+        return self.ages >= self.study.response_window_days
+
+    @property
+    def latest_is_open(self) -> Mask:
+        """The invited cases whose latest offer's window has not closed."""
+        return ~self.window_closed[self.offers.batch[self.invitations.latest]]
+
+    @property
+    def takes_late_completes(self) -> bool:
+        """Whether a complete after its window could still turn up and count."""
+        all_in = self.closed_on and (self.heard_through >= np.datetime64(self.closed_on)).all()
+        return self.study.pay_late and not all_in
+
+    @property
+    def last_day(self) -> date | None:
+        """The latest date of a batch or an import."""
+        if not len(self.batches):
+            return None
+        return max(self.batch_days[-1].item(), self.last_import or date.min)
+
+    @property
+    def risk_taken(self) -> float:
+        """The overspend risk used so far. A new budget, or a batch after the last, starts anew."""
+        studies = [study_in(text) for text in self.designs.study_file[:-1]] + [self.study]
+        since = 0
+        for amendment, (old, new) in enumerate(pairwise(studies), 1):
+            assigned = self.designs.after_batch[amendment]
+            reopened = assigned == old.batches and new.batches > old.batches
+            if new.budget != old.budget or reopened:
+                since = assigned
+        return float(self.batches.risk[since:].sum())
+
+    def count(self, which: Mask | None = None) -> Floats:
+        """The `offers`, or some of them, by (batch, group, offer)."""
+        made = self.offers
+        cell = (made.batch * self.shape[1] + made.group) * self.shape[2] + made.offer
+        return np.bincount(cell, which, np.prod(self.shape)).reshape(self.shape).astype(float)
+
+    def by_group(self, which: Mask | None = None) -> Places:
+        """The invited cases, or some of them, by group."""
+        return np.bincount(self.invitations.group, which, len(self.groups)).astype(np.int64)
+
+    def by_offer(self, value_of: Callable[[Offer], object]) -> NDArray[Any]:
+        """Something about each of the study's offers, as an array to index."""
+        return np.array([value_of(offer) for offer in self.study.all_offers], dtype=object)
+
+    def promised(self, rows: Places) -> Floats:
+        """The promises of some of the `offers`, to compare. Sums are made from exact amounts."""
+        return self.by_offer(lambda offer: offer.promised).astype(float)[self.offers.offer[rows]]
+
+    def chances(self, rows: Places, after: int = -1) -> Floats:
+        """The logged chances (row, offer) behind some of the `offers`.
+
+        They are all first offers, or all follow-ups `after` one offer on the menu.
+        """
+        made, choice = self.offers, self.study.follows == after
+        chances: Floats = self.probabilities[:, :, choice][made.batch[rows], made.group[rows]]
+        for place in np.flatnonzero(pd.notna(made.chances[rows])):
+            chances[place] = json.loads(made.chances[rows[place]])
+        return chances
+
+
+def _undone_imports(database: sqlite3.Connection) -> tuple[Ints, Ints]:
+    """Their entries, and the entries that undid them."""
+    rows = query(
+        database,
+        "SELECT undoes, entry FROM entries "
+        "WHERE undoes IN (SELECT entry FROM entries WHERE kind = 'import')",
+    )
+    return rows.undoes.to_numpy(np.int64), rows.entry.to_numpy(np.int64)
+
+
+def study_in(text: str) -> Study:
+    return Study.from_toml(text, Path("the ledger's design"))
+
+
+def _places(labels: Any, known: Any) -> Places:
+    found = pd.Index(known, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    return np.asarray(found, dtype=np.int64)
+
+
+def _days(texts: pd.Series) -> NDArray[Any]:
+    return np.array(texts.tolist(), dtype="datetime64[D]")

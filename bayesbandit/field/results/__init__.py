@@ -1,0 +1,1 @@
+"""What is read from a ledger: status, weights, estimates and exports."""

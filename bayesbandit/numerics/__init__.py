@@ -1,1 +1,0 @@
-"""Compiled building blocks."""

@@ -1,1 +1,0 @@
-"""Bandit policies that choose one offer at a time."""

@@ -1,0 +1,1 @@
+"""Beliefs about response rates, as mixtures of Beta tables."""

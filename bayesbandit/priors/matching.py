@@ -1,0 +1,79 @@
+"""Line a prior up with a study, and refuse one that is about something else."""
+
+from dataclasses import replace
+
+from bayesbandit._util.errors import InputError, argument, command
+from bayesbandit._util.names import fold, listing
+from bayesbandit.priors.prior import BELIEF, PUBLISHED, Prior
+from bayesbandit.study.frame_summary import Frame
+from bayesbandit.study.offers import Offer
+from bayesbandit.study.study import Study
+
+
+def flat_prior(study: Study) -> Prior:
+    """Beta(1, 1) for each of the study's groups and offers."""
+    groups = list(study.groups)
+    return _for_menu(Prior.flat([0], groups), groups, [0] * len(study.all_offers), study)
+
+
+def prior_of(study: Study) -> Prior | None:
+    """The prior that a study names, as it was saved."""
+    return Prior.load(study.prior) if study.prior else None
+
+
+def prior_for(study: Study, frame: Frame | None = None, saved: Prior | None = None) -> Prior:
+    """The study's prior, with its groups and offers in the study's order."""
+    prior = saved or prior_of(study)
+    if prior is None:
+        return flat_prior(study)
+    try:
+        rows = _rows_of(study, frame, prior)
+        if prior.currency and fold(prior.currency) != fold(study.currency):
+            raise InputError(f"it is in {prior.currency} and the study is in {study.currency}")
+        columns = [_column_of(offer, prior) for offer in study.all_offers]
+    except InputError as problem:
+        which = f"The prior {study.prior}" if study.prior else "The prior"
+        raise InputError(f"{which} does not fit the study: {problem}.") from None
+    return _for_menu(prior, rows, columns, study)
+
+
+def _rows_of(study: Study, frame: Frame | None, prior: Prior) -> list[str]:
+    """The prior's group for each of the study's, which may be cut more finely."""
+    names = list(study.groups)
+    if study.margins and prior.groups == ["all"]:
+        return prior.groups * len(names)
+    if frame and prior.columns is not None:
+        names = frame.names_by(prior.columns) or names
+    known = set(map(fold, prior.groups))
+    if absent := [name for name in dict.fromkeys(names) if fold(name) not in known]:
+        raise InputError(
+            f"it has no group {listing(map(repr, absent))}, only {listing(prior.groups)}"
+        )
+    return names
+
+
+def _column_of(offer: Offer, prior: Prior) -> int:
+    remedy = f"Make it for this menu, with {argument('study')}"
+    if prior.source in (PUBLISHED, BELIEF):
+        remedy = f"Make it again with {command('published_prior', 'prior --published')}"
+    if prior.offers or offer.at or offer.let_pass is not None:
+        for column, known in enumerate(prior.offers or []):
+            if offer.looks_like(known):
+                return column
+        raise InputError(f"it has no offer like {offer.name!r}. {remedy}")
+    if float(offer.amount) not in prior.amounts:
+        raise InputError(f"it has no amount {offer.amount}. {remedy}")
+    if prior.timing and (other := offer.parts.keys() - {prior.timing}):
+        raise InputError(f"it is about {prior.timing} amounts and the study's are {other.pop()}")
+    return prior.amount_index(float(offer.amount))
+
+
+def _for_menu(prior: Prior, rows: list[str], columns: list[int], study: Study) -> Prior:
+    return replace(
+        prior,
+        groups=list(study.groups),
+        amounts=[float(offer.amount) for offer in study.all_offers],
+        offers=list(study.all_offers) if study.offers or study.follow_up else None,
+        columns=None,
+        **prior.tables(rows, columns),
+    )

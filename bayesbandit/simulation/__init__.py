@@ -1,1 +1,0 @@
-"""Simulate bandit policies against known rates."""

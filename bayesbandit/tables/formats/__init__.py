@@ -1,0 +1,1 @@
+"""Get a grid of cells out of each kind of file."""

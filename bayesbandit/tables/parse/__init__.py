@@ -1,0 +1,1 @@
+"""Read cells as numbers, dates and labels."""

@@ -1,0 +1,1 @@
+"""Read past waves into binomial cells."""

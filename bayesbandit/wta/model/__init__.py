@@ -1,0 +1,1 @@
+"""The hierarchical model: its terms, priors and predictions."""

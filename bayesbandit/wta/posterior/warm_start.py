@@ -1,0 +1,180 @@
+"""The forecast that a prior is made from, and what it rests on.
+
+Each function returns draws (chain, draw, group, amount), and the prior's other attributes.
+"""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+import xarray as xr
+
+from bayesbandit._util.errors import InputError, argument
+from bayesbandit._util.names import fold, listing, names_of
+from bayesbandit.frames.grouping import lists_its_groups, study_and_frame
+from bayesbandit.priors.prior import TIMING_UNKNOWN
+from bayesbandit.study.groups import label
+from bayesbandit.study.offers import Offer
+from bayesbandit.study.study import Study
+from bayesbandit.tables.table import ReadOptions
+from bayesbandit.wta.data.cells import Cells, factor
+from bayesbandit.wta.posterior.questions import Settings, group_from
+
+if TYPE_CHECKING:
+    from bayesbandit.wta.posterior.fit import Fit
+
+type Forecast = tuple[xr.DataArray, dict[str, Any]]
+
+NEVER_TOGETHER = (
+    "No past offer had both a prepaid and a promised part. How much the two overlap is assumed, "
+    "not learned."
+)
+NEVER_FOLLOWED_UP = (
+    "The past waves had no follow-ups. How many silent cases had merely missed the first contact "
+    "is assumed, not learned."
+)
+
+
+def for_amounts(
+    fit: "Fit", amounts: Sequence[float] | None, at: Settings, **options: Any
+) -> Forecast:
+    """For plain amounts, all of one timing."""
+    if fit.cells.has_two_parts:
+        raise InputError(
+            "The past offers had two parts, so amounts alone do not say what is on offer. Give the "
+            f"next study's file with {argument('study')}."
+        )
+    timing = fit.timing(at)
+    if timing is None and fit.cells.levels("timing"):
+        raise InputError(
+            "The data mix prepaid and promised amounts. Say which the next study uses, "
+            f"as in {argument('at', {'timing': 'promised'})}."
+        )
+    about = {"timing": timing, "assumptions": [] if timing else [TIMING_UNKNOWN]}
+    return fit.forecast(amounts, at, **options), about | {"columns": fit.cells.factors or None}
+
+
+def for_study(
+    fit: "Fit",
+    study: Study,
+    at: Settings,
+    read: ReadOptions | None,
+    new_groups: Sequence[Any] = (),
+    **options: Any,
+) -> Forecast:
+    """For a study's groups, offers and follow-ups."""
+    cells, common = fit.cells, {fold(name): value for name, value in (at or {}).items()}
+    if cells.currency and fold(cells.currency) != fold(study.currency):
+        raise InputError(f"The fit is in {cells.currency} and the study is in {study.currency}.")
+    fitted, new = _sort_groups(cells, _groups_needed(cells, study, read), new_groups)
+    columns = []
+    for offer in study.all_offers:
+        try:
+            amount, parts = _as_fitted(offer, cells)
+            own = common | {fold(name): value for name, value in offer.at.items()} | parts
+            # The first offer differed from its follow-up only by the raise.
+            passed = offer.let_pass
+            earlier = None if passed is None else float(amount - (offer.promised - passed))
+            column = fit.forecast(
+                [float(amount)], own, groups=fitted, new_groups=new, earlier=earlier, **options
+            )
+        except InputError as error:
+            raise InputError(f"For the offer {offer.name!r}: {error}") from None
+        columns.append(column)
+
+    forecast, assumptions = xr.concat(columns, "amount"), _assumptions(cells, study)
+    forecast["amount"] = [float(offer.amount) for offer in study.all_offers]
+    by_columns = (cells.factors or None) if lists_its_groups(study) else cells.factors
+    about: dict[str, Any] = {"assumptions": assumptions, "columns": by_columns}
+    if study.offers or study.follow_up:
+        about["offers"] = list(study.all_offers)
+    if study.amounts and TIMING_UNKNOWN not in assumptions:
+        about["timing"] = study.payment
+    return forecast, about
+
+
+def conditions(cells: Cells, at: Settings, offers: Sequence[Offer]) -> str | None:
+    """What a forecast takes the covariates to be."""
+    given = {fold(name): value for name, value in (at or {}).items()}
+    by_offer = {fold(name) for offer in offers for name in offer.at}
+    parts = []
+    for name in cells.covariates:
+        if fold(name) in by_offer:
+            parts.append(f"{name} as each offer has it")
+        elif fold(name) in given:
+            parts.append(f"{name} = {given[fold(name)]}")
+        else:
+            parts.append(f"{name} as mixed as in the past waves")
+    return f"The forecast is for {listing(parts)}." if parts else None
+
+
+def _assumptions(cells: Cells, study: Study) -> list[str]:
+    assumptions = []
+    if not cells.has_two_parts and not cells.levels("timing"):
+        assumptions.append(TIMING_UNKNOWN)
+    if cells.has_two_parts and any(len(offer.parts) > 1 for offer in study.all_offers):
+        together = (cells.table.prepaid > 0) & (cells.table.amount > 0)
+        assumptions += [] if together.any() else [NEVER_TOGETHER]
+    if study.follow_up and not cells.has_follow_ups:
+        assumptions.append(NEVER_FOLLOWED_UP)
+    return assumptions
+
+
+def _groups_needed(cells: Cells, study: Study, read: ReadOptions | None) -> list[str]:
+    """The study's groups or, where its frame makes them, theirs on the fit's columns."""
+    if lists_its_groups(study):
+        return list(study.groups)
+    if study.frame is None or not cells.factors:
+        return cells.levels("group")
+    frame = study_and_frame(study, cells.factors, read)[1]
+    if names := frame.names_by(cells.factors):
+        return list(dict.fromkeys(names))
+    raise InputError(
+        f"The fit's groups are by {listing(cells.factors)}, and the study's are only by "
+        f"{listing(frame.columns)}. Name the fit's columns in the study file's group_columns."
+    )
+
+
+def _as_fitted(offer: Offer, cells: Cells) -> tuple[Decimal, dict[str, Any]]:
+    """An offer in the fit's own terms: its amount, and what `at` must add."""
+    if cells.has_two_parts:
+        return offer.promised, {"prepaid": float(offer.prepaid)}
+    timings = cells.levels("timing")
+    if not timings or not offer.parts:
+        return offer.amount, {}
+    if untested := offer.parts.keys() - set(timings):
+        raise InputError(f"it has a {untested.pop()} part, and the past waves never had one.")
+    if len(offer.parts) > 1:
+        raise InputError(
+            f"it has two parts. Fit the past waves with a column for each ({argument('prepaid')}) "
+            f"instead of {argument('timing')}."
+        )
+    return offer.amount, {"timing": next(iter(offer.parts))}
+
+
+def _sort_groups(
+    cells: Cells, names: list[str], called_new: Sequence[Any]
+) -> tuple[list[str], list[Any]]:
+    """The study's groups that were fitted, and the new ones.
+
+    A new mix of fitted levels needs no asking. A new level could be a typing error, so it does.
+    """
+    fitted = set(map(fold, cells.levels("group")))
+    given = called_new if isinstance(called_new, list | tuple) else names_of(called_new)
+    allowed = {fold(label(group)): group for group in (group_from(cells, each) for each in given)}
+    new, unknown = [], []
+    for name in [name for name in names if fold(name) not in fitted]:
+        group = allowed.get(fold(name)) or group_from(cells, name)
+        known = [
+            level in cells.levels(factor(f)) for f, level in zip(cells.factors, group, strict=False)
+        ]
+        new.append(group)
+        if fold(name) not in allowed and not (known and all(known)):
+            unknown.append(name)
+    if unknown:
+        raise InputError(
+            f"The past waves have no group {listing(map(repr, unknown))}, only "
+            f"{listing(cells.levels('group'))}. To forecast a group that is really new, name it "
+            f"with {argument('new_groups')}."
+        )
+    return [name for name in names if fold(name) in fitted], new

@@ -1,0 +1,1 @@
+"""A prior from published evidence, for a study without past waves."""

@@ -1,0 +1,1 @@
+"""Draw from the model's posterior quickly. Nothing here changes the posterior."""
