@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import expit
 
 import bayesbandit as bb
@@ -86,16 +87,46 @@ def panel_study(folder, cases=1500, menu=None, **changes):
     return bb.Study(**keys | changes)
 
 
-def cases_of(study):
-    return np.array([group.cases for group in study.groups.values()], dtype=float)
+def web(days):
+    """Half within a day, and a long thin tail."""
+    return stats.fisk.cdf(days, 1.3)
 
 
-def rehearsal_of(study, waves, delays):
-    """For a study without households."""
-    from bayesbandit.allocation.history import no_homes
-    from bayesbandit.planning.rehearsal import Rehearsal
+def mail(days):
+    """Two days in the post, and then a median of ten more."""
+    return stats.gamma.cdf(days - 2, 1.4, scale=9.3)
 
-    return Rehearsal(cases_of(study), no_homes(), waves, delays, 0, 1, None, None, False)
+
+def web_with_reminders(days):
+    return 0.6 * web(days) + 0.25 * web(days - 7) + 0.15 * web(days - 14)
+
+
+def web_with_late_reminder(days):
+    """It goes out a week after the window has closed, and on the day of the last batch."""
+    return 0.75 * web(days) + 0.25 * web(days - 14)
+
+
+def mail_with_reminder(days):
+    first = stats.gamma(2, loc=2, scale=3)
+    return 0.65 * first.cdf(days) + 0.35 * first.cdf(days - 14)
+
+
+def mail_with_deadline(days):
+    """A tenth of the completes come on the last day of a 35-day window."""
+    return 0.9 * mail(days) / mail(35) + 0.1 * (days >= 35)
+
+
+def simulator_for(study, waves, delays):
+    """For a study without households. `delays` gives the share of completes in by some days."""
+    from bayesbandit.allocation.forecast.delay_prior import horizon
+    from bayesbandit.planning.respondents import SharedHouseholds
+    from bayesbandit.planning.simulator import Simulator
+    from bayesbandit.study.frame_summary import Frame
+
+    frame, curve = Frame.of_counts(study), delays(np.arange(horizon(study) + 1.0))
+    return Simulator(
+        frame.cases, SharedHouseholds.from_frame(frame), waves, curve[None] / curve[-1]
+    )
 
 
 def frame_of(study):

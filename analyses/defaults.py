@@ -1,6 +1,6 @@
 """The default settings on tidy, wide, slow and mistaken studies, beside the best flat offer.
 
-The study files say nothing of delays. The true delays below are not among the curves that the
+The study files say nothing of delays. The true delays are not among the curves that the
 product assumes. Flat offers are fielded under the same limit on overspending.
 """
 
@@ -8,61 +8,42 @@ import tempfile
 from dataclasses import replace
 
 import numpy as np
-from common import WIDE_MENU, panel_study, rehearsal_of, show
-from scipy import stats
+from common import (
+    WIDE_MENU,
+    mail,
+    mail_with_deadline,
+    mail_with_reminder,
+    panel_study,
+    show,
+    simulator_for,
+    web,
+    web_with_late_reminder,
+    web_with_reminders,
+)
 
-from bayesbandit.allocation.delay_prior import horizon_of
-from bayesbandit.allocation.problem import problem_of
+from bayesbandit.allocation.problem import Problem
 from bayesbandit.planning.designs import flat_designs, without_floor
 from bayesbandit.priors.matching import prior_for
 
 WAVES = 1000
 
 
-def web(days):
-    """Half within a day, and a long thin tail."""
-    return stats.fisk.cdf(days, 1.3)
-
-
-def mail(days):
-    """Two days in the post, and then a median of ten more."""
-    return stats.gamma.cdf(days - 2, 1.4, scale=9.3)
-
-
-def web_with_reminders(days):
-    return 0.6 * web(days) + 0.25 * web(days - 7) + 0.15 * web(days - 14)
-
-
-def web_with_late_reminder(days):
-    """It goes out a week after the window has closed, and on the day of the last batch."""
-    return 0.75 * web(days) + 0.25 * web(days - 14)
-
-
-def mail_with_reminder(days):
-    first = stats.gamma(2, loc=2, scale=3)
-    return 0.65 * first.cdf(days) + 0.35 * first.cdf(days - 14)
-
-
-def mail_with_deadline(days):
-    """A tenth of the completes come on the last day of a 35-day window."""
-    return 0.9 * mail(days) / mail(35) + 0.1 * (days >= 35)
-
-
 def compare(study, waves, delays):
-    prior, curve = prior_for(study), delays(np.arange(horizon_of(study) + 1.0))
-    rehearsal = rehearsal_of(study, waves, curve[None] / curve[-1])
-    problem = problem_of(study, prior)
-    bound = rehearsal.oracle(problem).effective_n
+    simulator, problem = (
+        simulator_for(study, waves, delays),
+        Problem.from_study(study, prior_for(study)),
+    )
+    bound = simulator.oracle(problem).effective_n
 
     def share(runs):
         return np.mean(runs.effective_n / bound)
 
     flats = [flat_designs(study, problem, place)[0].problem for place in range(len(study.menu))]
-    runs = rehearsal.run(problem, "default")
+    runs = simulator.run(problem, "default")
     return {
         "default": share(runs),
-        "best flat": max(share(rehearsal.run(flat, "flat")) for flat in flats),
-        "no exploring": share(rehearsal.run(without_floor(problem), "no floor")),
+        "best flat": max(share(simulator.run(flat, "flat")) for flat in flats),
+        "no exploring": share(simulator.run(without_floor(problem), "no floor")),
         "spent": runs.spend.mean() / float(study.budget),
         "overspent": runs.overspent.mean(),
         "largest bill": runs.spend.max() / float(study.budget),

@@ -1,20 +1,17 @@
 """Do the final report's 95% intervals for contrasts hold, over simulated adaptive studies?
 
-A ledger for each study would take an hour, so this calls the planner's kernel directly.
+A ledger for each study would take an hour, so this calls the planner's simulator directly.
 """
 
 import tempfile
 from dataclasses import replace
 
 import numpy as np
-from common import WIDE_MENU, cases_of, panel_study, show
+from common import WIDE_MENU, panel_study, show, simulator_for
 
-from bayesbandit.allocation.history import no_homes
-from bayesbandit.allocation.problem import problem_of
-from bayesbandit.bandits.streams import new_streams
+from bayesbandit.allocation.problem import Problem
 from bayesbandit.estimators.effects import aipw, raw
 from bayesbandit.estimators.experiment import Experiment
-from bayesbandit.planning.fielding import Wave, field_wave, first_batch
 from bayesbandit.priors.matching import prior_for
 
 STUDIES = 2000
@@ -22,14 +19,11 @@ ENOUGH = 400  # estimates of a contrast, for its coverage to be worth quoting
 
 
 def coverage(study, truths, drift):
-    problem, pairs = problem_of(study, prior_for(study)), study.contrasts
-    shares = problem.weighting.shares
-    same_day = np.tile([0.0, 1.0], (len(study.menu), 1))
-    held = {aipw: [], raw: []}
-    for rates, stream in zip(truths, new_streams(1, STUDIES), strict=True):
-        wave = Wave(cases_of(study), rates + drift[:, None, None], same_day, no_homes())
-        first = first_batch(problem, wave.cases, wave.homes, stream)
-        offers, completes, chances = field_wave(problem, wave, first, stream)
+    problem, pairs = Problem.from_study(study, prior_for(study)), study.contrasts
+    shares, held = problem.targets.shares, {aipw: [], raw: []}
+    drifting = truths[:, None] + drift[:, None, None]
+    studies = simulator_for(study, drifting, lambda days: np.minimum(days, 1)).studies(problem)
+    for rates, offers, completes, chances in zip(truths, *studies, strict=True):
         experiment = Experiment.of_counts(chances, offers, completes, shares)
         for method, results in held.items():
             for offer, other in pairs:

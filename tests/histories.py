@@ -3,18 +3,19 @@
 import numpy as np
 
 import bayesbandit as bb
-from bayesbandit.allocation.delay_prior import horizon_of
-from bayesbandit.allocation.history import History, no_homes
-from bayesbandit.allocation.problem import problem_of
-from bayesbandit.bandits.streams import new_streams
-from bayesbandit.planning.fielding import Wave, field_wave, first_batch
+from bayesbandit.allocation.forecast.delay_prior import horizon
+from bayesbandit.allocation.history import History
+from bayesbandit.allocation.problem import Problem
+from bayesbandit.planning.respondents import SharedHouseholds
+from bayesbandit.planning.simulator import Simulator
+from bayesbandit.study.frame_summary import Frame
 
 MEANS = np.array([[[0.1, 0.2, 0.4], [0.3, 0.35, 0.4]], [[0.2, 0.3, 0.5], [0.4, 0.5, 0.6]]])
 PRIOR = bb.Prior(["young", "old"], [0, 2.5, 10], [0.6, 0.4], 60 * MEANS, 60 * (1 - MEANS))
 
 
 def history(problem, offers=0.0, rates=0.0, ages=(7,), arrived=lambda days: days > 0, cases=200):
-    """Batches of `offers` a cell, whose completes have come exactly as expected.
+    """One study's batches of `offers` a cell, whose completes have come exactly as expected.
 
     `arrived` gives the share of completes that are in after some days, for all offers or each.
     """
@@ -25,45 +26,30 @@ def history(problem, offers=0.0, rates=0.0, ages=(7,), arrived=lambda days: days
     heard = made * rates * by_edge[:, None, :, -1]
     none, uninvited = 0 * made, np.full(made.shape[1], float(cases))
     silent = (made - heard).round() * (problem.follows < 0)
-    return History(
-        uninvited,
-        made,
-        none,
-        heard,
-        heard,
-        silent,
-        none,
-        none.sum(axis=1),
-        ages,
-        lags,
-        0.0,
-        no_homes(),
-    )
+    tables = [table[None] for table in (made, none, heard, heard, silent, none, none.sum(1), lags)]
+    return History(uninvited[None], np.zeros(1), ages, *tables)
 
 
 def exponential(mean):
     return lambda days: 1 - np.exp(-np.maximum(days, 0) / mean)
 
 
-def fielded(design, prior, waves, arrived=exponential(2), cases=200):  # noqa: B008
+def simulator(design, waves, arrived=exponential(2), cases=200, frame=None):  # noqa: B008
+    curve, frame = arrived(np.arange(horizon(design) + 1.0)), frame or Frame.of_counts(design)
+    cases = frame.cases if frame.members else np.full(len(design.groups), float(cases))
+    households = SharedHouseholds.from_frame(frame)
+    return Simulator(cases, households, np.array(waves), curve[None] / curve[-1], seed=1)
+
+
+def fielded(design, prior, waves, *delays, frame=None, **cases):
     """A whole study on each wave."""
-    problem, curve = problem_of(design, prior), arrived(np.arange(horizon_of(design) + 1.0))
-    curve /= curve[-1]  # of the completes that count
-    delays = np.tile(curve, (len(design.all_offers), 1))
-    frame = np.full(len(design.groups), float(cases))
-    truths = [
-        Wave(frame, np.tile(own, (design.batches, 1, 1)), delays, no_homes()) for own in waves
-    ]
-    streams = new_streams(1, len(waves))
-    return [
-        field_wave(problem, truth, first_batch(problem, frame, no_homes(), stream), stream)
-        for truth, stream in zip(truths, streams, strict=True)
-    ]
+    problem = Problem.from_study(design, prior, frame)
+    return simulator(design, waves, *delays, frame=frame, **cases).studies(problem)
 
 
 def bills(design, studies):
     """What each study cost, as a share of the budget."""
     sent = [float(offer.contact_cost + offer.sent) for offer in design.all_offers]
     promised = [float(offer.promised) for offer in design.all_offers]
-    spent = [(study.offers * sent + study.completes * promised).sum() for study in studies]
-    return np.array(spent) / float(design.budget)
+    spent = (studies.offers * sent + studies.completes * promised).sum(axis=(1, 2, 3))
+    return spent / float(design.budget)

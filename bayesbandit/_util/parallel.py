@@ -17,17 +17,19 @@ def map_chunks[T](
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool = True,
+    size: int | None = None,
 ) -> list[T]:
     """Call ``work(start, stop)`` on slices of ``range(runs)``; results come back in order.
 
-    The kernels release the GIL, so threads use every core without pickling or forking.
+    Slices have `size` runs, by default few enough to keep all workers busy. NumPy and the compiled
+    loops release the GIL, so threads use every core without pickling or forking.
     """
     workers = (
         (os.cpu_count() or 1)
         if workers is None
         else whole_number(workers, argument("workers"), 1, 1024)
     )
-    size = -(-runs // (16 * workers))
+    size = size or -(-runs // (16 * workers))
     slices = [(start, min(start + size, runs)) for start in range(0, runs, size)]
     with ExitStack() as stack:
         pool = executor or stack.enter_context(ThreadPoolExecutor(workers))

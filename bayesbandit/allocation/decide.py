@@ -1,113 +1,131 @@
-"""Decide a batch. The field and the planner both call exactly this."""
+"""Decide a batch. The field, its projections and plans all call exactly this."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from bayesbandit._util.arrays import Floats
-from bayesbandit._util.jit import kernel, thin
 from bayesbandit.allocation.history import History
-from bayesbandit.allocation.households import HomeDraw, draw_homes, home_chances, safe_part
-from bayesbandit.allocation.pools import (
-    chances_of,
-    pool_sizes,
-    rounding_margin,
-    whole_offers,
-    with_whole_totals,
-)
+from bayesbandit.allocation.optimise.planner import Planner
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.allocation.risk import risk_of
-from bayesbandit.allocation.rules import cheaper, proposal
-from bayesbandit.allocation.situation import Situation, situation_of
-from bayesbandit.allocation.supply import cheapest_offers, cost_of
-from bayesbandit.bandits.streams import Stream, uniform
+from bayesbandit.allocation.release.households import Households, waiting_cases
+from bayesbandit.allocation.release.risk import batch_risk
+from bayesbandit.allocation.release.rounding import WHOLE, rounded, rounding_margin
+from bayesbandit.allocation.rules import RULES
+from bayesbandit.allocation.stacked import Stacked, inner, ratio
+from bayesbandit.allocation.state import DecisionState
 
-_EARLY_RISK = 0.1  # of the overspend risk, for all batches but the last together
-# If the cheapest batch is this likely to overspend, no other is looked for. Short of that, a dearer
-# batch can be the safer one, because the cost of a prepaid gift is certain.
-_HOPELESS = 0.999
+_MOST_HALVINGS = 23
 
 
-class Batch(NamedTuple):
-    """A decision. Within a pool, cases take the offers in random order, unless `homes` says."""
+@dataclass(frozen=True)
+class Batch(Stacked):
+    """A decision. The households of a kind take its offers in random order."""
 
     offers: Floats  # (group, offer): whole numbers
-    selection: Floats  # (group, pool): a waiting case's chance of getting an offer
+    selection: Floats  # (group, choice set): a waiting case's chance of getting an offer
     probabilities: Floats  # (group, offer): and then its chance of each
-    risk: float  # the chance of overspending, should no more be done than must be
-    homes: HomeDraw  # empty where every case lives alone
+    household_offers: Floats  # (kind, option): the households that get it
+    household_probabilities: Floats  # (kind, option)
+    risk: Floats  # the chance of overspending, should no more be done than must be
 
 
-@kernel
-def decide(problem: Problem, history: History, stream: Stream) -> Batch:
-    """Plan the rest of the study, and release as much of that plan as is due and safe."""
-    now = situation_of(problem, history)
-    sizes, start = pool_sizes(problem, now), uniform(stream)
-    least = cheapest_offers(problem, now.supply, now.supply.released_now * history.uninvited)
-    wanted = proposal(problem, now, stream)
-    allowed_risk = _allowed_risk(problem, now, wanted)
+@dataclass(frozen=True)
+class _Release(Stacked):
+    """Shares proposals among households, always with the same rounding of their totals."""
 
-    # Bisect for the largest part of the proposal that is safe. A release goes out even if none is.
-    safe_batch, its_risk = least, _risk_once_whole(problem, now, least, sizes, start)
-    safe, unsafe, part = 0.0, 1.0, 1.0
-    for _ in range(0 if its_risk > _HOPELESS else 24):
-        batch = cheaper(problem, now, wanted, part)
-        risk = _risk_once_whole(problem, now, batch, sizes, start)
-        if risk <= allowed_risk:
-            safe_batch, safe, its_risk = batch, part, risk
-        else:
-            unsafe = part
-        if unsafe - safe < 1e-3 * unsafe:
-            break
-        part = (safe + unsafe) / 2
+    state: DecisionState
+    households: Households
+    waiting: Floats  # (group, offer): the cases that could get it
+    start: Floats  # of the carried remainders
 
-    if len(history.homes.pool):
-        return _by_household(problem, now, least, safe_batch, sizes, allowed_risk, stream)
-    selection, chances = chances_of(problem, safe_batch, sizes)
-    offers = whole_offers(problem, with_whole_totals(problem, safe_batch, sizes, start), stream)
-    nobody = HomeDraw(np.zeros(0, np.int64), np.zeros((0, 0)))
-    return Batch(offers, selection, chances, its_risk * offers.any(), nobody)
+    def counts(self, proposal: Floats) -> tuple[Floats, Floats]:
+        """The households (kind, option) expected to get each offer, and their chances of it."""
+        selection, chances = self.households.chances(ratio(proposal, self.waiting))
+        return self.households.selected(selection, self.start)[..., None] * chances, chances
+
+    def risk(self, proposal: Floats) -> Floats:
+        counts = self.counts(proposal)[0]
+        margin = rounding_margin(counts, self.households.most_cost)
+        return batch_risk(self.state, self.households.offers_by_group(counts), margin)
 
 
-@kernel
-def _allowed_risk(problem: Problem, now: Situation, wanted: Floats) -> float:
-    """The batches' risks add up to the study's. Most is kept for the last, which needs it."""
-    unused = max(problem.risk - now.history.risk_taken, 0.0)
-    batches_after = now.supply.batches_left - 1
-    if batches_after == 0:
-        return unused
-    share = _EARLY_RISK / batches_after
-    if now.supply.released_now > 0 and now.outlook.free > 0:
-        # A release cannot be put off, so one that takes much of the money gets more of the risk.
-        of_the_money = cost_of(problem, now.supply, wanted, now.outlook.yields) / now.outlook.free
-        share = max(share, min(of_the_money, 1.0) ** 2 / 2)
-    return unused * share
-
-
-@kernel
-def _risk_once_whole(
-    problem: Problem, now: Situation, batch: Floats, sizes: Floats, start: float
-) -> float:
-    if len(now.history.homes.pool):
-        return risk_of(problem, now, batch, 0.0)  # households are rounded later
-    batch = with_whole_totals(problem, batch, sizes, start)
-    return risk_of(problem, now, batch, rounding_margin(problem, batch))
-
-
-@thin
-def _by_household(
+def decide(
     problem: Problem,
-    now: Situation,
-    least: Floats,
-    batch: Floats,
-    sizes: Floats,
-    allowed_risk: float,
-    stream: Stream,
+    history: History,
+    rng: np.random.Generator,
+    households: Households | None = None,
 ) -> Batch:
-    homes = now.history.homes
-    must = home_chances(problem, homes, *chances_of(problem, least, sizes))
-    wanted = home_chances(problem, homes, *chances_of(problem, batch, sizes))
-    part, risk = safe_part(problem, now, must, wanted, allowed_risk)
-    drawn, offers = draw_homes(problem, homes, must + part * (wanted - must), stream)
-    selection, chances = chances_of(problem, least + part * (batch - least), sizes)
-    return Batch(offers, selection, chances, risk * offers.any(), drawn)
+    """Plan the rest of each study, and release as much of that plan as is due and safe.
+
+    Without `households`, every case lives alone.
+    """
+    state, waiting = DecisionState.from_history(problem, history), waiting_cases(problem, history)
+    households = households or Households.alone(problem, history)
+    start = rng.uniform(1e-6, 1 - 1e-6, len(waiting))
+    release = _Release(state, households, waiting[..., problem.follows + 1], start)
+    planner = Planner.from_state(state)
+    proposal, risk = _safe_part(release, planner, RULES[problem.rule].propose(state, planner, rng))
+
+    counts, household_probabilities = release.counts(proposal)
+    counts = rounded(counts, households.most_cost, rng)
+    offers = households.offers_by_group(counts)
+    # A group with no waiting case shows the others' selection, and one with no offer even chances.
+    planned = proposal @ problem.in_set
+    overall = ratio(planned.sum(axis=1, keepdims=True), waiting.sum(axis=1, keepdims=True))
+    selection = ratio(planned, waiting, overall)
+    return Batch(
+        offers=offers,
+        selection=np.where(selection > 1 - WHOLE, 1, selection),
+        probabilities=ratio(
+            proposal, problem.set_totals(proposal), problem.set_shares(problem.menu)
+        ),
+        household_offers=counts,
+        household_probabilities=household_probabilities,
+        risk=risk * offers.any(axis=(1, 2)),
+    )
+
+
+def _safe_part(release: _Release, planner: Planner, proposal: Floats) -> tuple[Floats, Floats]:
+    """Bisect for the largest part of a proposal that is safe; and give its risk.
+
+    Mandatory cases get their cheapest offers even if nothing is safe.
+    """
+    problem, allowed = release.state.problem, _allowed_risk(release.state, proposal)
+    best, risk = proposal.copy(), release.risk(proposal)
+    left = np.flatnonzero(risk > allowed)
+    if not len(left):
+        return best, risk
+    release, planner = release[left], planner[left]
+    best[left] = release.state.least_batch
+    risk[left] = release.risk(best[left])
+
+    safe, unsafe = np.zeros(len(best)), np.ones(len(best))
+    goes_on = risk[left] <= problem.tuning.certain_overspend
+    for _ in range(_MOST_HALVINGS):
+        if not goes_on.any():
+            break
+        if not goes_on.all():
+            left, release, planner = left[goes_on], release[goes_on], planner[goes_on]
+        part = (safe + unsafe)[left] / 2
+        batch = RULES[problem.rule].cheaper(planner, proposal[left], part)
+        its_risk = release.risk(batch)
+        is_safe = its_risk <= allowed[left]
+        found = left[is_safe]
+        best[found], risk[found], safe[found] = batch[is_safe], its_risk[is_safe], part[is_safe]
+        unsafe[left[~is_safe]] = part[~is_safe]
+        goes_on = (unsafe - safe >= 1e-3 * unsafe)[left]
+    return best, risk
+
+
+def _allowed_risk(state: DecisionState, proposal: Floats) -> Floats:
+    """The batches' risks add up to the study's. Most is kept for the last, which needs it."""
+    unused = (state.problem.risk - state.history.risk_taken).clip(0)
+    if not state.batches_after:
+        return unused
+    share = state.problem.tuning.early_risk_share / state.batches_after
+    if state.supply.intake.mandatory_now > 0:
+        # A release cannot be put off, so one that takes much of the money gets more of the risk.
+        of_the_money = ratio(inner(proposal, state.supply.costs), state.free_money)
+        share = np.maximum(share, np.minimum(of_the_money, 1) ** 2 / 2)
+    return np.asarray(unused * share)

@@ -1,126 +1,97 @@
 """What a batch decision knows of the study so far."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesbandit._util.arrays import Floats, Ints, Mask
-from bayesbandit._util.jit import kernel
-from bayesbandit.allocation.problem import Problem
+from bayesbandit.allocation.stacked import Stacked, ratio
 
 
-class Homes(NamedTuple):
-    """The households that could get an offer now. Empty where every case lives alone."""
-
-    starts: Ints  # (home + 1,): where each begins in `groups`
-    groups: Ints  # of those members who would get it
-    pool: Ints  # (home,): as in `Problem`
-
-
-class Roll(NamedTuple):
-    """A row per offer made, first or second."""
+class OfferLog(NamedTuple):
+    """One study's offers, first or second, a row for each."""
 
     batch: Ints
     group: Ints
     offer: Ints
     lag: Ints  # days to the complete that it brought, if that counts; otherwise −1
-    wasted: Mask  # the case was ineligible, or had already completed
+    ineligible: Mask  # or the case had already completed
     followed_after: Ints  # days until a follow-up took its place, or −1
     followable: Mask  # a first offer whose case is silent and may be approached again
 
 
-class History(NamedTuple):
-    """A `Roll` in sums."""
+@dataclass(frozen=True)
+class History(Stacked):
+    """The offers made and their outcomes. Tables are (batch, group, offer), unless noted."""
+
+    SHARED = ("age",)
 
     uninvited: Floats  # (group,): cases that may still be invited
-    offers: Floats  # (batch, group, offer): made
-    ineligible: Floats  # (batch, group, offer): offers that turned out to be wasted
-    completes: Floats  # (batch, group, offer): all that count
-    # Those of them that came within `age`. Only these teach: later days are not fully heard.
-    heard: Floats
-    followable: Floats  # (batch, group, offer)
-    followed: Floats  # (batch, group, offer): first offers that a follow-up has replaced
-    followed_after: Floats  # (batch, offer): their mean age by then
+    risk_taken: Floats  # the part of the overspend risk that earlier batches used
     age: Ints  # (batch,): whole days for which outcomes are in
-    lags: Floats  # (batch, offer, span): heard completes, by the span of days that they took
-    risk_taken: float  # the part of the overspend risk that earlier batches used
-    homes: Homes
+    offers: Floats
+    ineligible: Floats
+    completes: Floats  # all that count
+    observed: Floats  # those within `age`. Only they teach: later days are not fully known
+    followable: Floats
+    followed: Floats  # first offers that a follow-up has replaced
+    followed_after: Floats  # (batch, offer): their mean age by then
+    lags: Floats  # (batch, offer, span): observed completes, by the span of days that they took
 
+    @classmethod
+    def empty(cls, cases: Floats, offers: int, edges: Ints) -> Self:
+        """Studies with these cases (study, group) that have not begun."""
+        no = np.zeros((len(cases), 0, cases.shape[1], offers))
+        lags = np.zeros((len(cases), 0, offers, len(edges) - 1))
+        return cls(
+            cases, np.zeros(len(cases)), edges[:0], no, no, no, no, no, no, lags.sum(axis=3), lags
+        )
 
-def homes_of(group: Ints, household: Ints, pool: Ints) -> tuple[Homes, Ints]:
-    """Some cases' homes, and each case's place among them. Members are in the same pool."""
-    _, first_member, home = np.unique(household, return_index=True, return_inverse=True)
-    # Rounding balances neighbours against each other, so like homes stand together.
-    order = np.lexsort([np.bincount(home, group), group[first_member], pool[first_member]])
-    home = order.argsort()[home]
-    starts = np.append(0, np.bincount(home).cumsum())
-    return Homes(starts, group[home.argsort(kind="stable")], pool[first_member][order]), home
+    @classmethod
+    def from_log(
+        cls, log: OfferLog, uninvited: Floats, risk: float, age: Ints, offers: int, edges: Ints
+    ) -> Self:
+        """Sum up one study. `edges` bound the spans of days in which lags are counted."""
 
+        def total(index: tuple[Ints, ...], shape: tuple[int, ...], values: np.ndarray) -> Floats:
+            sums = np.bincount(np.ravel_multi_index(index, shape), values, np.prod(shape))
+            return sums.reshape(1, *shape).astype(float)
 
-@kernel
-def no_homes() -> Homes:
-    return Homes(np.zeros(1, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64))
+        lag, is_followed = np.minimum(log.lag, edges[-1] - 1), log.followed_after >= 0
+        is_observed = (lag >= 0) & (lag < age[log.batch])
+        span = np.searchsorted(edges, lag.clip(0), "right") - 1
+        cell, shape = (log.batch, log.group, log.offer), (len(age), len(uninvited), offers)
+        followed = total(cell, shape, is_followed)
+        days = total(cell, shape, log.followed_after * is_followed)
+        return cls(
+            uninvited=uninvited[None],
+            risk_taken=np.array([risk]),
+            age=age,
+            offers=total(cell, shape, np.ones(len(lag))),
+            ineligible=total(cell, shape, log.ineligible),
+            completes=total(cell, shape, lag >= 0),
+            observed=total(cell, shape, is_observed),
+            followable=total(cell, shape, log.followable),
+            followed=followed,
+            followed_after=ratio(days.sum(axis=2), followed.sum(axis=2)),
+            lags=total(
+                (log.batch, log.offer, span), (len(age), offers, len(edges) - 1), is_observed
+            ),
+        )
 
+    @property
+    def pending(self) -> Floats:
+        """Offers that are neither ineligible nor replaced, and so have their whole time to work."""
+        return self.offers - self.ineligible - self.followed
 
-@kernel
-def history_of(
-    problem: Problem, roll: Roll, uninvited: Floats, age: Ints, risk_taken: float, homes: Homes
-) -> History:
-    """Sum up the offers made, for the field and for plans alike."""
-    edges = problem.delays.edges
-    batches, groups, offers = len(age), problem.menu.shape[0], problem.menu.shape[1]
-    tables = np.zeros((6, batches, groups, offers))
-    made, wasted, completes, heard = tables[0], tables[1], tables[2], tables[3]
-    followable, followed = tables[4], tables[5]
-    days, leavers = np.zeros((batches, offers)), np.zeros((batches, offers))
-    lags = np.zeros((batches, offers, len(edges) - 1))
-    span_of_day = np.searchsorted(edges, np.arange(edges[-1]), "right") - 1
-    for row in range(len(roll.batch)):
-        batch, offer = roll.batch[row], roll.offer[row]
-        cell, lag = (batch, roll.group[row], offer), min(roll.lag[row], edges[-1] - 1)
-        made[cell] += 1
-        wasted[cell] += roll.wasted[row]
-        followable[cell] += roll.followable[row]
-        if roll.followed_after[row] >= 0:
-            followed[cell] += 1
-            leavers[batch, offer] += 1
-            above_mean = roll.followed_after[row] - days[batch, offer]
-            days[batch, offer] += above_mean / leavers[batch, offer]
-        completes[cell] += lag >= 0
-        if 0 <= lag < age[batch]:
-            heard[cell] += 1
-            lags[batch, offer, span_of_day[lag]] += 1
-    return History(
-        uninvited, made, wasted, completes, heard, followable, followed, days, age, lags,
-        risk_taken, homes,
-    )  # fmt: skip
+    def ready(self, window: int) -> Floats:
+        """The cases (group, first offer) that could get a follow-up now."""
+        return np.asarray(self.followable[:, self.age >= window].sum(axis=1))
 
-
-def before_any_batch(problem: Problem, cases: Floats) -> History:
-    """The history of a study with these cases (group,) that has not begun."""
-    none, no = np.zeros(0, np.int64), np.zeros(0, bool)
-    return history_of(
-        problem, Roll(none, none, none, none, no, none, no), cases, none, 0.0, no_homes()
-    )
-
-
-@kernel
-def as_evidence(problem: Problem, history: History) -> History:
-    """The history as it teaches. At worst a household answers as one, so it counts as one."""
-    if problem.household_size == 1:
-        return history
-    part = 1 / problem.household_size
-    return History(
-        history.uninvited,
-        history.offers * part,
-        history.ineligible * part,
-        history.completes * part,
-        history.heard * part,
-        history.followable * part,
-        history.followed * part,
-        history.followed_after,
-        history.age,
-        history.lags * part,
-        history.risk_taken,
-        history.homes,
-    )
+    def as_evidence(self, household_size: float) -> Self:
+        """The history as it teaches. At worst a household answers as one, so it counts as one."""
+        if household_size == 1:
+            return self
+        counts = ("offers", "ineligible", "completes", "observed", "followable", "followed", "lags")
+        return replace(self, **{name: getattr(self, name) / household_size for name in counts})

@@ -1,56 +1,52 @@
-"""The design that a batch decision is given, as plain arrays.
+"""A study's design, laid out as arrays for the batch decision."""
 
-Here an "offer" is any of `Study.all_offers`: the first offers, and then the follow-ups.
-"""
-
-import math
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesbandit._util.arrays import Floats, Ints, Mask
-from bayesbandit._util.jit import hot
 from bayesbandit._util.money import in_units
-from bayesbandit.allocation.delay_prior import DelayPrior, delay_prior_of
-from bayesbandit.allocation.pooling_prior import PoolingPrior, pooling_prior_of
-from bayesbandit.bandits.mixture import Mixture
-from bayesbandit.bandits.setup import POLICIES
+from bayesbandit.allocation.forecast.delay_prior import DelayPrior
+from bayesbandit.allocation.forecast.pooling import Pooling
+from bayesbandit.allocation.history import History
+from bayesbandit.allocation.objectives.base import Objective
+from bayesbandit.allocation.objectives.effective_sample import EffectiveSample
+from bayesbandit.allocation.sources.base import CaseSource, Schedule
+from bayesbandit.allocation.sources.frame import FrameSource
+from bayesbandit.allocation.stacked import ratio
+from bayesbandit.allocation.tuning import Tuning
 from bayesbandit.priors.prior import Prior
 from bayesbandit.study.frame_summary import Frame, targets_of
 from bayesbandit.study.study import Study
-
-# The share of the effective sample that exploring may cost, unless the study sets its own floor.
-# Dear offers also make the bill less certain, which brings the whole cost to about 2%.
-EXPLORATION_COST = 0.015
-MOST_OF_EVEN = 0.5  # no floor that we choose is above this part of an even split
-# Waves beyond any that the forecast holds: a further shift in log-odds, and its chance each way.
-_OUTLYING = {0.35: 0.012, 0.7: 0.006, 1.05: 0.002}
+from bayesbandit.study.targets import Targets
 
 
-class Weighting(NamedTuple):
-    """What the sample will be weighted to, as in `Targets`."""
+class Mixture(NamedTuple):
+    """A belief about a table of rates: one of several tables of independent Betas."""
 
-    shares: Floats
-    levels: Ints
-    wanted: Floats
-    size: Floats
-    unevenness: Floats
+    weights: Floats  # (component,)
+    alpha: Floats  # (component, group, offer)
+    beta: Floats
 
 
-class Problem(NamedTuple):
-    """A study's design. Money is in `MONEY_UNIT`s.
+@dataclass(frozen=True)
+class Problem:
+    """What all the studies of one design share.
 
-    A "pool" is the cases of a group that face the same choice. Pool 0 is the uninvited, and pool
-    1 + n those who let first offer n pass.
+    A "choice set" is the offers among which some cases are randomised. Set 0 is the first offers,
+    and set 1 + n the follow-ups for those who let first offer n pass.
     """
 
-    rule: int  # one of the codes in policies/state.py; rules.py acts on it
-    weighting: Weighting
+    rule: str  # a name in `rules.RULES`
+    objective: Objective
+    source: CaseSource
+    schedule: Schedule
+    targets: Targets
     menu: Mask  # (group, offer): what may be offered
-    first_offers: int  # how many there are
     follows: Ints  # (offer,): the first offer that it follows, or −1
-    pools: Ints  # (pool, place): its offers in order of the most that they can cost, then −1s
-    # (group, offer): the least chances. Where a pool's sum to 1 they never adapt. Otherwise they
+    # (group, offer): the least chances. Where a set's sum to 1 they never adapt. Otherwise they
     # hold for a case that is invited or, for follow-ups, for every case that stays silent.
     floor: Floats
     exploration_cost: float  # the share of the sample given up to raise floors of zero
@@ -58,102 +54,117 @@ class Problem(NamedTuple):
     per_complete: Floats  # (offer,): and on top of that for a complete
     budget: float
     risk: float  # the accepted chance of passing the budget
-    batches: int  # in the whole study
-    days_between_batches: int
-    window: int  # in days
-    release: Floats  # the shares of the frame that must be invited in the first batches
-    release_margin: float  # the most that rounding one such batch can add to its least cost
     household_size: float  # of the average case
     prior: Mixture  # of the rate: the chance of a complete that counts, whenever it comes
-    prior_worth: Floats  # (group,): in observations
-    pooling: PoolingPrior  # how the rates of many thin groups move together
-    delays: DelayPrior  # when those completes come
+    prior_sample_size: Floats  # (group,)
+    pooling: Pooling | None  # how the rates of many thin groups move together
+    delays: DelayPrior
+    tuning: Tuning
+
+    @classmethod
+    def from_study(
+        cls, study: Study, prior: Prior, frame: Frame | None = None, tuning: Tuning | None = None
+    ) -> Self:
+        """Lay a study out, with a prior that `prior_for` has matched to it."""
+        frame, tuning = frame or Frame.of_counts(study), tuning or Tuning()
+        per_invitation = np.array(
+            [in_units(study.cost_per_invitation(o)) for o in study.all_offers]
+        )
+        per_complete = np.array([in_units(study.cost_per_complete(o)) for o in study.all_offers])
+        targets = targets_of(study, frame)
+        return cls(
+            rule=study.policy,
+            objective=EffectiveSample(targets, tuning),
+            source=FrameSource.from_study(study, frame, per_invitation + per_complete),
+            schedule=Schedule.from_study(study),
+            targets=targets,
+            menu=study.offered,
+            follows=study.follows,
+            floor=_stated_floor(study, tuning),
+            exploration_cost=tuning.exploration_cost if study.probability_floor is None else 0.0,
+            per_invitation=per_invitation,
+            per_complete=per_complete,
+            budget=in_units(study.budget),
+            risk=study.overspend_risk or 0.0,
+            household_size=frame.household_size,
+            prior=_with_outlying_waves(prior, tuning),
+            prior_sample_size=(prior.worth * study.offered).sum(axis=1),
+            pooling=Pooling.from_study(study, frame, prior, tuning),
+            delays=DelayPrior.from_study(study, tuning),
+            tuning=tuning,
+        )
+
+    @cached_property
+    def first_offers(self) -> int:
+        return int((self.follows < 0).sum())
+
+    @cached_property
+    def most_cost(self) -> Floats:
+        """(offer,): the cost if it is completed."""
+        return self.per_invitation + self.per_complete
+
+    @cached_property
+    def in_set(self) -> Floats:
+        """(offer, choice set): 1 where the offer is in the set. A product with it sums by set."""
+        return np.eye(1 + self.first_offers * self.schedule.has_follow_ups)[self.follows + 1]
+
+    @cached_property
+    def choice_sets(self) -> Ints:
+        """(choice set, option): each set's offers, by rising `most_cost`, and then −1s."""
+        by_cost = np.argsort(self.most_cost, kind="stable")
+        sets = np.full((self.in_set.shape[1], np.bincount(self.follows + 1).max()), -1)
+        for index, row in enumerate(sets):
+            offers = by_cost[self.follows[by_cost] == index - 1]
+            row[: len(offers)] = offers
+        return sets
+
+    def set_totals(self, table: np.ndarray) -> Floats:
+        """For each entry of a table (..., offer), the sum over the offers of its choice set."""
+        return np.asarray(table @ (self.in_set @ self.in_set.T))
+
+    def set_shares(self, table: np.ndarray) -> Floats:
+        """Each entry as a share of its choice set's total. A set of zeros stays so."""
+        return np.asarray(ratio(table, self.set_totals(table)))
+
+    def replaced(self, offers: Floats) -> Floats:
+        """The first offers (..., offer) that the follow-ups among `offers` take the place of."""
+        return np.asarray(offers @ (self.follows[:, None] == np.arange(len(self.follows))))
+
+    @cached_property
+    def adapts(self) -> Mask:
+        """(group, offer): whether the floor of its choice set leaves any chance to give out."""
+        return self.set_totals(self.floor) < 1 - 1e-9
+
+    def with_only(self, offers: Mask) -> Self:
+        """The same problem without some offers (offer,), which no case could have got."""
+        prior, pooling, index = self.prior, self.pooling, np.append(offers.cumsum() - 1, -1)
+        return replace(
+            self,
+            menu=self.menu[:, offers],
+            follows=index[self.follows[offers]],
+            floor=self.floor[:, offers],
+            per_invitation=self.per_invitation[offers],
+            per_complete=self.per_complete[offers],
+            prior=Mixture(prior.weights, *(table.compress(offers, 2) for table in prior[1:])),
+            pooling=pooling
+            and replace(pooling, start=pooling.start[:, offers], by_offer=pooling.by_offer[offers]),
+        )
+
+    def before_any_batch(self, cases: Floats, studies: int = 1) -> History:
+        """The history of some studies with these cases (group,) that have not begun."""
+        return History.empty(np.tile(cases, (studies, 1)), len(self.follows), self.delays.edges)
 
 
-@hot
-def batches_until_follow_up(problem: Problem) -> int:
-    """How many batches after a first offer its window has closed."""
-    return math.ceil(problem.window / problem.days_between_batches)
-
-
-def problem_of(study: Study, prior: Prior, frame: Frame | None = None) -> Problem:
-    """Lay a study out, with a prior that `prior_for` has matched to it."""
-    frame = frame or Frame.of_counts(study)
-    per_invitation = np.array([in_units(study.cost_per_invitation(o)) for o in study.all_offers])
-    per_complete = np.array([in_units(study.cost_per_complete(o)) for o in study.all_offers])
-    targets = targets_of(study, frame)
-    floor, most_cost = _floor(study), per_invitation + per_complete
-    return Problem(
-        rule=POLICIES[study.policy].code,
-        weighting=Weighting(*(getattr(targets, name) for name in Weighting._fields)),
-        menu=study.offered,
-        first_offers=len(study.menu),
-        follows=study.follows,
-        pools=_pools(study, most_cost),
-        floor=floor,
-        exploration_cost=EXPLORATION_COST if study.probability_floor is None else 0.0,
-        per_invitation=per_invitation,
-        per_complete=per_complete,
-        budget=in_units(study.budget),
-        risk=study.overspend_risk or 0.0,
-        batches=study.batches,
-        days_between_batches=study.days_between_batches,
-        window=study.response_window_days,
-        release=study.release_shares,
-        release_margin=_release_margin(study, frame, most_cost),
-        household_size=frame.household_size,
-        prior=_with_outlying_waves(prior),
-        prior_worth=(prior.worth * study.offered).sum(axis=1),
-        pooling=pooling_prior_of(study, frame, prior),
-        delays=delay_prior_of(study),
-    )
-
-
-def _release_margin(study: Study, frame: Frame, most_cost: Floats) -> float:
-    """A release is rounded twice: to whole cases or households, and to whole offers for them."""
-    if not study.release:
-        return 0.0
-    firsts = len(study.menu)
-    costs, fixed = most_cost[:firsts], study.fixed_chances[:, :firsts]
-    largest_home = 1 if frame.members is None else np.bincount(frame.members.household).max()
-
-    for_cases = 0.0
-    if study.release_shares.sum() < 1 - 1e-9:  # otherwise a case more now is a case fewer later
-        cheapest = np.where(study.offered[:, :firsts], costs, np.inf).min(axis=1)
-        per_case = np.where(fixed.any(axis=1), fixed @ costs, cheapest)
-        totals = study.release_shares * frame.cases.sum()
-        if frame.members is not None or not np.allclose(totals, totals.round(), 0, 1e-7):
-            for_cases = per_case.max() * largest_home
-        # Remainders are carried from group to group, which can move a case into a dearer one.
-        for_cases += np.maximum(per_case - np.roll(per_case, 1), 0).sum()
-
-    # Where chances are fixed, a release cannot fall back on the cheapest offer for everyone.
-    mixed = costs[(fixed > 0)[(fixed > 0).sum(axis=1) > 1].any(axis=0)]
-    if not len(mixed):
-        return float(for_cases)
-    for_offers = np.ptp(mixed) if frame.members is None else 2 * mixed.max() * largest_home
-    return float(for_cases + for_offers)
-
-
-def _pools(study: Study, most_cost: Floats) -> Ints:
-    cheapest_first, count = np.argsort(most_cost, kind="stable"), len(study.menu)
-    pools = np.full((1 + count * bool(study.follow_up), np.bincount(study.follows + 1).max()), -1)
-    for pool, row in enumerate(pools):
-        own = cheapest_first[study.follows[cheapest_first] == pool - 1]
-        row[: len(own)] = own
-    return pools
-
-
-def _floor(study: Study) -> Floats:
-    fixed, same_pool = study.fixed_chances, study.follows[:, None] == study.follows
+def _stated_floor(study: Study, tuning: Tuning) -> Floats:
+    fixed, same_set = study.fixed_chances, study.follows[:, None] == study.follows
     floor = study.offered * (study.probability_floor or 0.0)
     # Not following up is a choice too, so it keeps a part.
-    most = MOST_OF_EVEN / np.maximum(study.offered.astype(float) @ same_pool, 1)
+    most = tuning.most_of_even / np.maximum(study.offered.astype(float) @ same_set, 1)
     floor = np.where(study.follows < 0, floor, np.minimum(floor, most))
-    return np.where(fixed @ same_pool > 0, fixed, floor)
+    return np.where(fixed @ same_set > 0, fixed, floor)
 
 
-def _with_outlying_waves(prior: Prior) -> Mixture:
+def _with_outlying_waves(prior: Prior, tuning: Tuning) -> Mixture:
     """Add tables below a forecast's lowest and above its highest, with the same pattern.
 
     The vague table takes over only when the pattern is wrong too. Without these, a wave that is
@@ -161,12 +172,12 @@ def _with_outlying_waves(prior: Prior) -> Mixture:
     """
     weights, alpha, beta = list(prior.weights), list(prior.alpha), list(prior.beta)
     if prior.has_vague:
-        worth = prior.alpha + prior.beta
-        levels = (prior.alpha / worth)[:-1].mean(axis=(1, 2))
+        size = prior.alpha + prior.beta
+        levels = (prior.alpha / size)[:-1].mean(axis=(1, 2))
         for nearest, direction in [(levels.argmin(), -1), (levels.argmax(), 1)]:
-            for shift, chance in _OUTLYING.items():
+            for shift, chance in tuning.outlying_waves:
                 odds = prior.alpha[nearest] / prior.beta[nearest] * np.exp(direction * shift)
                 weights.append(chance)
-                alpha.append(worth[nearest] / 2 * odds / (1 + odds))  # held half as firmly
-                beta.append(worth[nearest] / 2 / (1 + odds))
+                alpha.append(size[nearest] / 2 * odds / (1 + odds))  # held half as firmly
+                beta.append(size[nearest] / 2 / (1 + odds))
     return Mixture(np.array(weights) / sum(weights), np.array(alpha), np.array(beta))

@@ -8,7 +8,7 @@ above at every later t, and rules most arms out at no cost.
 
 import math
 
-from bayesbandit._util.jit import hot
+from bayesbandit._util.jit import kernel
 from bayesbandit.bandits.special import newton_step, surprise
 from bayesbandit.bandits.state import KL_UCB, State
 from bayesbandit.bandits.streams import uniform
@@ -17,7 +17,7 @@ _TIE = 1e-12
 _MARGIN = 1e-7  # shortcuts are taken only when rounding could not change the answer
 
 
-@hot
+@kernel
 def _surprise(state: State, arm: int, x: float) -> tuple[float, float]:
     rules, own = state.rules[0], state.arms[arm]
     if rules.policy == KL_UCB:
@@ -36,13 +36,13 @@ def _surprise(state: State, arm: int, x: float) -> tuple[float, float]:
     return value, slope
 
 
-@hot
+@kernel
 def _ceiling(state: State, arm: int, level: float) -> float:
     bound: float = state.arms[arm].bound_start + state.arms[arm].bound_slope * level
     return min(bound, 1.0)
 
 
-@hot
+@kernel
 def index_of(state: State, arm: int, level: float) -> float:
     """An arm's exact index when log t is `level`."""
     own = state.arms[arm]
@@ -66,7 +66,7 @@ def index_of(state: State, arm: int, level: float) -> float:
     return x
 
 
-@hot
+@kernel
 def highest_index(state: State, start: int, stop: int, level: float) -> int:
     """The arm with the highest weight × index, with ties broken at random."""
     arms = state.arms

@@ -2,9 +2,10 @@
 
 import math
 
-from bayesbandit._util.jit import hot
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.jit import kernel
+from bayesbandit.bandits.costs import cost_adjustment
 from bayesbandit.bandits.indices import highest_index
-from bayesbandit.bandits.mixture import normalise
 from bayesbandit.bandits.state import (
     BAYES_UCB,
     COMMIT,
@@ -19,15 +20,23 @@ from bayesbandit.bandits.state import (
 from bayesbandit.bandits.streams import beta_with, gamma_constant, pick, uniform
 
 NO_ARM = -1
+_cost_adjustment = kernel(cost_adjustment)
 
 
-@hot
-def cost_adjustment(share_spent: float, excess_share: float, gamma: float) -> float:
-    """Lal's multiplier of a group's costs: dearer when it has more than its share of completes."""
-    return math.pow(1 + share_spent * excess_share, gamma)
+@kernel
+def _normalise(log_weights: Floats, weights: Floats) -> None:
+    """Fill `weights` with the same weights as chances that sum to 1."""
+    largest, total = -math.inf, 0.0
+    for component in range(len(weights)):
+        largest = max(largest, log_weights[component])
+    for component in range(len(weights)):
+        weights[component] = math.exp(log_weights[component] - largest)
+        total += weights[component]
+    for component in range(len(weights)):
+        weights[component] /= total
 
 
-@hot
+@kernel
 def weigh(state: State, start: int, stop: int) -> tuple[int, float, bool]:
     """Set each arm's weight. Returns how many can be chosen, t, and whether one is untried."""
     rules = state.rules[0]
@@ -45,11 +54,11 @@ def weigh(state: State, start: int, stop: int) -> tuple[int, float, bool]:
             untried |= own.seen == 0
             if wins > 0:
                 excess = state.group_wins[own.group] / wins - state.targets[own.group]
-                own.weight /= cost_adjustment(rules.committed / rules.budget, excess, rules.gamma)
+                own.weight /= _cost_adjustment(rules.committed / rules.budget, excess, rules.gamma)
     return available, t, untried
 
 
-@hot
+@kernel
 def _thompson(state: State, start: int, stop: int) -> int:
     part = pick(state.stream, state.weights)
     choice, best = start, -1.0
@@ -67,7 +76,7 @@ def _thompson(state: State, start: int, stop: int) -> int:
     return choice
 
 
-@hot
+@kernel
 def _by_counts(state: State, start: int, stop: int, t: float, untried: bool) -> int:
     """The policies that look only at counts, and every index policy's first round."""
     rules = state.rules[0]
@@ -102,7 +111,7 @@ def _by_counts(state: State, start: int, stop: int, t: float, untried: bool) -> 
     return choice
 
 
-@hot
+@kernel
 def choose(state: State, start: int, stop: int) -> int:
     """Choose among arms `start` to `stop` and hold its cost; NO_ARM if none is affordable."""
     rules = state.rules[0]
@@ -120,7 +129,7 @@ def choose(state: State, start: int, stop: int) -> int:
     return arm
 
 
-@hot
+@kernel
 def update(state: State, arm: int, success: bool) -> None:
     """Take in one outcome."""
     rules, own = state.rules[0], state.arms[arm]
@@ -139,7 +148,7 @@ def update(state: State, arm: int, success: bool) -> None:
         _update_posterior(state, arm, success)
 
 
-@hot
+@kernel
 def _update_posterior(state: State, arm: int, success: bool) -> None:
     """`mixture.update` for one outcome and in place, which the simulator's speed depends on."""
     counts, parts = state.alpha if success else state.beta, len(state.weights)
@@ -147,7 +156,7 @@ def _update_posterior(state: State, arm: int, success: bool) -> None:
         for part in range(parts):
             chance = counts[arm, part] / (state.alpha[arm, part] + state.beta[arm, part])
             state.log_weights[part] += math.log(chance)
-        normalise(state.log_weights, state.weights)
+        _normalise(state.log_weights, state.weights)
     for part in range(parts):
         counts[arm, part] += 1
         state.constants[arm, part, 0 if success else 1] = gamma_constant(counts[arm, part])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesbandit._util.arrays import Floats, Ints
-from bayesbandit._util.jit import hot
+from bayesbandit._util.jit import kernel
 from bayesbandit.bandits.kernel import NO_ARM, choose, update
 from bayesbandit.bandits.state import State
 from bayesbandit.bandits.streams import Stream, uniform
@@ -48,7 +48,7 @@ def play_runs(start_state: State, game: Game, streams: Stream, start: int, stop:
     return record
 
 
-@hot
+@kernel
 def _play(state: State, game: Game, world: Stream, waiting: Ints, out: Record, run: int) -> None:
     """`waiting` is a ring of outcomes that the policy has yet to hear: 2 × arm + success."""
     step = heard = head = tail = 0

@@ -13,6 +13,7 @@ from bayesbandit._util.errors import InputError, argument, worded
 from bayesbandit._util.money import MONEY_UNIT
 from bayesbandit._util.names import position
 from bayesbandit.bandits import state as layout
+from bayesbandit.bandits.costs import GAMMA
 from bayesbandit.bandits.state import State
 from bayesbandit.bandits.streams import Stream, gamma_constant
 from bayesbandit.priors.prior import Prior
@@ -82,7 +83,7 @@ def starting_state(
     budget: float | None = None,
     payment: str = "prepaid",
     targets: Mapping[str, float] | None = None,
-    gamma: float = layout.GAMMA,
+    gamma: float = GAMMA,
     epsilon: float = 0.1,
     explore: int | None = None,
     horizon: int | None = None,

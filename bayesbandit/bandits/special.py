@@ -7,20 +7,20 @@ equals log t, and on that scale Newton's method is quick even far out.
 import math
 
 from bayesbandit._util.arrays import Floats
-from bayesbandit._util.jit import hot
+from bayesbandit._util.jit import kernel
 
 _HALF_LOG_2_PI = 0.9189385332046727
 _LARGE = 10  # from here on, Stirling's series is exact to rounding
 
 
-@hot
+@kernel
 def _stirling_series(x: float) -> float:
     r = 1 / (x * x)
     terms = 1 / 1260 - r * (1 / 1680 - r * (1 / 1188 - r * 691 / 360360))
     return (1 / 12 - r * (1 / 360 - r * terms)) / x
 
 
-@hot
+@kernel
 def log_gamma(x: float) -> float:
     """For x above 0. It is several times quicker than numba's `math.lgamma`."""
     passed = 1.0
@@ -30,14 +30,14 @@ def log_gamma(x: float) -> float:
     return stirling if passed == 1 else stirling - math.log(passed)
 
 
-@hot
+@kernel
 def _stirling_error(x: float) -> float:
     if x < _LARGE:
         return log_gamma(x) - (x - 0.5) * math.log(x) + x - _HALF_LOG_2_PI
     return _stirling_series(x)
 
 
-@hot
+@kernel
 def _kernel_of(a: float, b: float, x: float) -> float:
     """x^a (1 − x)^b / B(a, b), arranged so that huge counts do not cancel."""
     n = a + b
@@ -46,7 +46,7 @@ def _kernel_of(a: float, b: float, x: float) -> float:
     return math.exp(exponent) * math.sqrt(a * b / (2 * math.pi * n))
 
 
-@hot
+@kernel
 def _fraction(a: float, b: float, x: float) -> float:
     """The continued fraction of the incomplete beta function (DLMF 8.17.22), run forwards."""
     top_before, top, bottom_before, bottom = 1.0, 1.0, 1.0, 1 - (a + b) * x / (a + 1)
@@ -67,7 +67,7 @@ def _fraction(a: float, b: float, x: float) -> float:
     return value
 
 
-@hot
+@kernel
 def surprise(weights: Floats, a: Floats, b: Floats, x: float) -> tuple[float, float]:
     """−log P(rate > x) under a mixture of Betas, and its slope in x."""
     tail = density = 0.0
@@ -85,7 +85,7 @@ def surprise(weights: Floats, a: Floats, b: Floats, x: float) -> tuple[float, fl
     return -math.log(tail), density / (x * (1 - x) * tail)
 
 
-@hot
+@kernel
 def newton_step(
     x: float, excess: float, slope: float, low: float, high: float
 ) -> tuple[float, float, float, bool]:
@@ -106,7 +106,7 @@ def newton_step(
     return (low + high) / 2, low, high, high - low < 4e-16 * high or high < 1e-30
 
 
-@hot
+@kernel
 def upper_quantile(weights: Floats, a: Floats, b: Floats, level: float) -> float:
     """The rate that a mixture of Betas exceeds with chance exp(−level)."""
     if level <= 0:

@@ -7,11 +7,9 @@ import numpy as np
 from bayesbandit._util.arrays import Floats
 from bayesbandit.bandits.streams import Stream
 
-# Compiled code knows an algorithm by its number, here and in batch decisions.
+# Compiled code knows an algorithm by its number.
 UNIFORM, GREEDY, EPSILON_GREEDY, COMMIT, UCB1, KUBE, KL_UCB = range(7)
 BAYES_UCB, THOMPSON, BUDGETED_THOMPSON = range(7, 10)  # the Bayesian ones come last
-
-GAMMA = 2.0  # the usual strength of the cost adjustment
 
 ARM = np.dtype(
     [

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesbandit._util.arrays import Floats
-from bayesbandit._util.jit import hot
+from bayesbandit._util.jit import kernel
 
 type Stream = NDArray[np.uint64]
 
@@ -36,7 +36,7 @@ _EDGES = _ziggurat_edges()
 _HEIGHTS = np.exp(-(_EDGES**2) / 2)
 
 
-@hot
+@kernel
 def _bits(stream: Stream) -> np.uint64:
     a, b, c, d = stream[0], stream[1], stream[2], stream[3]
     total = a + d
@@ -50,13 +50,13 @@ def _bits(stream: Stream) -> np.uint64:
     return result
 
 
-@hot
+@kernel
 def uniform(stream: Stream) -> float:
     """A draw from [0, 1)."""
     return float(np.int64(_bits(stream) >> np.uint64(11))) * 2.0**-53
 
 
-@hot
+@kernel
 def normal(stream: Stream) -> float:
     while True:
         bits = _bits(stream)
@@ -75,13 +75,13 @@ def normal(stream: Stream) -> float:
             return x
 
 
-@hot
+@kernel
 def gamma_constant(shape: float) -> float:
     """The costly part of a gamma draw, which callers can keep while the shape stays."""
     return 1 / math.sqrt(9 * (shape + (shape < 1)) - 3)
 
 
-@hot
+@kernel
 def _gamma(stream: Stream, shape: float, constant: float) -> float:
     centre = shape + (shape < 1) - 1 / 3
     while True:
@@ -99,13 +99,13 @@ def _gamma(stream: Stream, shape: float, constant: float) -> float:
     return centre * cube
 
 
-@hot
+@kernel
 def beta_with(stream: Stream, a: float, b: float, constant_a: float, constant_b: float) -> float:
     x = _gamma(stream, a, constant_a)
     return x / (x + _gamma(stream, b, constant_b))
 
 
-@hot
+@kernel
 def pick(stream: Stream, weights: Floats) -> int:
     """An index drawn with the given chances."""
     if len(weights) == 1:

@@ -12,23 +12,25 @@ def margins_of_error(
 ) -> Floats:
     """Half the 95% interval of each offer's contrast with the reference, for the population.
 
-    `invited` is (batch, group), `chances` (batch, group, offer) and `rates` (group, offer). The
-    batches are weighted as in `effects.aipw`. The margin is infinite where that gives no estimate.
+    `invited` is (study, batch, group), `chances` (study, batch, group, offer) and `rates` (study,
+    group, offer). The batches are weighted as in `effects.aipw`. The margin (study, offer) is
+    infinite where that gives no estimate.
     """
     both = np.stack([chances, np.broadcast_to(chances[..., [reference]], chances.shape)])
     possible = (both > 0).all(axis=0)
     inverse = possible / np.where(both > 0, both, 1)
-    say = possible / np.sqrt(np.maximum(inverse.sum(axis=0), 1))
-    total = (invited[..., None] * say).sum(axis=0)  # (group, offer)
-    squared_weights = (invited[..., None] * say**2 * inverse).sum(axis=1)
+    weight = possible / np.sqrt(np.maximum(inverse.sum(axis=0), 1))
+    total = (invited[..., None] * weight).sum(axis=1)  # (study, group, offer)
+    squared_weights = (invited[..., None] * weight**2 * inverse).sum(axis=2)
     one_over_size = squared_weights / np.maximum(total, 1e-9) ** 2
 
     covered = shares[:, None] * (total > 0)
-    squares = (covered / np.maximum(covered.sum(axis=0), 1e-9)) ** 2
+    squares = (covered / np.maximum(covered.sum(axis=1, keepdims=True), 1e-9)) ** 2
     spread = rates * (1 - rates)
-    variance = squares * (one_over_size[0] * spread + one_over_size[1] * spread[:, [reference]])
-    fewest = 1 / np.maximum((squares * one_over_size).sum(axis=1).max(axis=0), 1e-12)
-    rate = (invited[..., None] * chances * rates).sum() / max(invited.sum(), 1)
-    enough = (fewest >= MIN_OFFERS) & (fewest * min(rate, 1 - rate) >= MIN_OUTCOMES)
-    enough &= covered.sum(axis=0) >= 1 - MOST_LEFT_OUT
-    return np.where(enough, Z * np.sqrt(variance.sum(axis=0)), np.inf)
+    variance = squares * (one_over_size[0] * spread + one_over_size[1] * spread[..., [reference]])
+    fewest = 1 / np.maximum((squares * one_over_size).sum(axis=2).max(axis=0), 1e-12)
+    completes = np.einsum("sbg,sbgo,sgo->s", invited, chances, rates)
+    rate = (completes / np.maximum(invited.sum(axis=(1, 2)), 1))[:, None]
+    enough = (fewest >= MIN_OFFERS) & (fewest * np.minimum(rate, 1 - rate) >= MIN_OUTCOMES)
+    enough &= covered.sum(axis=1) >= 1 - MOST_LEFT_OUT
+    return np.where(enough, Z * np.sqrt(variance.sum(axis=1)), np.inf)

@@ -455,13 +455,15 @@ class Campaign:
 
     def status(self) -> "Status":
         """Money, payouts, progress against targets, the projected end, and warnings."""
-        from bayesbandit.field.forecasting import standing_of
+        from bayesbandit.allocation.state import DecisionState
+        from bayesbandit.field.forecasting import decision_inputs
         from bayesbandit.field.results.status import status_of
 
         with connection.opened(self.path) as database:
             state = StudyState(database)
             payouts, loose_ends = paying.payouts_of(database, state), loose_ends_of(database, state)
-        return status_of(state, payouts, loose_ends, *standing_of(state))
+        now = DecisionState.from_history(*decision_inputs(state))
+        return status_of(state, payouts, loose_ends, now)
 
     def results(
         self,

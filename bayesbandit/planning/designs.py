@@ -6,16 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesbandit._util.arrays import Floats
-from bayesbandit.allocation.history import before_any_batch
-from bayesbandit.allocation.problem import Problem, problem_of
-from bayesbandit.allocation.release import shortfall
-from bayesbandit.bandits.state import BAYES_UCB, BUDGETED_THOMPSON, THOMPSON, UNIFORM
+from bayesbandit.allocation.problem import Problem
+from bayesbandit.allocation.release.risk import shortfall
+from bayesbandit.allocation.rules import ADAPTIVE_RULES
 from bayesbandit.priors.matching import flat_prior
 from bayesbandit.priors.prior import Prior
 from bayesbandit.study.describing import chances_text, offer_text
 from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.offers import Offer
-from bayesbandit.study.study import Study
+from bayesbandit.study.study import POLICIES, Study
 
 ORACLE = "oracle"
 NO_FOLLOW_UP = "no-follow-up"
@@ -57,7 +56,7 @@ def flat_designs(study: Study, problem: Problem, place: int) -> list[Design]:
 
 
 def uniform_design(study: Study, problem: Problem) -> Design:
-    chances = within_pools(problem, problem.menu.astype(float))
+    chances = problem.set_shares(problem.menu.astype(float))
     return unadapting(study, problem, chances, "equal randomisation over the menu", None)
 
 
@@ -105,27 +104,26 @@ def adapting_study(study: Study) -> Study:
 
 
 def adaptive_designs(study: Study, prior: Prior, frame: Frame) -> dict[str, Design]:
-    """Each rule, from flat priors and from the study's own."""
+    """Each rule. Those that a study file can name start both from flat priors and from its own."""
     adapting = adapting_study(study)
-    warm, cold = (problem_of(adapting, each, frame) for each in (prior, flat_prior(study)))
+    warm, cold = (
+        Problem.from_study(adapting, start, frame) for start in (prior, flat_prior(study))
+    )
     designs = {}
-    if not (study.release or study.follow_up):  # it knows nothing of either
-        by_ratio = "budgeted Thompson sampling, by response over adjusted cost"
-        designs["budgeted-thompson"] = Design(
-            warm._replace(rule=BUDGETED_THOMPSON), by_ratio, None, None
-        )
-    for name, rule, words in [
-        ("thompson", THOMPSON, "Thompson sampling"),
-        ("bayes-ucb", BAYES_UCB, "Bayes-UCB"),
-    ]:
-        own, effort = replace(adapting, policy=name), None if study.prior else ADAPTIVE
-        start = f"adapting offers, by {words} from"
+    for name, rule in ADAPTIVE_RULES.items():
+        if not rule.suits(study):
+            continue
+        if name not in POLICIES:
+            designs[name] = Design(replace(warm, rule=name), rule.description, None, None)
+            continue
+        fielded, effort = replace(adapting, policy=name), None if study.prior else ADAPTIVE
+        words = f"adapting offers, by {rule.description} from"
         designs[f"{name}-cold"] = Design(
-            cold._replace(rule=rule), f"{start} flat priors", effort, replace(own, prior=None)
+            replace(cold, rule=name), f"{words} flat priors", effort, replace(fielded, prior=None)
         )
         if study.prior:
             designs[f"{name}-warm"] = Design(
-                warm._replace(rule=rule), f"{start} your prior", ADAPTIVE, own
+                replace(warm, rule=name), f"{words} your prior", ADAPTIVE, fielded
             )
     return designs
 
@@ -135,13 +133,13 @@ def without_follow_ups(study: Study, prior: Prior, frame: Frame) -> Design:
     groups = {name: replace(group, follow_up=None) for name, group in study.groups.items()}
     tables = prior.tables(prior.groups, range(len(study.menu)))
     single = replace(study, follow_up=None, groups=groups)
-    problem = problem_of(single, replace(prior, offers=list(study.menu), **tables), frame)
+    problem = Problem.from_study(single, replace(prior, offers=list(study.menu), **tables), frame)
     return Design(problem, "the study file's design without follow-ups", None, single)
 
 
 def release_shortfall(problem: Problem, cases: Floats) -> str | None:
     """Why a design cannot pay for the cases that it must invite; None if it can."""
-    return shortfall(problem, before_any_batch(problem, cases))
+    return shortfall(problem, problem.before_any_batch(cases))
 
 
 def flat_name(offer: Offer) -> str:
@@ -159,21 +157,11 @@ def own_design(study: Study, designs: dict[str, Design]) -> str:
 
 def with_chances(problem: Problem, chances: np.ndarray) -> Problem:
     """The same problem, with chances (group, offer) that never change."""
-    return problem._replace(
-        rule=UNIFORM, menu=chances > 0, floor=chances.astype(float), exploration_cost=0.0
+    return replace(
+        problem, rule="uniform", menu=chances > 0, floor=chances.astype(float), exploration_cost=0.0
     )
 
 
 def without_floor(problem: Problem) -> Problem:
     """The same, with no least chances for the groups that adapt."""
-    fixed = problem.floor * np.isclose(_pool_sums(problem, problem.floor), 1)
-    return problem._replace(floor=fixed, exploration_cost=0.0)
-
-
-def within_pools(problem: Problem, table: Floats) -> Floats:
-    """Each entry (group, offer) as a share of its pool's. A pool of zeros stays so."""
-    return np.asarray(table / np.maximum(_pool_sums(problem, table), 1e-300))
-
-
-def _pool_sums(problem: Problem, table: Floats) -> Floats:
-    return np.asarray(table @ (problem.follows[:, None] == problem.follows))
+    return replace(problem, floor=problem.floor * ~problem.adapts, exploration_cost=0.0)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import cache
 from itertools import product
 
@@ -15,9 +16,8 @@ from bayesbandit._util.display import amount_text
 from bayesbandit._util.errors import InputError, argument, command
 from bayesbandit._util.files import PathLike
 from bayesbandit._util.money import MAX_MONEY, in_units
-from bayesbandit.allocation.problem import problem_of
+from bayesbandit.allocation.problem import Problem
 from bayesbandit.frames.grouping import study_and_frame
-from bayesbandit.planning import advice, teaching
 from bayesbandit.planning.designs import (
     FIXED,
     FLAT,
@@ -34,10 +34,25 @@ from bayesbandit.planning.designs import (
     without_follow_ups,
 )
 from bayesbandit.planning.fixed_design import best_fixed, best_flat
-from bayesbandit.planning.rehearsal import Rehearsal, Runs, spread, summary
+from bayesbandit.planning.precision import (
+    PRECISE,
+    precise_design,
+    precision_table,
+    price_of_precision,
+    widest_margin,
+)
+from bayesbandit.planning.recommend import (
+    cheapest_for_rate,
+    first_to_reach,
+    pilot_gain,
+    reaches,
+    recommend,
+    safeguard_costs,
+)
+from bayesbandit.planning.respondents import SharedHouseholds
 from bayesbandit.planning.result import Plan
-from bayesbandit.planning.teaching import PRECISE
-from bayesbandit.planning.waves import all_homes, possible_delays, read_truth
+from bayesbandit.planning.scenarios import possible_delays, read_truth
+from bayesbandit.planning.simulator import Runs, Simulator, spread, summary
 from bayesbandit.priors.matching import prior_for, prior_of
 from bayesbandit.priors.prior import Prior
 from bayesbandit.study.frame_summary import Frame
@@ -116,14 +131,14 @@ def plan(
     saved = prior_of(study)
     study, frame = study_and_frame(study, (saved and saved.columns) or [], read)
     prior = prior_for(study, frame, saved)
-    as_written = problem_of(study, prior, frame)
+    as_written = Problem.from_study(study, prior, frame)
     for budget in [float(study.budget), *tried]:
-        if reason := release_shortfall(as_written._replace(budget=in_units(budget)), frame.cases):
+        if reason := release_shortfall(replace(as_written, budget=in_units(budget)), frame.cases):
             raise InputError(f"A budget of {amount_text(budget)} is too small: {reason}")
     lost = 0.0 if study.pay_late else late_share or 0.0
-    rehearsal = Rehearsal(
+    simulator = Simulator(
         cases=frame.cases,
-        homes=all_homes(frame),
+        households=SharedHouseholds.from_frame(frame),
         rates=_possible_rates(study, prior, truth, count, seed, read) * (1 - lost),
         delays=possible_delays(study, late_share, [seed, 2]),
         reference=study.reference_index,
@@ -132,44 +147,43 @@ def plan(
         executor=executor,
         progress=progress,
     )
-    designs, runs = _rehearse(study, prior, frame, rehearsal)
+    designs, runs = _simulate_designs(study, prior, frame, simulator)
     own = own_design(study, designs)
 
     @cache
     def run(name: str, budget: float) -> Runs:
         if budget == float(study.budget):
             return runs[name]
-        problem = designs[own if name == ORACLE else name].problem._replace(budget=in_units(budget))
-        return rehearsal.oracle(problem) if name == ORACLE else rehearsal.run(problem, name)
+        problem = designs[own if name == ORACLE else name].problem
+        problem = replace(problem, budget=in_units(budget))
+        return simulator.oracle(problem) if name == ORACLE else simulator.run(problem, name)
 
-    recommended, beside, recommendation = advice.recommend(designs, runs, own, study.currency)
+    recommended, beside, recommendation = recommend(designs, runs, own, study.currency)
     rate_design = rate_target = precision_price = None
     if target_rate is not None:
-        rate_design, rate_target = advice.cheapest_for_rate(
+        rate_design, rate_target = cheapest_for_rate(
             designs, runs, target_rate, probability, study.currency
         )
     if precision is not None:
-        too_wide = teaching.widest_margin(study, runs[recommended]) > precision
-        if too_wide and (
-            precise := teaching.precise_design(study, prior, frame, rehearsal, precision)
-        ):
+        too_wide = widest_margin(study, runs[recommended]) > precision
+        if too_wide and (precise := precise_design(study, prior, frame, simulator, precision)):
             designs[PRECISE], bound = precise, runs.pop(ORACLE)
-            runs |= {PRECISE: rehearsal.run(precise.problem, PRECISE), ORACLE: bound}
-        precision_price = teaching.price_of_precision(study, runs, recommended, precision)
+            runs |= {PRECISE: simulator.run(precise.problem, PRECISE), ORACLE: bound}
+        precision_price = price_of_precision(study, runs, recommended, precision)
     answers = [
         name
         for name in (rate_design, recommended, PRECISE)
         if name in designs
-        and (target_rate is None or advice.reaches(runs[name], target_rate, probability))
-        and (precision is None or teaching.widest_margin(study, runs[name]) <= precision)
+        and (target_rate is None or reaches(runs[name], target_rate, probability))
+        and (precision is None or widest_margin(study, runs[name]) <= precision)
     ]
     needed, target, shown = None, None, [recommended, own]
     if target_n is not None:
         # A simple design that suits this budget may be unable to use a larger one.
         largest = max((o for o in study.menu if o in study.in_use), key=lambda o: o.amount)
         candidates = {name: designs[name] for name in (recommended, own, flat_name(largest))}
-        reaching, needed, target = advice.first_to_reach(
-            candidates, run, rehearsal.cases, target_n, probability, study.currency
+        reaching, needed, target = first_to_reach(
+            candidates, run, simulator.cases, target_n, probability, study.currency
         )
         if reaching and needed:
             shown.append(reaching)
@@ -182,21 +196,21 @@ def plan(
             by_budget[-1]["target_chance"] = np.mean(run(name, budget).effective_n >= target_n)
 
     descriptions = {name: design.description for name, design in designs.items()}
-    after_window = 1 - rehearsal.delays[:, study.response_window_days].mean()
+    after_window = 1 - simulator.delays[:, study.response_window_days].mean()
     return Plan(
         study=study,
-        shares=dict(zip(study.groups, as_written.weighting.shares.tolist(), strict=True)),
+        shares=dict(zip(study.groups, as_written.targets.shares.tolist(), strict=True)),
         recommendation=recommendation,
         recommended=recommended,
         beside=beside,
         own=own,
         adopted=next(iter(answers), None),
         studies={name: design.study for name, design in designs.items() if design.study},
-        precision=teaching.precision_table(study, runs),
+        precision=precision_table(study, runs),
         precision_price=precision_price,
         rate_design=rate_design,
         rate_target=rate_target,
-        rates=_assumed_rates(study, rehearsal.rates),
+        rates=_assumed_rates(study, simulator.rates),
         source=prior.source,
         conditions=prior.conditions if truth is None else None,
         descriptions=descriptions
@@ -204,13 +218,13 @@ def plan(
         table=pd.DataFrame([{"design": name, **summary(each)} for name, each in runs.items()]),
         groups=pd.concat([_groups(study, *each) for each in runs.items()], ignore_index=True),
         chances=pd.concat([_chances(study, *each) for each in runs.items()], ignore_index=True),
-        safeguards=pd.DataFrame(advice.safeguard_costs(rehearsal, designs[own].problem, runs[own])),
-        pilot=pd.DataFrame(advice.pilot_gain(rehearsal, study, designs[own].problem)),
+        safeguards=pd.DataFrame(safeguard_costs(simulator, designs[own].problem, runs[own])),
+        pilot=pd.DataFrame(pilot_gain(simulator, study, frame, designs[own].problem)),
         budgets=pd.DataFrame(by_budget),
         target_budget=needed,
         target=target,
         assumptions=prior.assumptions,
-        waves=len(rehearsal.rates),
+        waves=len(simulator.rates),
         from_truth=truth is not None,
         late_share=float(after_window) if late_share is None else late_share,
         seed=seed,
@@ -238,24 +252,24 @@ def _possible_rates(
     return prior.possible_waves(count, [seed, 0])
 
 
-def _rehearse(
-    study: Study, prior: Prior, frame: Frame, rehearsal: Rehearsal
+def _simulate_designs(
+    study: Study, prior: Prior, frame: Frame, simulator: Simulator
 ) -> tuple[dict[str, Design], dict[str, Runs]]:
     """Every design, from the simplest up, and its runs. The oracle has runs only."""
-    as_written, designs, runs = problem_of(study, prior, frame), dict[str, Design](), {}
+    as_written, designs, runs = Problem.from_study(study, prior, frame), dict[str, Design](), {}
 
     def add(name: str, design: Design) -> None:
         if design.effort is not None and release_shortfall(design.problem, frame.cases):
             too_dear = f"{design.description}, which is too dear for all who must be invited"
             design = Design(design.problem, too_dear, None, None)
-        designs[name], runs[name] = design, rehearsal.run(design.problem, name)
+        designs[name], runs[name] = design, simulator.run(design.problem, name)
 
     for place, offer in enumerate(study.menu):
         if offer in study.in_use:
-            add(flat_name(offer), best_flat(study, as_written, place, rehearsal))
+            add(flat_name(offer), best_flat(study, as_written, place, simulator))
     flat = [(each.problem, runs[name]) for name, each in designs.items() if each.effort == FLAT]
     add("uniform", uniform_design(study, as_written))
-    if study.prior and (fixed := best_fixed(study, as_written, prior.mean, rehearsal, flat)):
+    if study.prior and (fixed := best_fixed(study, as_written, prior.mean, simulator, flat)):
         designs["fixed"], runs["fixed"] = fixed
     for name, design in adaptive_designs(study, prior, frame).items():
         add(name, design)
@@ -264,7 +278,7 @@ def _rehearse(
         add(OWN_CHANCES, Design(as_written, words, FIXED, study))
     if study.follow_up:
         add(NO_FOLLOW_UP, without_follow_ups(study, prior, frame))
-    return designs, runs | {ORACLE: rehearsal.oracle(as_written)}
+    return designs, runs | {ORACLE: simulator.oracle(as_written)}
 
 
 def _groups(study: Study, design: str, runs: Runs) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from bayesbandit._util.display import notebook_html
 from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.files import PathLike, check_new, write_text
 from bayesbandit._util.names import position
-from bayesbandit.planning.teaching import lesson
+from bayesbandit.planning.precision import lesson
 from bayesbandit.study.promise import risk_rests_on
 from bayesbandit.study.study import Study
 

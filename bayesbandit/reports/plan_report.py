@@ -5,7 +5,7 @@ import pandas as pd
 
 from bayesbandit._util import drawing
 from bayesbandit._util.drawing import BLUE, GREY, ORANGE
-from bayesbandit.planning.fielding import HOUSEHOLD_CORRELATION
+from bayesbandit.planning.respondents import HOUSEHOLD_CORRELATION
 from bayesbandit.planning.result import Plan
 from bayesbandit.reports.many_groups import in_detail
 from bayesbandit.reports.page import render

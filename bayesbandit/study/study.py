@@ -30,6 +30,7 @@ MAX_GROUPS = 500
 MAX_BATCHES = 400
 MAX_DAYS = 730
 MAX_SECOND_OFFERS = 200
+POLICIES = ("thompson", "bayes-ucb", "uniform")  # the rules that a study file may name
 _PATH_KEYS = ("prior", "frame")
 
 
@@ -94,7 +95,7 @@ class Study:
     pay_late: StrictBool = True
     timezone: Annotated[str, AfterValidator(timezone_named)] | None = None
     median_days_to_complete: Annotated[float, between(0, 365)] | None = None
-    policy: Annotated[str, one_of("thompson", "bayes-ucb", "uniform")] = "thompson"
+    policy: Annotated[str, one_of(*POLICIES)] = "thompson"
     probability_floor: Annotated[float, between(0, 1)] | None = None
     prior: Path | None = None
     frame: Path | None = None

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from bayesbandit._util.arrays import Floats, Ints, Mask
 
 MET = 1e-3  # a level this near its share, relative to that share, has met it
-_SWEEPS = 500
 _SETTLED = 1e-9
 
 
@@ -60,20 +59,20 @@ class Targets:
         """Each group's share of the population, going by the frame raked to the margins."""
         return self.raked(self.size)
 
-    def raked(self, mass: Floats) -> Floats:
+    def raked(self, mass: Floats, sweeps: int = 500) -> Floats:
         """Scale the groups' masses, margin after margin, until every level has its share."""
         mass, members = np.array(mass, dtype=float), self.members.astype(float)
-        for _ in range(_SWEEPS):
+        for _ in range(sweeps):
             before = mass
             for level in self.levels:
                 mass = mass * self.factors(mass @ members, level)[..., level]
-            if np.allclose(mass, before, rtol=_SETTLED, atol=0):
+            if (abs(mass - before) <= _SETTLED * before).all():
                 break
         return mass
 
     def factors(self, totals: Floats, margin: Ints) -> Floats:
         """What brings each level's total to its share, for one of the margins in `levels`."""
-        present = (totals > 0) & np.isin(np.arange(len(self.wanted)), margin)
+        present = (totals > 0) & (np.bincount(margin, minlength=len(self.wanted)) > 0)
         covered = (self.wanted * present).sum(axis=-1, keepdims=True)
         return np.asarray(present * self.wanted / np.where(present, covered * totals, 1))
 

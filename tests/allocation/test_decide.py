@@ -4,15 +4,8 @@ import numpy as np
 import pytest
 
 import bayesbandit as bb
-from bayesbandit._util.money import MONEY_UNIT
 from bayesbandit.allocation.decide import decide
-from bayesbandit.allocation.exploration import floor_of
-from bayesbandit.allocation.outlook import outlook_of
-from bayesbandit.allocation.problem import problem_of
-from bayesbandit.allocation.risk import overspend_chance
-from bayesbandit.allocation.situation import situation_of
-from bayesbandit.bandits.streams import new_streams
-from bayesbandit.planning.oracle import best_offers
+from bayesbandit.allocation.problem import Problem
 from bayesbandit.priors.matching import flat_prior
 from tests.helpers import PACKAGES, study
 from tests.histories import MEANS, PRIOR, bills, exponential, fielded, history
@@ -21,10 +14,9 @@ from tests.histories import MEANS, PRIOR, bills, exponential, fielded, history
 @pytest.mark.parametrize("policy", ["thompson", "bayes-ucb", "uniform"])
 def test_offers_follow_the_logged_table_and_its_floor(policy):
     groups = {"young": {"target_share": 0.5}, "old": {"target_share": 0.5, "amounts": [0, 10]}}
-    problem = problem_of(study(policy=policy, probability_floor=0.03, groups=groups), PRIOR)
-    batches = [decide(problem, history(problem), stream) for stream in new_streams(1, 1500)]
-    tables = np.array([batch.probabilities for batch in batches])
-    offers = np.array([batch.offers for batch in batches])
+    problem = Problem.from_study(study(policy=policy, probability_floor=0.03, groups=groups), PRIOR)
+    batches = decide(problem, history(problem)[np.zeros(1500, int)], np.random.default_rng(1))
+    tables, offers = batches.probabilities, batches.offers
     np.testing.assert_allclose(tables.sum(axis=2), 1)
     assert tables[:, problem.menu].min() >= 0.03 - 1e-12
     assert not tables[:, 1, 1].any()
@@ -36,84 +28,9 @@ def test_offers_follow_the_logged_table_and_its_floor(policy):
 def test_a_groups_own_chances_never_adapt():
     chances = {"2.5": 0.3, "10": 0.7}
     groups = {"young": {"target_share": 0.5}, "old": {"target_share": 0.5, "chances": chances}}
-    (done,) = fielded(study(groups=groups), PRIOR, MEANS[:1])
-    np.testing.assert_allclose(done.probabilities[:, 1], [[0, 0.3, 0.7]] * 4)
-    assert done.probabilities[:, 0].std(axis=0).min() > 0
-
-
-def test_by_default_exploring_costs_little_and_dear_offers_get_least():
-    rates = np.array([[0.1, 0.2, 0.27, 0.4, 0.5]] * 2)
-    amounts = [0, 5, 10, 50, 100]
-    prior = bb.Prior(["young", "old"], amounts, [1], [4000 * rates], [4000 * (1 - rates)])
-    design = study(amounts=amounts, budget=30_000, contact_cost=1, pay_late=False)
-
-    def size(floor):
-        studies = fielded(
-            replace(design, probability_floor=floor), prior, [rates] * 200, cases=8000
-        )
-        chances = np.array([each.probabilities for each in studies])
-        return np.mean([each.completes.sum() for each in studies]), chances
-
-    (default, chances), (free, _), (flat_floor, _) = map(size, [None, 0, 0.02])
-    assert 0.01 < 1 - default / free < 0.025
-    assert 1 - flat_floor / free > 0.15
-    assert (chances[..., 4] > 0).all()
-    assert (np.diff(chances[..., 2:], axis=-1) < 0).all()
-
-
-def test_a_cold_bayes_ucb_counts_its_own_and_the_open_offers():
-    design = study(policy="bayes-ucb", contact_cost=1, budget=4000)
-    problem = problem_of(design, flat_prior(design))
-
-    def free_share(open_offers):
-        so_far = history(problem, [open_offers, 0, 0], ages=[0], cases=600)
-        return decide(problem, so_far, new_streams(1)).probabilities[0, 0]
-
-    assert 0.1 < free_share(0) < 0.7
-    assert free_share(150) < 0.75 * free_share(0)
-
-
-@pytest.mark.parametrize("chance", [0.1, 0.01, 0.002])
-def test_the_tail_matches_simulation(chance):
-    rng, offers = np.random.default_rng(1), np.array([[5.0, 20, 30], [10, 30, 8]])
-    completes = rng.binomial(offers.astype(int), PRIOR.draw(400_000, 1))
-    spent = (completes * [0, 2.5, 10] + 0.1 * offers).sum(axis=(1, 2))
-    budget = np.quantile(spent, 1 - chance) * MONEY_UNIT
-    problem = problem_of(study(), PRIOR)._replace(budget=budget)
-    outlook = outlook_of(problem, history(problem, ages=()))
-    # It errs on the safe side, by taking the prior's errors to add up.
-    assert chance < overspend_chance(problem, outlook, offers) < 2 * chance**0.8
-
-
-def with_reminder(days):
-    return 0.65 * exponential(1)(days) + 0.35 * exponential(1)(days - 10)
-
-
-@pytest.mark.parametrize(
-    ("changes", "arrived"),
-    [
-        ({}, exponential(2)),
-        ({"batches": 3}, exponential(14)),
-        ({"batches": 2}, exponential(14)),
-        ({"response_window_days": 21, "batches": 2, "overspend_risk": 0.01}, with_reminder),
-        ({"pay_late": False}, exponential(2)),
-        ({"pay_late": False, "response_window_days": 20}, exponential(8)),
-        ({"pay_late": False, "overspend_risk": 0}, exponential(2)),
-        ({"policy": "bayes-ucb"}, exponential(5)),
-        (PACKAGES, exponential(5)),
-    ],
-)
-def test_whole_studies_keep_the_risk_and_use_the_money(changes, arrived):
-    design = study(**{"overspend_risk": 0.05, "budget": 600} | changes)
-    spent = bills(design, fielded(design, PRIOR, PRIOR.draw(1000, 1), arrived))
-    assert np.mean(spent > 1 + 1e-9) <= design.overspend_risk
-    assert np.mean(spent) > 0.6
-
-
-def test_a_large_slow_study_holds_money_for_the_delays_it_has_not_seen():
-    design = study(batches=3, budget=30_000)
-    studies = fielded(design, PRIOR, PRIOR.draw(200, 1), exponential(16), cases=9000)
-    assert np.mean(bills(design, studies) > 1) <= 0.01
+    done = fielded(study(groups=groups), PRIOR, MEANS[:1])
+    np.testing.assert_allclose(done.probabilities[0, :, 1], [[0, 0.3, 0.7]] * 4)
+    assert done.probabilities[0, :, 0].std(axis=0).min() > 0
 
 
 def test_rounding_cannot_pass_a_hard_cap_whatever_the_order_of_the_menu():
@@ -126,21 +43,66 @@ def test_rounding_cannot_pass_a_hard_cap_whatever_the_order_of_the_menu():
 def test_a_cold_start_survives_everyone_responding():
     groups = {f"g{n}": {"target_share": 1 / 40} for n in range(40)}
     design = study(batches=1, groups=groups, amounts=[10], budget=5000)
-    (done,) = fielded(design, flat_prior(design), np.ones((1, 40, 1)), cases=99)
+    done = fielded(design, flat_prior(design), np.ones((1, 40, 1)), cases=99)
     assert 4000 < done.completes.sum() * 10.1 <= 5000
 
 
-@pytest.mark.parametrize("budget", [900, 1100, 1400, 4000])
-@pytest.mark.parametrize("rates", [[0.5] * 4, [0.1, 0.12, 0.2, 0.7]])
-def test_the_floor_is_cheap_also_where_money_seems_spare_or_a_dear_offer_is_best(budget, rates):
-    amounts, table = [0, 5, 20, 100], np.array([[rates] * 2])
-    prior = bb.Prior(["young", "old"], amounts, [1], 50 * table, 50 * (1 - table))
-    problem = problem_of(study(amounts=amounts, budget=budget, contact_cost=1), prior)
-    start = history(problem, ages=(), cases=500)
-    floor = floor_of(problem, situation_of(problem, start), problem.budget)
-    free, floored = (
-        (best_offers(problem._replace(floor=own), start.uninvited, table) * table).sum()
-        for own in (0 * floor, floor)
+def test_a_release_takes_a_dearer_gift_where_the_cheapest_promise_is_too_risky():
+    offers = {"promise": {"promised": 10}, "gift": {"prepaid": 2.2}}
+    design = study(amounts=None, payment=None, offers=offers, release=[0.3], batches=2, budget=390)
+    alpha = np.array([[[1, 1.25]] * 2])
+    prior = bb.Prior(["young", "old"], [10, 2.2], [1], alpha, 5 - alpha, offers=list(design.menu))
+    problem = Problem.from_study(design, prior)
+    batch = decide(
+        problem, problem.before_any_batch(np.array([200.0, 200])), np.random.default_rng(1)
     )
-    assert floored > 0.98 * free
-    assert floor.min() > 1e-5
+
+    promises, gifts = batch.offers[0].sum(axis=0).astype(int)
+    rng = np.random.default_rng(1)
+    completes = rng.binomial(promises, rng.beta(1, 4, 100_000))
+    assert promises + gifts == 120
+    assert np.mean(120 * 0.1 + 2.2 * gifts + 10 * completes > 390) <= 0.01
+
+
+@pytest.mark.parametrize("changes", [{}, {"batches": 3}, {"follow_up": {"amounts": [10, 20]}}])
+def test_a_study_is_decided_the_same_alone_and_among_others(changes):
+    design = study(policy="bayes-ucb", budget=900, contact_cost=1, **changes)
+    problem = Problem.from_study(design, flat_prior(design))
+    alone = [
+        history(problem, 30 * (problem.follows < 0), rate, [14, 7], exponential(days))
+        for rate, days in [(0.05, 1), (0.3, 9), (0.6, 3), (0.95, 3)]
+    ]
+    names = set(vars(alone[0])) - {"age"}
+    stacked = {name: np.concatenate([vars(one)[name] for one in alone]) for name in names}
+    together = decide(problem, replace(alone[0], **stacked), np.random.default_rng(1))
+    for index, one in enumerate(alone):
+        batch = decide(problem, one, np.random.default_rng(1))
+        np.testing.assert_allclose(batch.probabilities[0], together.probabilities[index], atol=0.02)
+        np.testing.assert_allclose(batch.selection[0], together.selection[index], atol=0.02)
+    assert together.selection.std(axis=0).max() > 0.05
+
+
+def test_an_objective_is_one_piece():
+    class MostlyTheYoung:
+        def weights(self, ending_at):
+            completes = ending_at(np.ones(2)).completes
+            assert completes.shape == (1, 2)
+            return np.array([3.0, 1.0])
+
+    design = study(batches=1, amounts=[10], contact_cost=0, budget=4000)
+    problem = replace(Problem.from_study(design, flat_prior(design)), objective=MostlyTheYoung())
+    batch = decide(problem, problem.before_any_batch(np.full(2, 900.0)), np.random.default_rng(1))
+    assert batch.offers[0, 0, 0] == pytest.approx(3 * batch.offers[0, 1, 0], abs=4)
+
+
+def test_a_source_of_cases_is_one_piece():
+    problem = Problem.from_study(study(batches=1, budget=90_000), PRIOR)
+
+    class OnlyATenthWillCome:
+        def intake(self, schedule, history):
+            everyone = problem.source.intake(schedule, history)
+            return replace(everyone, cases=everyone.cases / 10)
+
+    start = problem.before_any_batch(np.array([200.0, 500]))
+    batch = decide(replace(problem, source=OnlyATenthWillCome()), start, np.random.default_rng(1))
+    assert batch.offers[0].sum(axis=1).tolist() == [20, 50]

@@ -10,7 +10,7 @@ from scipy.stats import binom
 
 import bayesbandit as bb
 from bayesbandit._util.money import MONEY_UNIT
-from bayesbandit.field.forecasting import inputs_of
+from bayesbandit.field.forecasting import decision_inputs
 from tests.helpers import campaign, day, outcomes, run_weeks, study, tight_prior
 
 ONE_GROUP = {"all": {"target_share": 1, "cases": 1000}}
@@ -21,11 +21,11 @@ def test_the_history_is_the_ledgers(ledger):
     ids = running.assign(on=day(0)).case_id
     rows = [outcomes(ids[:4]), outcomes(ids[4:6], on=8), outcomes(ids[6:7], on=10)]
     running.record(pd.concat([*rows, outcomes(ids[7:10], "ineligible")]), as_of=day(10))
-    problem, history = inputs_of(running._state())
-    counts = [history.offers, history.ineligible, history.completes, history.heard]
+    problem, history = decision_inputs(running._state())
+    counts = [history.offers, history.ineligible, history.completes, history.observed]
     assert [table.item() for table in counts] == [len(ids), 3, 7, 6]
     assert (history.age.item(), history.uninvited.item()) == (10, 1000 - len(ids))
-    by_first_day = dict(zip(problem.delays.edges, history.lags[0, 0], strict=False))
+    by_first_day = dict(zip(problem.delays.edges, history.lags[0, 0, 0], strict=False))
     assert {lag: n for lag, n in by_first_day.items() if n} == {0: 4, 7: 2}
 
 
@@ -33,11 +33,11 @@ def test_risk_that_was_taken_is_remembered_until_a_new_promise(tmp_path, ledger)
     prior = tight_prior(tmp_path, [[0.3]], [10], ["all"])
     running = campaign(ledger, amounts=[10], groups=ONE_GROUP, batches=1, prior=prior)
     running.assign(on=day(0))
-    assert 0 < inputs_of(running._state())[1].risk_taken <= 0.01
+    assert 0 < decision_inputs(running._state())[1].risk_taken <= 0.01
     running.amend(frame=pd.DataFrame({"case_id": ["new"]}))
-    assert inputs_of(running._state())[1].risk_taken > 0
+    assert decision_inputs(running._state())[1].risk_taken > 0
     running.amend(budget=2000)
-    assert inputs_of(running._state())[1].risk_taken == 0
+    assert decision_inputs(running._state())[1].risk_taken == 0
 
 
 def test_money_paid_for_a_complete_that_was_undone_is_not_offered_again(ledger):
@@ -47,7 +47,7 @@ def test_money_paid_for_a_complete_that_was_undone_is_not_offered_again(ledger):
     running.pay()
     for case in first:
         running.correct(case, "ineligible", yes=True)
-    assert inputs_of(running._state())[0].budget == 800 * MONEY_UNIT
+    assert decision_inputs(running._state())[0].budget == 800 * MONEY_UNIT
     running.record(outcomes(running.assign(on=day(7)).case_id, on=13), as_of=day(14))
     assert 0 <= running.status().free < 11
 

@@ -99,8 +99,8 @@ def _check_still_possible(before: StudyState, after: StudyState) -> None:
     check_frame(after.study, after.frame)
     if after.closed_on or len(after.batches) >= len(after.study.release or ()):
         return
-    from bayesbandit.allocation.release import shortfall
-    from bayesbandit.field.forecasting import inputs_of
+    from bayesbandit.allocation.release.risk import shortfall
+    from bayesbandit.field.forecasting import decision_inputs
 
     # A study that is short already may take any step that does not cost more.
     costs_more = (
@@ -108,7 +108,7 @@ def _check_still_possible(before: StudyState, after: StudyState) -> None:
         or len(after.case_ids) > len(before.case_ids)
         or (after.study.offered != before.study.offered)[:, : len(after.study.menu)].any()
     )
-    if costs_more and (reason := shortfall(*inputs_of(after))):
+    if costs_more and (reason := shortfall(*decision_inputs(after))):
         raise InputError(f"Nothing was amended: {reason}")
 
 
@@ -154,17 +154,21 @@ def _changed_contacts(
 
 def _check_promises_are_covered(state: StudyState, budget: Decimal) -> None:
     """A lower budget must hold, at the study's own risk, against the offers that are out."""
-    from bayesbandit.field.forecasting import risk_now, standing_of
+    from bayesbandit.allocation.release.risk import overspend_chance
+    from bayesbandit.allocation.state import DecisionState
+    from bayesbandit.field.forecasting import decision_inputs
 
     study, worst_case = state.study, accounts.worst_case(state)
     spent = accounts.paid(state) + accounts.owed(state)
     if budget < spent:
         raise InputError(f"A budget of {budget:,} is less than the {spent:,} already spent.")
-    problem, now = standing_of(state)
+    problem, history = decision_inputs(state)
+    now, no_more = DecisionState.from_history(problem, history), np.zeros((1, *problem.menu.shape))
 
     def holds(amount: Decimal | int) -> bool:
-        lowered = problem._replace(budget=problem.budget - in_units(study.budget - amount))
-        return amount >= worst_case or (problem.risk > 0 and risk_now(lowered, now) <= problem.risk)
+        lowered = replace(problem, budget=problem.budget - in_units(study.budget - amount))
+        risk = overspend_chance(replace(now, problem=lowered), no_more)[0]
+        return amount >= worst_case or (problem.risk > 0 and risk <= problem.risk)
 
     if not holds(budget):
         least = bisect_left(range(math.ceil(worst_case) + 1), True, key=holds)

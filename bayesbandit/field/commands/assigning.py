@@ -37,11 +37,11 @@ def assign(change: Change, on: date) -> pd.DataFrame:
     _check_timing(state, on, change.doubts)
 
     from bayesbandit.field.commands.dealing import deal
-    from bayesbandit.field.forecasting import inputs_of
+    from bayesbandit.field.forecasting import decision_inputs
 
     number = len(state.batches) + 1
     # Outcomes dated after the day of the decision have no say in it.
-    problem, history = inputs_of(state, np.minimum(state.ages, state.ages_on(on)))
+    problem, history = decision_inputs(state, np.minimum(state.ages, state.ages_on(on)))
     drawn_before = _undone_draw(database, state, number)
     dealt = deal(state, problem, history, drawn_before)
     if (drawn_before >= 0).any() and (differing := (dealt.offer != drawn_before).sum()):
@@ -59,7 +59,7 @@ def assign(change: Change, on: date) -> pd.DataFrame:
     if not dealt.batch.offers.any():
         log.warning("Batch %d is empty: no case is due an offer, or no money is free.", number)
     _tell_what_follows(state, problem, history, dealt.batch)
-    _store(database, state, on, dealt, int((history.age >= problem.window).sum()))
+    _store(database, state, on, dealt, int((history.age >= problem.schedule.window).sum()))
     return offer_table(change.after, number - 1)
 
 
@@ -72,24 +72,26 @@ def _store(
     again = attempt == 2
     of_them = f", {again.sum():,} of them follow-ups" if again.any() else ""
     entry = Entry.new(database, "assignment", f"Batch {number}: {len(case):,} offers{of_them}.", on)
-    decision = entry.add_row("decisions", batch=number, day=str(on), risk=batch.risk, closed=closed)
-    groups, offers = np.indices(batch.offers.shape).reshape(2, -1)
+    decision = entry.add_row(
+        "decisions", batch=number, day=str(on), risk=float(batch.risk[0]), closed=closed
+    )
+    groups, offers = np.indices(batch.offers.shape[1:]).reshape(2, -1)
     entry.add_rows(
         "probabilities",
         decision=repeat(decision),
         group_id=groups.tolist(),
         name=state.offer_names[offers],
-        selection=batch.selection[groups, 1 + follows[offers]].tolist(),
+        selection=batch.selection[0, groups, 1 + follows[offers]].tolist(),
         probability=batch.probabilities.ravel().tolist(),
     )
-    own_chances = map(dealt.own_chances.get, case.tolist())
+    chances = map(dealt.household_chances.get, case.tolist())
     entry.add_rows(
         "offers",
         decision=repeat(decision),
         position=state.case_positions[case].tolist(),
         attempt=attempt.tolist(),
         name=state.offer_names[dealt.offer[case]],
-        chances=(own and json.dumps(own) for own in own_chances),
+        chances=(row and json.dumps(row) for row in chances),
     )
 
 
@@ -97,20 +99,22 @@ def _tell_what_follows(
     state: StudyState, problem: "Problem", history: "History", batch: "Batch"
 ) -> None:
     """Say if a release puts the budget at risk, and how many cases the study will leave out."""
-    from bayesbandit.allocation.projection import never_invited
+    from bayesbandit.allocation.rollout import offers_to_come
+    from bayesbandit.allocation.state import DecisionState
 
     study, done = state.study, len(state.batches)
     # Under a hard cap the gate asks, with the exact sum.
-    if done < len(problem.release) and batch.risk > problem.risk and not study.has_hard_cap:
+    if done < len(study.release_shares) and batch.risk[0] > problem.risk and not study.has_hard_cap:
         log.warning(
             "release invites these cases whatever they cost. Even at the cheapest offer, the "
             "chance of passing the budget is now %s. Before sending them, add to the budget.",
-            chance_text(min(batch.risk, 1.0)),
+            chance_text(min(batch.risk[0], 1.0)),
         )
-    all_are_bound = study.release_shares.sum() > 0.999 and done < len(problem.release)
+    all_are_bound = study.release_shares.sum() > 0.999 and done < len(study.release_shares)
     if all_are_bound or not state.uninvited.any():
         return
-    if left := never_invited(problem, history, batch):
+    to_come = offers_to_come(DecisionState.from_history(problem, history), batch)
+    if left := int(history.uninvited.sum() - to_come[:, : problem.first_offers].sum()):
         # While nothing has been sent, many cases left out are worth a second thought.
         log.log(
             logging.WARNING if not done and left > len(state.case_ids) / 2 else logging.INFO,
@@ -162,7 +166,7 @@ def _check_timing(state: StudyState, on: date, yes: Consent) -> None:
 def _unheard(state: StudyState, on: date) -> list[int]:
     """The batches whose window has ended by a day, though no import says so."""
     ended = state.ages_on(on) >= state.study.response_window_days
-    return [int(place) + 1 for place in np.flatnonzero(ended & ~state.window_closed)]
+    return [int(batch) + 1 for batch in np.flatnonzero(ended & ~state.window_closed)]
 
 
 def _undone_draw(database: sqlite3.Connection, state: StudyState, batch: int) -> Places:

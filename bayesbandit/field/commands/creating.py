@@ -61,10 +61,9 @@ def create(
 
 
 def _check_release(design: Study, prior: Prior, frame: Frame) -> None:
-    from bayesbandit.allocation.history import before_any_batch
-    from bayesbandit.allocation.problem import problem_of
-    from bayesbandit.allocation.release import shortfall
+    from bayesbandit.allocation.problem import Problem
+    from bayesbandit.allocation.release.risk import shortfall
 
-    problem = problem_of(design, prior, frame)
-    if reason := shortfall(problem, before_any_batch(problem, frame.cases)):
+    problem = Problem.from_study(design, prior, frame)
+    if reason := shortfall(problem, problem.before_any_batch(frame.cases)):
         raise InputError(f"The budget is too small: {reason}")

@@ -1,81 +1,91 @@
-"""Deal a batch's offers to particular cases, at random."""
+"""Deal a batch's offers to particular households, at random. A lone case is a household of one."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bayesbandit._util.arrays import Places
+from bayesbandit._util.arrays import Ints, Places
 from bayesbandit.allocation.decide import Batch, decide
-from bayesbandit.allocation.history import History, homes_of
-from bayesbandit.allocation.households import NO_OFFER
+from bayesbandit.allocation.history import History
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.bandits.streams import new_streams
+from bayesbandit.allocation.release.households import Households, find_kinds
 from bayesbandit.field.ledger.state import StudyState
 
-_NO_POOL = -1
+NO_OFFER = -1
 
 
 class Dealt(NamedTuple):
-    """A batch, case by case."""
+    """A batch of one study, case by case."""
 
     batch: Batch
     offer: Places  # (case,), or NO_OFFER
-    # By case, a household's own chances of the offers that it was drawn among.
-    own_chances: dict[int, list[float]]
+    # By case, its household's chances of the offers that it was drawn among, in the study's order.
+    # Empty where every case lives alone, and so has its group's.
+    household_chances: dict[int, list[float]]
 
 
 def deal(state: StudyState, problem: Problem, history: History, drawn_before: Places) -> Dealt:
     """Decide the next batch. `drawn_before` is each case's offer in an undone draw of it."""
+    choice_set, sets = _choice_sets(state, history.age), len(problem.choice_sets)
+    waiting = np.flatnonzero(choice_set >= 0)
+    cell = state.case_groups[waiting] * sets + choice_set[waiting]
+    home = np.unique((state.homes * sets + choice_set)[waiting], return_inverse=True)[1]
+    members, kind = find_kinds(cell, home, len(problem.menu) * sets)
+    households = Households.from_members(problem, members, np.bincount(kind)[None].astype(float))
+
     seed = [state.study.seed or 0, len(state.batches) + 1]
-    pool, stream = _pools(state, history.age), new_streams([*seed, 0])
-    waiting = np.flatnonzero(pool != _NO_POOL)
-    if problem.household_size == 1 or not len(waiting):
-        batch = decide(problem, history, stream)
-        shuffled = np.random.default_rng([*seed, 1]).permutation(waiting)
-        return Dealt(batch, _to_cases(state, batch, shuffled, pool, drawn_before), {})
+    batch = decide(problem, history, np.random.default_rng([*seed, 0]), households)
+    before = np.full(len(kind), NO_OFFER)
+    np.maximum.at(before, home, drawn_before[waiting])
+    order, by_home = np.random.default_rng([*seed, 1]).permutation(len(kind)), before.copy()
+    counts = batch.household_offers[0].astype(np.int64)
+    by_home[order] = _hand_out(households.offers, counts, kind[order], before[order])
+    offer = np.full(len(choice_set), NO_OFFER)
+    offer[waiting] = by_home[home]
+    if problem.household_size == 1:
+        return Dealt(batch, offer, {})
 
-    homes, home = homes_of(state.case_groups[waiting], state.homes[waiting], pool[waiting])
-    batch = decide(problem, history._replace(homes=homes), stream)
-    offer = np.full(len(pool), NO_OFFER)
-    offer[waiting] = batch.homes.offer[home]
-    # The decision lists a pool's offers by cost, and the ledger as the study does.
-    in_order = [np.argsort(offers[offers >= 0]) for offers in problem.pools]
-    own_chances = {
-        int(case): batch.homes.chances[own, in_order[pool[case]]].tolist()
-        for case, own in zip(waiting, home, strict=True)
-        if offer[case] != NO_OFFER
-    }
-    return Dealt(batch, offer, own_chances)
+    by_kind = [
+        [chance for offer, chance in sorted(zip(offers, chances, strict=True)) if offer >= 0]
+        for offers, chances in zip(
+            households.offers.tolist(), batch.household_probabilities[0].tolist(), strict=True
+        )
+    ]
+    chances = map(by_kind.__getitem__, kind[home].tolist())
+    return Dealt(batch, offer, dict(zip(waiting.tolist(), chances, strict=True)))
 
 
-def _pools(state: StudyState, ages: Places) -> Places:
-    """Each case's pool, as in `Problem`; or _NO_POOL if it can get no offer now."""
-    pool, invited = np.where(state.uninvited, 0, _NO_POOL), state.invitations
+def _choice_sets(state: StudyState, ages: Places) -> Places:
+    """Each case's choice set, as in `Problem`; or −1 if it can get no offer now."""
+    choice_set, invited = np.where(state.uninvited, 0, -1), state.invitations
     ready = state.followable & (ages[invited.batch] >= state.study.response_window_days)
-    pool[invited.case[ready]] = 1 + invited.offer[ready]
-    return pool
+    choice_set[invited.case[ready]] = 1 + invited.offer[ready]
+    return choice_set
 
 
-def _to_cases(
-    state: StudyState, batch: Batch, shuffled: Places, pool: Places, drawn_before: Places
-) -> Places:
-    """Hand the offers out in the order of the `shuffled` cases.
+def _hand_out(offers: Ints, counts: Ints, kind: Places, before: Places) -> Places:
+    """Give households, in their order, the `counts` of their kind's `offers`; both (kind, option).
 
-    Cases of an undone draw keep their offers as far as the counts allow, so undoing is no way to
-    draw again. That treats all of a pool's cases alike, and so each still has the logged chances.
+    Those of an undone draw keep their offers as far as the counts allow, so undoing is no way to
+    draw again. That treats all of a kind alike, and so each still has the logged chances.
     """
-    dealt, pool_of_offer = np.full(len(pool), NO_OFFER), state.study.follows + 1
-    key = state.case_groups[shuffled] * (1 + len(state.study.menu)) + pool[shuffled]
-    order = np.argsort(key, kind="stable")
-    for queue in filter(len, np.split(shuffled[order], np.flatnonzero(np.diff(key[order])) + 1)):
-        counts = batch.offers[state.case_groups[queue[0]]] * (pool_of_offer == pool[queue[0]])
-        wanted, before = counts.astype(np.int64), drawn_before[queue]
-        for offer in np.unique(before[before != NO_OFFER]):
-            kept = queue[before == offer][: wanted[offer]]
-            dealt[kept] = offer
-            wanted[offer] -= len(kept)
-        # A case that lost its offer gets another only if the pool has nobody else.
-        others = np.concatenate([queue[before == NO_OFFER], queue[before != NO_OFFER]])
-        others = others[dealt[others] == NO_OFFER]
-        dealt[others[: wanted.sum()]] = np.repeat(np.arange(len(wanted)), wanted)
+    dealt, drawn = np.full(len(kind), NO_OFFER), np.flatnonzero(before != NO_OFFER)
+    same, option = np.nonzero(offers[kind[drawn]] == before[drawn, None])
+    slot, left = kind[drawn[same]] * offers.shape[1] + option, counts.ravel()
+    keeps = _rank(slot) < left[slot]
+    kept = drawn[same[keeps]]
+    dealt[kept], left = before[kept], left - np.bincount(slot[keeps], minlength=len(left))
+
+    # A household that lost its offer gets another only if its kind has nobody else.
+    others = np.flatnonzero(dealt == NO_OFFER)
+    others = others[np.lexsort([before[others] != NO_OFFER, kind[others]])]
+    chosen = others[_rank(kind[others]) < left.reshape(counts.shape).sum(axis=1)[kind[others]]]
+    dealt[chosen] = np.repeat(offers.ravel(), left)
     return dealt
+
+
+def _rank(keys: Ints) -> Ints:
+    """For each key, how many equal ones stand before it."""
+    order, rank = np.argsort(keys, kind="stable"), np.empty_like(keys)
+    rank[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return rank

@@ -22,12 +22,12 @@ def believable_through(state: StudyState, newest: date | None, as_of: date) -> t
 
     `state` holds the file's rows.
     """
-    from bayesbandit.allocation.silence import silence_chance
-    from bayesbandit.field.forecasting import inputs_of
+    from bayesbandit.allocation.forecast.delays import silence_chance
+    from bayesbandit.field.forecasting import decision_inputs
 
     silent_from = newest + timedelta(1) if newest else state.batch_days[0].item()
-    problem, history = inputs_of(state, _ages_on(state, silent_from))
-    if silence_chance(problem, history, _ages_on(state, as_of)) >= IMPLAUSIBLE:
+    problem, history = decision_inputs(state, _ages_on(state, silent_from))
+    if silence_chance(problem, history, _ages_on(state, as_of))[0] >= IMPLAUSIBLE:
         return as_of, ""
     # The file may have been made part of the way through its last day.
     through: date = newest or silent_from

@@ -1,5 +1,7 @@
 """What a study's status points out, in sentences."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayesbandit._util.arrays import Floats
@@ -7,11 +9,7 @@ from bayesbandit._util.errors import command
 from bayesbandit._util.money import from_units
 from bayesbandit._util.names import listing
 from bayesbandit.allocation.decide import decide
-from bayesbandit.allocation.history import History
-from bayesbandit.allocation.outlook import Outlook
-from bayesbandit.allocation.problem import Problem
-from bayesbandit.allocation.situation import Situation
-from bayesbandit.bandits.streams import new_streams
+from bayesbandit.allocation.state import DecisionState
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.study.frame_summary import level_names
 
@@ -19,13 +17,16 @@ SHORTFALL = 0.9  # a group is flagged when it can reach no more than this part o
 CONFLICT_CHANCE = 0.01
 
 
-def unmet_targets(state: StudyState, now: Situation, projected: Floats, running: bool) -> list[str]:
+def unmet_targets(
+    state: StudyState, now: DecisionState, projected: Floats, running: bool
+) -> list[str]:
     """The groups, or levels of margins, that will fall short of their share whatever is offered."""
-    study, targets, supply = state.study, state.targets, now.supply
-    yields, firsts = now.outlook.yields * study.offered, len(study.menu)
+    study, targets, supply = state.study, state.targets, now.supply[0]
+    uninvited = now.history.uninvited[0]
+    yields, firsts = supply.yields * study.offered, len(study.menu)
     best_first, best_second = yields[:, :firsts].max(axis=1), yields[:, firsts:].max(1, initial=0)
-    silent = supply.silent.sum(axis=1) + now.history.uninvited * (1 - best_first)
-    more = now.history.uninvited * best_first + silent * best_second
+    silent = supply.silent.sum(axis=1) + uninvited * (1 - best_first)
+    more = uninvited * best_first + silent * best_second
     most = np.maximum(supply.in_hand + more * running, projected) @ targets.members
     wanted, names = targets.wanted * projected.sum(), level_names(study)
     short = listing(
@@ -42,14 +43,15 @@ def unmet_targets(state: StudyState, now: Situation, projected: Floats, running:
     return [f"These groups fall short of their targets, which weighting must make up: {short}."]
 
 
-def conflict_with_prior(state: StudyState, history: History, outlook: Outlook) -> list[str]:
+def conflict_with_prior(state: StudyState, now: DecisionState) -> list[str]:
     """Did the prior fail to foresee the count of completes, or their pattern over the cells?"""
+    history, posterior, delays = now.history[0], now.forecast.posterior[0], now.forecast.delays[0]
     if not history.age.any() or not state.prior.worth.any():
         return []
-    rng, beliefs, delays = np.random.default_rng(0), outlook.beliefs, outlook.delays
+    rng = np.random.default_rng(0)
     first_offers = state.study.follows < 0  # a follow-up's completes include latecomers
     followed = history.followed * first_offers
-    stayed = (history.offers - history.ineligible) * first_offers - followed
+    stayed = history.pending * first_offers
     arrived = np.einsum("bgo,sbo->sgo", stayed, delays.arrived)
     arrived += np.einsum("bgo,sbo->sgo", followed, delays.until_followed)
     trials = (stayed + followed).sum(axis=0).astype(np.int64)
@@ -59,8 +61,8 @@ def conflict_with_prior(state: StudyState, history: History, outlook: Outlook) -
     luck = rng.binomial(trials, chances).sum(axis=(1, 2)) - expected
     foreseen = expected + luck * state.frame.household_size**0.5
     low, high = np.quantile(foreseen, [CONFLICT_CHANCE, 1 - CONFLICT_CHANCE])
-    vague = beliefs.weights[beliefs.origin == len(state.prior.weights) - 1].sum()
-    if not low <= (seen := (history.heard * first_offers).sum()) <= high:
+    vague = posterior.weights[posterior.origin == len(state.prior.weights) - 1].sum()
+    if not low <= (seen := (history.observed * first_offers).sum()) <= high:
         sign = f"it foresaw {low:,.0f} to {high:,.0f} completes so far, and there are {seen:,.0f}"
     elif state.prior.has_vague and vague > 0.5:
         sign = "groups or offers compare differently than in past waves"
@@ -72,25 +74,27 @@ def conflict_with_prior(state: StudyState, history: History, outlook: Outlook) -
     ]
 
 
-def one_more_batch(state: StudyState, problem: Problem, now: Situation) -> str | None:
+def one_more_batch(state: StudyState, now: DecisionState) -> str | None:
     """What the money that is left after the last window would buy, if anything."""
-    study, history, outlook = state.study, now.history, now.outlook
+    study, problem, supply = state.study, now.problem, now.supply[0]
     if state.closed_on or len(state.batches) < study.batches or not state.window_closed.all():
         return None
-    longer = problem._replace(batches=study.batches + 1)
-    offers = decide(longer, history._replace(risk_taken=0.0), new_streams(0)).offers
-    so_far, more = outlook.liability.completes, (offers * outlook.yields).sum(axis=1)
+    longer = replace(problem, schedule=problem.schedule._replace(batches=study.batches + 1))
+    afresh = replace(now.history, risk_taken=np.zeros(1))
+    offers = decide(longer, afresh, np.random.default_rng(0)).offers[0]
+    so_far, more = supply.in_hand, (offers * supply.yields).sum(axis=1)
     if more.sum() < 1:
         return None
     invited, new = state.by_group(), offers[:, : problem.first_offers].sum(axis=1)
     before = state.targets.forecast_size(so_far, invited)
     after = state.targets.forecast_size(so_far + more, invited + new)
-    cost = from_units((offers * (outlook.upfront + outlook.yields * problem.per_complete)).sum())
+    cost = from_units((offers * supply.costs).sum())
     what = "invite or follow up" if study.follow_up else "invite"
     risk = ""
     if study.bill_is_uncertain and study.overspend_risk:
         risk = f", at a fresh {100 * study.overspend_risk:g}% risk of overspending"
-    amend = command(f"amend(batches={longer.batches})", f"field amend --batches {longer.batches}")
+    batches = longer.schedule.batches
+    amend = command(f"amend(batches={batches})", f"field amend --batches {batches}")
     return (
         f"One more batch would {what} about {offers.sum():,.0f} cases for {cost:,.0f} "
         f"{study.currency}{risk}. It should bring {more.sum():,.0f} completes, and take the "

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesbandit.allocation.beliefs import Beliefs
+from bayesbandit.allocation.forecast.rates import Posterior
+from bayesbandit.allocation.state import DecisionState
 from bayesbandit.estimators.representativeness import Representativeness, representativeness
 from bayesbandit.estimators.response_rates import ResponseRates, response_rates
 from bayesbandit.estimators.weights import effective_size
-from bayesbandit.field.forecasting import finished_batches, standing_of
+from bayesbandit.field.forecasting import decision_inputs, finished_batches
 from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.dispositions import INELIGIBLE, OTHER, OUTCOMES, still_open
 from bayesbandit.field.ledger.state import StudyState
@@ -123,10 +124,10 @@ def results_of(
     in_frame: Attributes,
     answers: Attributes,
 ) -> Results:
-    problem, now = standing_of(state)
-    study, outlook, finished = state.study, now.outlook, finished_batches(state, now.outlook)
+    now = DecisionState.from_history(*decision_inputs(state))
+    study, finished = state.study, finished_batches(state, now.forecast)
     invited, eligible, completes = map(state.count, (None, ~state.wasted, state.lags >= 0))
-    posterior = _posterior(state.prior, outlook.beliefs, len(problem.prior.weights))
+    posterior = _posterior(state.prior, now.forecast.posterior[0], len(now.problem.prior.weights))
     batch, group, offer = np.indices(state.shape).reshape(3, -1)
     offers = {
         "batch": batch + 1,
@@ -150,7 +151,7 @@ def results_of(
     settled = finished[state.invitations.batch] & (state.invitations.outcome != INELIGIBLE)
     rates, contrasts = first_offer_effects(state, finished, posterior)
     follow_up_rates, follow_up_contrasts = follow_up_effects(state, finished, posterior)
-    status = status_of(state, payouts, loose_ends.anonymous(), problem, now)
+    status = status_of(state, payouts, loose_ends.anonymous(), now)
     before, after = (belief.summary() for belief in (state.prior, posterior))
     figures = ["mean", "low", "high"]
     beliefs = before[["group", "amount"]].assign(
@@ -194,13 +195,14 @@ def results_of(
     )
 
 
-def _posterior(prior: Prior, beliefs: Beliefs, own_tables: int) -> Prior:
-    """With draws in its `forecast`. Beliefs that grew from none of the `own_tables` were pooled."""
-    weights, alpha, beta = beliefs[:3]
+def _posterior(prior: Prior, beliefs: Posterior, prior_tables: int) -> Prior:
+    """With draws in its `forecast`. Components past the `prior_tables` are pooled ones."""
+    weights, alpha = beliefs.weights, beliefs.rate * beliefs.size
+    beta = beliefs.size - alpha
     rng = np.random.default_rng(0)
     table = rng.choice(len(weights), _DRAWS, p=weights)
     # A pooled table's cells all rest on one regression, whose error does not average away.
-    pooled = (beliefs.origin >= own_tables)[table, None, None]
+    pooled = (beliefs.origin >= prior_tables)[table, None, None]
     shared = pooled * beliefs.shared_error[table] * rng.standard_normal((_DRAWS, 1, alpha.shape[2]))
     draws = (rng.beta(alpha[table], beta[table]) + shared).clip(0, 1)
     return replace(prior, weights=weights, alpha=alpha, beta=beta, has_vague=False, forecast=draws)

@@ -10,15 +10,14 @@ import pandas as pd
 from bayesbandit._util.arrays import Floats
 from bayesbandit._util.display import chance_text, notebook_html
 from bayesbandit._util.money import from_units
-from bayesbandit.allocation.problem import Problem
-from bayesbandit.allocation.projection import offers_to_come
-from bayesbandit.allocation.situation import Situation
+from bayesbandit.allocation.release.risk import overspend_chance
+from bayesbandit.allocation.rollout import offers_to_come
+from bayesbandit.allocation.state import DecisionState
 from bayesbandit.estimators.weights import effective_size
-from bayesbandit.field.forecasting import risk_now
 from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.dispositions import COMPLETE, INELIGIBLE
 from bayesbandit.field.ledger.state import StudyState
-from bayesbandit.field.results import alerts as advice
+from bayesbandit.field.results import alerts
 from bayesbandit.field.results.loose_ends import LooseEnds
 from bayesbandit.field.results.weighting import margin_warnings, weights_of
 from bayesbandit.study.frame_summary import level_names
@@ -184,19 +183,18 @@ def status_of(
     state: StudyState,
     payouts: pd.DataFrame,
     loose_ends: LooseEnds,
-    problem: Problem,
-    now: Situation,
+    now: DecisionState,
 ) -> Status:
-    study, done, outlook = state.study, len(state.batches), now.outlook
+    study, done, problem = state.study, len(state.batches), now.problem
     running = done < study.batches and not state.closed_on
     to_come = np.zeros(problem.menu.shape)
     if running:
-        to_come = offers_to_come(problem, now.history, outlook)
-    projected = outlook.liability.completes + (to_come * outlook.yields).sum(axis=1)
+        to_come = offers_to_come(now)
+    projected = now.supply.in_hand[0] + (to_come * now.supply.yields[0]).sum(axis=1)
     to_invite = to_come[:, : problem.first_offers].sum(axis=1)
 
     paid, owed = accounts.paid(state), accounts.owed(state)
-    expected = from_units(outlook.liability.expected) + accounts.held(state)
+    expected = from_units(now.forecast.liability.expected[0]) + accounts.held(state)
     free = study.budget - paid - owed - expected
 
     groups, weights = _groups(state, projected), weights_of(state).final
@@ -209,8 +207,8 @@ def status_of(
         days = (study.batches - done) * study.days_between_batches * running
         ends_on = state.batch_days[-1].item() + timedelta(days + study.response_window_days - 1)
 
-    warnings = advice.unmet_targets(state, now, projected, running)
-    warnings += advice.conflict_with_prior(state, now.history, outlook)
+    warnings = alerts.unmet_targets(state, now, projected, running)
+    warnings += alerts.conflict_with_prior(state, now)
     warnings += [] if running else margin_warnings(state, weights)
     warnings += loose_ends.warnings
     if free < 0:
@@ -231,7 +229,7 @@ def status_of(
         expected=expected,
         free=free,
         worst_case=accounts.worst_case(state),
-        overspend_chance=risk_now(problem, now),
+        overspend_chance=float(overspend_chance(now, np.zeros((1, *to_come.shape)))[0]),
         risk_rests_on=risk_rests_on(study),
         batches_assigned=done,
         batches=study.batches,
@@ -242,7 +240,7 @@ def status_of(
         uncovered_share=float(state.targets.uncovered(state.by_group(state.counted))),
         projected_effective_n=projected_size,
         never_invited=int(state.uninvited.sum() - to_invite.sum()),
-        one_more_batch=advice.one_more_batch(state, problem, now),
+        one_more_batch=alerts.one_more_batch(state, now),
         groups=groups,
         margins=_margins(state, projected),
         payouts=payouts,
@@ -279,7 +277,7 @@ def _progress(
         "open": state.by_group(state.latest_is_open & unsettled),
         "completes": state.by_group(state.counted),
     }
-    counts = {name: (own @ members).astype(int) for name, own in by_group.items()}
+    counts = {name: (count @ members).astype(int) for name, count in by_group.items()}
     return counts | {
         "share": counts["completes"] / max(state.counted.sum(), 1),
         "target_share": shares,

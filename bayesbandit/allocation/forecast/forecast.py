@@ -1,0 +1,91 @@
+"""Where a study stands: its delays, its rates, and what its offers have cost and may yet cost."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bayesbandit._util.arrays import Floats
+from bayesbandit.allocation.forecast.delays import Delays, forecast_delays
+from bayesbandit.allocation.forecast.rates import Posterior, update_rates
+from bayesbandit.allocation.history import History
+from bayesbandit.allocation.problem import Problem
+from bayesbandit.allocation.stacked import Stacked, ratio
+
+
+@dataclass(frozen=True)
+class Liability(Stacked):
+    """The account of the offers made."""
+
+    spent: Floats  # on invitations, and on the completes in hand
+    on_completes: Floats  # the second part of that
+    expected: Floats  # on completes still to come
+    at_most: Floats  # on them, should everyone who still can complete
+    open_trials: Floats  # (component, group, offer): silent cases, as so many trials at the rate
+    per_follow_up: Floats  # the part of those that one follow-up would take over
+    completes: Floats  # (group,): in hand or expected
+    to_come: Floats  # (batch, group, offer): the expected ones
+
+
+@dataclass(frozen=True)
+class Forecast(Stacked):
+    """Everything that follows from a history alone."""
+
+    delays: Delays
+    posterior: Posterior
+    liability: Liability
+    eligible: Floats  # (group, offer): the share of those who get the offer that are eligible
+
+    @classmethod
+    def from_history(cls, problem: Problem, history: History) -> Self:
+        """Learn the delays, then the rates given the delays, then the liability given both."""
+        evidence = history.as_evidence(problem.household_size)
+        delays = forecast_delays(problem, evidence)
+        posterior = update_rates(problem, evidence, delays)
+        liability = _liability(problem, history, delays, posterior)
+        return cls(delays, posterior, liability, _eligible_share(problem, history))
+
+
+def _liability(
+    problem: Problem, history: History, delays: Delays, posterior: Posterior
+) -> Liability:
+    is_open, window = history.age < problem.delays.edges[-1], problem.schedule.window
+    # A later import can overrule "ineligible", so the worst case counts those cases too.
+    unsettled = (history.offers - history.completes - history.followed).clip(0)
+    silent, ready = (unsettled - history.ineligible).clip(0), history.ready(window)
+    open_trials, per_follow_up = np.zeros((2, *posterior.rate.shape))
+    to_come = np.zeros(history.offers.shape)
+    for batch in np.flatnonzero(is_open):
+        arrived = posterior.by_component(delays.arrived[:, :, batch, None])
+        # By Bayes' rule, the longer a case is silent the less likely it is to complete.
+        trial = (1 - arrived) / (1 - posterior.rate * arrived)
+        open_trials += trial * silent[:, None, batch]
+        to_come[:, batch] = posterior.average(trial * posterior.rate) * silent[:, batch]
+        if problem.schedule.has_follow_ups and history.age[batch] >= window:
+            per_follow_up += trial * ratio(history.followable[:, batch], ready)[:, None]
+
+    def cost(table: Floats, prices: Floats) -> Floats:
+        return np.asarray(np.einsum("sbgo,o->s", table, prices))
+
+    on_completes = cost(history.completes, problem.per_complete)
+    return Liability(
+        spent=cost(history.offers, problem.per_invitation) + on_completes,
+        on_completes=on_completes,
+        expected=cost(to_come, problem.per_complete),
+        at_most=cost(unsettled[:, is_open], problem.per_complete),
+        open_trials=open_trials,
+        per_follow_up=per_follow_up,
+        completes=np.einsum("sbgo->sg", history.completes + to_come),
+        to_come=to_come,
+    )
+
+
+def _eligible_share(problem: Problem, history: History) -> Floats:
+    """Those found ineligible get no follow-up, so only first offers are marked down."""
+    is_first = problem.follows < 0
+    counted = np.outer(history.age > 0, is_first).astype(float)
+    invited, ineligible = (
+        np.einsum("sbgo,bo->sg", table, counted) for table in (history.offers, history.ineligible)
+    )
+    # One imagined eligible case keeps the share above zero.
+    return np.asarray(1 - (ineligible / (invited + 1))[..., None] * is_first)

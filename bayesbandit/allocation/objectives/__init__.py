@@ -1,0 +1,1 @@
+"""What a plan aims at. base.py has the contract."""

@@ -1,0 +1,1 @@
+"""Turn a proposal into whole offers for households, and check them against the budget."""

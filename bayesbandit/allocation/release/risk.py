@@ -1,0 +1,112 @@
+"""The chance that the final bill passes the budget, if some more offers are made."""
+
+import math
+from bisect import bisect_left
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.display import chance_text
+from bayesbandit._util.money import MONEY_UNIT
+from bayesbandit.allocation.history import History
+from bayesbandit.allocation.problem import Problem
+from bayesbandit.allocation.stacked import inner, ratio
+from bayesbandit.allocation.state import DecisionState
+
+
+def batch_risk(state: DecisionState, batch: Floats, rounding: Floats | float) -> Floats:
+    """The chance of overspending with a batch (group, offer), if no more is done than must be.
+
+    `rounding` is the most that making whole offers of the batch can add to its greatest cost.
+    """
+    intake, firsts = state.supply.intake, state.problem.first_offers
+    if intake.mandatory_later:
+        left = (state.history.uninvited - batch[..., :firsts].sum(axis=2)).clip(0)
+        batch = batch + intake.mandatory_later * left[..., None] * state.supply.cheapest
+    return overspend_chance(state, batch, rounding + intake.rounding_later)
+
+
+def overspend_chance(state: DecisionState, offers: Floats, rounding: Floats | float = 0) -> Floats:
+    """The same with these offers and no others. Fractions stand for counts rounded at random."""
+    problem, liability = state.problem, state.forecast.liability
+    at_most = liability.spent + liability.at_most + np.einsum("sgo,o->s", offers, problem.most_cost)
+    could_pass = at_most + rounding > problem.budget + 0.5  # less than a unit is arithmetic's error
+    if problem.risk == 0 or not problem.per_complete.any() or not could_pass.any():
+        return np.asarray(could_pass, float)  # rounding alone must never pass the budget
+
+    room = problem.budget - liability.spent - np.einsum("sgo,o->s", offers, problem.per_invitation)
+    mean, variance, third = _cumulants(state, offers)
+    cost = (problem.per_invitation + state.supply.yields * problem.per_complete) ** 2
+    variance += inner(offers % 1 * (1 - offers % 1), cost)[:, None] * problem.household_size**2
+    tails = _upper_tail(room[:, None] - mean, variance, third)
+    return np.asarray(could_pass * np.where(room < 0, 1, state.forecast.posterior.average(tails)))
+
+
+def _cumulants(state: DecisionState, offers: Floats) -> tuple[Floats, Floats, Floats]:
+    """Of what the completes still to come will cost, under each component of the posterior.
+
+    Each cell's count is Beta-binomial, in households that are taken to answer as one. Two errors
+    that all cells share are added to the variance.
+    """
+    problem, forecast = state.problem, state.forecast
+    rate, size, liability = forecast.posterior.rate, forecast.posterior.size, forecast.liability
+    trials = (offers * forecast.eligible)[:, None] + liability.open_trials
+    if problem.schedule.has_follow_ups:
+        trials -= problem.replaced(offers)[:, None] * liability.per_follow_up
+    trials = trials.clip(0) / problem.household_size
+    price = np.broadcast_to(problem.per_complete * problem.household_size, problem.menu.shape)
+
+    count = trials * rate
+    count_variance = count * (1 - rate) * (size + trials) / (size + 1)
+    count_third = count_variance * (1 - 2 * rate) * (size + 2 * trials) / (size + 2)
+    mean = inner(count, price)
+    shared_error = inner(trials * forecast.posterior.shared_error, price)
+    # If a tenth fewer of the completes are in than we think, there are a tenth more in all.
+    delay_error = forecast.delays.relative_error[:, None] * (liability.on_completes[:, None] + mean)
+    variance = inner(count_variance, price**2) + shared_error**2 + delay_error**2
+    return mean, variance, inner(count_third, price**3)
+
+
+def _upper_tail(excess: Floats, variance: Floats, third: Floats) -> Floats:
+    """The chance of passing the mean by `excess`, for a shifted gamma with these cumulants.
+
+    The cube root of a gamma is nearly normal (Wilson and Hilferty 1931).
+    """
+    deviation = np.sqrt(variance)
+    skew = ratio(third, variance * deviation).clip(1e-3, 4)
+    root = np.cbrt(1 + skew * ratio(excess, deviation) / 2)
+    tail = np.where(root > 0, ndtr(6 / skew * (1 - root) - skew / 6), 1)
+    return np.where(variance > 0, tail, excess < 0)
+
+
+def shortfall(problem: Problem, history: History) -> str | None:
+    """Why one study's budget does not cover its mandatory cases; None if it does."""
+    intake = problem.source.intake(problem.schedule, history)
+    if not (cases := intake.cases[:, intake.mandatory].sum()):
+        return None
+    state = DecisionState.from_history(problem, history)
+    allowed, liability = max(problem.risk - history.risk_taken[0], 0.0), state.forecast.liability
+
+    def risk_with(extra: int) -> float:
+        richer = replace(
+            state, problem=replace(problem, budget=problem.budget + extra * MONEY_UNIT)
+        )
+        return float(batch_risk(richer, state.least_batch, intake.rounding_now)[0])
+
+    if risk_with(0) <= allowed:
+        return None
+    at_most = cases * problem.most_cost.max() + intake.rounding_now + intake.rounding_later
+    plenty = math.ceil((at_most + liability.at_most[0] + liability.spent[0]) / MONEY_UNIT)
+    extra = bisect_left(range(plenty + 1), True, key=lambda extra: risk_with(extra) <= allowed)
+    how = "the budget would be passed"
+    if problem.risk and problem.per_complete.any():
+        how = f"the chance of passing the budget would be {chance_text(risk_with(0))}"
+    elif problem.per_complete.any():
+        how = "the budget could be passed"
+    return (
+        f"release invites {cases:,.0f} more cases whatever they cost, and even at the "
+        f"cheapest offer {how}. Add {extra:,} to the budget, release fewer cases, or put a "
+        "cheaper offer on the menu."
+    )

@@ -1,0 +1,1 @@
+"""Where the cases of a study come from. base.py has the contract."""

@@ -1,0 +1,106 @@
+"""Every constant that steers a decision, with its reason. analyses/tuning.py measures them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The constants of the batch decision. Tolerances of numerical methods stay with their code."""
+
+    # Risk. The part of it for all batches but the last, which alone cannot be made up for later.
+    early_risk_share: float = 0.1
+    # Below this risk of the cheapest batch, a dearer one may be safer: prepaid costs are certain.
+    certain_overspend: float = 0.999
+
+    # Pacing. The last batch is small beside the others: money held against its risk is never used.
+    last_batch_size: float = 0.5
+    # The most that goes out on the prior alone, which could be far too low.
+    pilot_share: float = 1 / 3
+    # Plans count on this share of the free money at least, so that no study stops on a guess.
+    least_usable_share: float = 0.25
+    # With a smaller share of the completes in, the prior does the forecasting, not the counts.
+    least_observed_share: float = 0.2
+    # Under a hard cap, batches hurry if this share of the money would otherwise be left.
+    stranded_share: float = 0.05
+
+    # Exploration. The share of the effective sample that it may cost, unless the study sets a
+    # floor. Dear offers also make the bill less certain, which brings the whole to about 2%.
+    exploration_cost: float = 0.015
+    # No floor that we choose is above this part of an even split, so that there is room to adapt.
+    most_of_even: float = 0.5
+    # Even a best offer costs something when forced on many: this part of its cost.
+    least_regret: float = 0.02
+
+    # Rules. Thompson's draws for a batch. More would only smooth the chances.
+    draws: int = 32
+    # The share of its distance from the mean that a draw keeps: one batch is many offers, and so
+    # needs less exploring than single draws give.
+    draw_shrinkage: float = 0.5
+    # Bayes-UCB plans a batch in slices, so that its optimism about an offer is used up.
+    ucb_slices: int = 12
+    # Raked weights depend on the plan, and the plan on them. A few rounds settle both.
+    raking_rounds: int = 3
+    raking_sweeps: int = 8
+
+    # Rates. Waves beyond any in the prior: a further shift in log-odds, and its chance each way.
+    outlying_waves: tuple[tuple[float, float], ...] = ((0.35, 0.012), (0.7, 0.006), (1.05, 0.002))
+    # The chance that a wave's level is unlike its forecast, and the variance of its log if so.
+    # Without it, a wave that responds poorly would be taken for a slow one.
+    unlike_forecast: float = 0.1
+    unlike_variance: float = 1.0
+    # In completes: a wave may well respond half or twice as much as forecast. It judges silences.
+    level_prior_size: float = 3.0
+    # A component of the posterior with less weight is dropped, which saves most of the work.
+    negligible_component: float = 1e-6
+
+    # Pooling. With fewer groups, each has enough cases to learn its own rates.
+    many_groups: int = 12
+    # A column with more levels is no help, and would make the regression slow.
+    most_levels: int = 25
+    # Standard deviations in log-odds: of the wave's level, of what the largest offer adds, of one
+    # offer beyond that, and of a group column's level. A cold start knows less, so they are wider.
+    warm_sigmas: tuple[float, ...] = (0.7, 0.5, 0.15, 0.12)
+    cold_sigmas: tuple[float, ...] = (1.5, 1.0, 0.25, 0.4)
+    # The same for what a cell has to itself. Each is tried, since the data can tell which fits.
+    warm_cell_sigmas: tuple[float, ...] = (0.1, 0.2, 0.4)
+    cold_cell_sigmas: tuple[float, ...] = (0.15, 0.35, 0.7)
+    # The chance that the regression describes a wave better than the prior's tables do.
+    warm_pooling_chance: float = 0.3
+    cold_pooling_chance: float = 0.9
+
+    # Delays, before the study. Medians run from under an hour to a multiple of a postal survey's.
+    medians: int = 12
+    postal_median_days: float = 12.0
+    slowest_median: float = 3.0
+    # By this multiple of that median, most unanswered invitations have been thrown away.
+    forgotten_after: float = 5.0
+    # A Weibull curve ends firmly, and a log-normal one trails off. Low shapes and high sigmas
+    # start with a rush, as on the web; the others start slowly, as by post.
+    weibull_shapes: tuple[float, ...] = (0.6, 0.8, 1.0, 1.25, 1.55, 2.0)
+    log_normal_sigmas: tuple[float, ...] = (1.8, 1.3, 0.9, 0.6)
+    # A guess at the median is out by this much in its log, and sometimes says nothing at all.
+    median_error: float = 0.35
+    guess_is_wrong: float = 0.05
+    # Most surveys remind. The completes that an unseen reminder adds, as a share of those so far.
+    reminder_sizes: tuple[float, ...] = (0.0, 0.3, 0.8)
+    reminder_chances: tuple[float, ...] = (0.65, 0.25, 0.1)
+    # The last reminder goes out between these days: a postal survey's later than a web survey's.
+    last_reminder_days: tuple[int, int] = (14, 35)
+    # The part of a bump that is stragglers, whom any smooth curve may miss.
+    straggler_share: float = 0.04
+
+    # Delays, in the field. How far a day usually strays from a smooth curve: weekends, the post.
+    day_roughness: float = 0.4
+    # The chance that a span ignores the curve, as when a reminder falls in it, and its Beta then.
+    odd_span_chance: float = 0.1
+    odd_span_beta: tuple[float, float] = (0.5, 1.5)
+    # A bump from this day on may be a reminder, and another like it may come within that gap.
+    first_reminder_day: int = 3
+    reminder_gap_days: int = 14
+    # Money can bring completes sooner. In completes, the belief that all offers are equally quick.
+    equal_speed_prior_size: float = 40.0
+    # The rates are updated under each of a few scenarios, which differ by at least this much in
+    # the log of the share of completes that are in. Curves with less chance are in none.
+    delay_scenarios: int = 5
+    finest_scenario: float = 0.02
+    negligible_curve: float = 1e-5
