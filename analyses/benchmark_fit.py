@@ -1,7 +1,7 @@
-"""Whole-process time and memory of `fit` and `plan`.
+"""Whole-process time and memory of `fit`.
 
 python analyses/benchmark_fit.py
-    Fits of many people or of many amounts, and plans.
+    Fits of many people or of many amounts.
 python analyses/benchmark_fit.py PYTHON_WITH_BAMBI PEOPLE.csv
     Beside Bambi, on a row per person with kwacha, got and district.
     Bambi needs an environment of its own: with nutpie present, PyMC picks another sampler.
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import COUNT_OPTIONS, measure, panel_study, show, simulated_waves
+from common import COUNT_OPTIONS, measure, show, simulated_waves
 from scipy.special import expit
 
 import bayesbandit as bb
@@ -59,15 +59,6 @@ def beside_bambi(python, thornton):
     rows.append({"job": "Bambi", "seconds": seconds, "GB": memory, "divergences": divergences})
 
 
-def plans():
-    for pay_late in (False, True):
-        study = panel_study(folder, cases=1334, pay_late=pay_late)
-        (folder / "study.toml").write_text(study.to_toml())
-        bb.plan(study, waves=2)  # compiles, if this is a first start
-        seconds, memory = measure("-m", "bayesbandit", "plan", folder / "study.toml")
-        rows.append({"job": f"plan, pay_late={pay_late}", "seconds": seconds, "GB": memory})
-
-
 def at_scale():
     common = "--amount amount --group group --wave wave"
     million = simulated_waves(5, 5, 5000)
@@ -98,5 +89,4 @@ if sys.argv[1:]:
     beside_bambi(*sys.argv[1:])
 else:
     at_scale()
-    plans()
 show(rows)

@@ -46,30 +46,32 @@ def weigh(state: State, start: int, stop: int) -> tuple[int, float, bool]:
             wins += state.group_wins[group]
     available, t, untried = 0, 1.0, False
     for arm in range(start, stop):
-        own = state.arms[arm]
-        t += own.seen + own.worth
-        own.weight = own.payoff if own.cost <= free else 0.0
-        if own.weight > 0:
+        record = state.arms[arm]
+        t += record.seen + record.worth
+        record.weight = record.payoff if record.cost <= free else 0.0
+        if record.weight > 0:
             available += 1
-            untried |= own.seen == 0
+            untried |= record.seen == 0
             if wins > 0:
-                excess = state.group_wins[own.group] / wins - state.targets[own.group]
-                own.weight /= _cost_adjustment(rules.committed / rules.budget, excess, rules.gamma)
+                excess = state.group_wins[record.group] / wins - state.targets[record.group]
+                record.weight /= _cost_adjustment(
+                    rules.committed / rules.budget, excess, rules.gamma
+                )
     return available, t, untried
 
 
 @kernel
 def _thompson(state: State, start: int, stop: int) -> int:
-    part = pick(state.stream, state.weights)
+    component = pick(state.stream, state.weights)
     choice, best = start, -1.0
     for arm in range(start, stop):
         if state.arms[arm].weight > 0:
             score = state.arms[arm].weight * beta_with(
                 state.stream,
-                state.alpha[arm, part],
-                state.beta[arm, part],
-                state.constants[arm, part, 0],
-                state.constants[arm, part, 1],
+                state.alpha[arm, component],
+                state.beta[arm, component],
+                state.constants[arm, component, 0],
+                state.constants[arm, component, 1],
             )
             if score > best:
                 choice, best = arm, score
@@ -89,19 +91,21 @@ def _by_counts(state: State, start: int, stop: int, t: float, untried: bool) -> 
     bonus = 2 * math.log(t) if rules.policy in (UCB1, KUBE) else 0.0
     choice, best, ties = start, -math.inf, 0
     for arm in range(start, stop):
-        own = state.arms[arm]
-        if own.weight <= 0 or (untried and not exploring and own.seen > 0):
+        record = state.arms[arm]
+        if record.weight <= 0 or (untried and not exploring and record.seen > 0):
             continue
         if exploring or untried:
-            score = -own.offered
+            score = -record.offered
         elif at_random:
             score = 0.0
         elif rules.policy == COMMIT:
-            if math.isnan(own.frozen):
-                own.frozen = own.wins / own.seen + 1e-12 * uniform(state.stream)  # ties stay broken
-            score = own.weight * own.frozen
+            if math.isnan(record.frozen):
+                record.frozen = record.wins / record.seen + 1e-12 * uniform(
+                    state.stream
+                )  # ties stay broken
+            score = record.weight * record.frozen
         else:
-            score = own.weight * (own.wins / own.seen + math.sqrt(bonus / own.seen))
+            score = record.weight * (record.wins / record.seen + math.sqrt(bonus / record.seen))
         if score > best:
             choice, best, ties = arm, score, 1
         elif score == best:
@@ -132,31 +136,35 @@ def choose(state: State, start: int, stop: int) -> int:
 @kernel
 def update(state: State, arm: int, success: bool) -> None:
     """Take in one outcome."""
-    rules, own = state.rules[0], state.arms[arm]
-    if own.seen == own.offered:  # an offer that the policy did not choose itself
-        own.offered += 1
-        rules.committed += own.cost
-    own.seen += 1
+    rules, record = state.rules[0], state.arms[arm]
+    if record.seen == record.offered:  # an offer that the policy did not choose itself
+        record.offered += 1
+        rules.committed += record.cost
+    record.seen += 1
     if success:
-        own.wins += 1
-        state.group_wins[own.group] += 1
+        record.wins += 1
+        state.group_wins[record.group] += 1
         # A success may lift the index past its bound. A failure only lowers it.
-        own.bound_start, own.bound_slope = 1.0, 0.0
+        record.bound_start, record.bound_slope = 1.0, 0.0
     elif rules.on_completion:
-        rules.committed -= own.cost
+        rules.committed -= record.cost
     if rules.policy >= BAYES_UCB:
         _update_posterior(state, arm, success)
 
 
 @kernel
 def _update_posterior(state: State, arm: int, success: bool) -> None:
-    """`mixture.update` for one outcome and in place, which the simulator's speed depends on."""
-    counts, parts = state.alpha if success else state.beta, len(state.weights)
-    if parts > 1:
-        for part in range(parts):
-            chance = counts[arm, part] / (state.alpha[arm, part] + state.beta[arm, part])
-            state.log_weights[part] += math.log(chance)
+    """`Prior.update` for one outcome and in place, which the simulator's speed depends on."""
+    counts, components = state.alpha if success else state.beta, len(state.weights)
+    if components > 1:
+        for component in range(components):
+            chance = counts[arm, component] / (
+                state.alpha[arm, component] + state.beta[arm, component]
+            )
+            state.log_weights[component] += math.log(chance)
         _normalise(state.log_weights, state.weights)
-    for part in range(parts):
-        counts[arm, part] += 1
-        state.constants[arm, part, 0 if success else 1] = gamma_constant(counts[arm, part])
+    for component in range(components):
+        counts[arm, component] += 1
+        state.constants[arm, component, 0 if success else 1] = gamma_constant(
+            counts[arm, component]
+        )

@@ -40,8 +40,8 @@ def play_runs(start_state: State, game: Game, streams: Stream, start: int, stop:
         np.zeros((runs, len(game.rates))),
     )
     waiting = np.zeros(min(game.batch + game.delay, game.steps[-1]), dtype=np.int64)
-    for run, (own, world) in enumerate(streams[start:stop].copy()):
-        copies: list[Any] = [array.copy() for array in start_state[:-1]] + [own]
+    for run, (policy_stream, world) in enumerate(streams[start:stop].copy()):
+        copies: list[Any] = [array.copy() for array in start_state[:-1]] + [policy_stream]
         state = State(*copies)
         _play(state, game, world, waiting, record, run)
         record.pulls[run] = state.arms["offered"]

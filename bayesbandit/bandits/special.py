@@ -1,7 +1,7 @@
 """Tails and quantiles of Beta mixtures, for compiled code that cannot call SciPy.
 
-Tails are handled as "surprise", −log P(rate > x). The 1 − 1/t quantile is where the surprise
-equals log t, and on that scale Newton's method is quick even far out.
+Tails are handled as −log P(rate > x). The 1 − 1/t quantile is where that equals log t, and on
+that scale Newton's method is quick even far out.
 """
 
 import math
@@ -38,7 +38,7 @@ def _stirling_error(x: float) -> float:
 
 
 @kernel
-def _kernel_of(a: float, b: float, x: float) -> float:
+def _beta_front(a: float, b: float, x: float) -> float:
     """x^a (1 − x)^b / B(a, b), arranged so that huge counts do not cancel."""
     n = a + b
     exponent = a * math.log(x * n / a) + b * math.log((1 - x) * n / b)
@@ -47,7 +47,7 @@ def _kernel_of(a: float, b: float, x: float) -> float:
 
 
 @kernel
-def _fraction(a: float, b: float, x: float) -> float:
+def _continued_fraction(a: float, b: float, x: float) -> float:
     """The continued fraction of the incomplete beta function (DLMF 8.17.22), run forwards."""
     top_before, top, bottom_before, bottom = 1.0, 1.0, 1.0, 1 - (a + b) * x / (a + 1)
     value = top / bottom
@@ -68,18 +68,25 @@ def _fraction(a: float, b: float, x: float) -> float:
 
 
 @kernel
-def surprise(weights: Floats, a: Floats, b: Floats, x: float) -> tuple[float, float]:
+def neg_log_survival(weights: Floats, a: Floats, b: Floats, x: float) -> tuple[float, float]:
     """−log P(rate > x) under a mixture of Betas, and its slope in x."""
     tail = density = 0.0
-    for part in range(len(weights)):
-        if weights[part] < 1e-18:
+    for component in range(len(weights)):
+        if weights[component] < 1e-18:
             continue
-        front = _kernel_of(a[part], b[part], x)
-        density += weights[part] * front
-        if x * (a[part] + b[part] + 2) > a[part] + 1:
-            tail += weights[part] * front * _fraction(b[part], a[part], 1 - x) / b[part]
+        front = _beta_front(a[component], b[component], x)
+        density += weights[component] * front
+        if x * (a[component] + b[component] + 2) > a[component] + 1:
+            tail += (
+                weights[component]
+                * front
+                * _continued_fraction(b[component], a[component], 1 - x)
+                / b[component]
+            )
         else:
-            tail += weights[part] * (1 - front * _fraction(a[part], b[part], x) / a[part])
+            tail += weights[component] * (
+                1 - front * _continued_fraction(a[component], b[component], x) / a[component]
+            )
     if tail < 1e-300:
         return math.inf, 0.0
     return -math.log(tail), density / (x * (1 - x) * tail)
@@ -104,21 +111,3 @@ def newton_step(
     if low < x - step < high:
         return x - step, low, high, False
     return (low + high) / 2, low, high, high - low < 4e-16 * high or high < 1e-30
-
-
-@kernel
-def upper_quantile(weights: Floats, a: Floats, b: Floats, level: float) -> float:
-    """The rate that a mixture of Betas exceeds with chance exp(−level)."""
-    if level <= 0:
-        return 0.0
-    mean = square = 0.0
-    for part in range(len(weights)):
-        n = a[part] + b[part]
-        mean += weights[part] * a[part] / n
-        square += weights[part] * a[part] * (a[part] + 1) / (n * (n + 1))
-    guess = mean + math.sqrt(max(square - mean * mean, 0.0) * 1.5 * level)
-    x, low, high, found = min(guess, (1 + mean) / 2), 0.0, 1.0, False
-    while not found:
-        value, slope = surprise(weights, a, b, x)
-        x, low, high, found = newton_step(x, value - level, slope, low, high)
-    return x

@@ -31,22 +31,22 @@ class Design(NamedTuple):
     study: Study | None  # that fields it; None if none can
 
 
-def flat_designs(study: Study, problem: Problem, place: int) -> list[Design]:
+def flat_designs(study: Study, problem: Problem, index: int) -> list[Design]:
     """One offer on the menu for everyone: a design for each follow-up that it could have."""
     amounts = np.array([float(offer.amount) for offer in study.all_offers])
-    places, offer = np.arange(len(amounts)), study.menu[place]
+    indices, offer = np.arange(len(amounts)), study.menu[index]
 
     def nearest_to(wanted: int, among: np.ndarray) -> np.ndarray:
         """A group whose menu lacks an offer gets the one that is nearest to it in amount."""
-        distance = abs(amounts - amounts[wanted]) + 1e-9 * (places != wanted)
+        distance = abs(amounts - amounts[wanted]) + 1e-9 * (indices != wanted)
         nearest = np.where(problem.menu & among, distance, np.inf).argmin(axis=1)
-        return np.asarray((nearest[:, None] == places) & problem.menu & among)
+        return np.asarray((nearest[:, None] == indices) & problem.menu & among)
 
-    first = nearest_to(place, problem.follows < 0)
+    first = nearest_to(index, problem.follows < 0)
     what = offer_text(study, offer)
-    aside = "" if first[:, place].all() else ", or the nearest on a group's menu"
+    aside = "" if first[:, index].all() else ", or the nearest on a group's menu"
     designs = []
-    for second in np.flatnonzero(problem.follows == place).tolist():
+    for second in np.flatnonzero(problem.follows == index).tolist():
         then = nearest_to(second, problem.follows == first.argmax(axis=1)[:, None])
         raised_to = study.all_offers[second].promised
         how = "a reminder" if raised_to == offer.promised else f"a follow-up at {raised_to}"
@@ -81,7 +81,7 @@ def unadapting(
     groups, firsts = {}, len(study.menu)
     for (name, group), row in zip(study.groups.items(), chances, strict=True):
         used = np.flatnonzero(row[:firsts])
-        mix = {study.menu[place].name: round(float(row[place]), 4) for place in used}
+        mix = {study.menu[index].name: round(float(row[index]), 4) for index in used}
         seconds = np.flatnonzero(row * np.isin(study.follows, used))
         then = tuple(sorted({study.all_offers[second].promised for second in seconds}))
         follow_up = then if study.follow_up else None
@@ -146,13 +146,13 @@ def flat_name(offer: Offer) -> str:
     return f"flat-{offer.name}"
 
 
-def own_design(study: Study, designs: dict[str, Design]) -> str:
+def stated_design(study: Study, designs: dict[str, Design]) -> str:
     """The name of the design that the study file describes."""
     if not study.never_adapts:
         return f"{study.policy}-{'warm' if study.prior else 'cold'}"
     if not any(group.chances for group in study.groups.values()):
         return "uniform"
-    return next((name for name, each in designs.items() if each.study == study), OWN_CHANCES)
+    return next((name for name, design in designs.items() if design.study == study), OWN_CHANCES)
 
 
 def with_chances(problem: Problem, chances: np.ndarray) -> Problem:

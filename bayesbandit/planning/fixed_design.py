@@ -23,12 +23,14 @@ _BUDGET_SHARES = (0.6, 0.75, 0.87, 0.94, 1.0, 1.15)
 _SCREENING_WAVES = 100
 
 
-def best_flat(study: Study, problem: Problem, place: int, simulator: Simulator) -> Design:
+def best_flat(study: Study, problem: Problem, index: int, simulator: Simulator) -> Design:
     """One offer on the menu for everyone, with whichever one follow-up suits it best."""
-    designs, screening = flat_designs(study, problem, place), simulator.first(_SCREENING_WAVES)
+    designs, screening = flat_designs(study, problem, index), simulator.first(_SCREENING_WAVES)
     if len(designs) == 1:
         return designs[0]
-    return max(designs, key=lambda each: screening.run(each.problem, "flat offers").score.mean())
+    return max(
+        designs, key=lambda design: screening.run(design.problem, "flat offers").score.mean()
+    )
 
 
 def best_fixed(
@@ -45,11 +47,15 @@ def best_fixed(
         for share in _BUDGET_SHARES
     ]
     candidates = [fixed_design(study, problem, mix) for mix in np.unique(mixes, axis=0)]
-    candidates = [own for own in candidates if not release_shortfall(own.problem, simulator.cases)]
+    candidates = [
+        design for design in candidates if not release_shortfall(design.problem, simulator.cases)
+    ]
     screening = simulator.first(_SCREENING_WAVES)
     finalists = [(fixed_design(study, problem, flat.floor), runs) for flat, runs in flat_runs]
     if candidates:
-        mixed = max(candidates, key=lambda own: screening.run(own.problem, "fixed").score.mean())
+        mixed = max(
+            candidates, key=lambda design: screening.run(design.problem, "fixed").score.mean()
+        )
         finalists.append(_alike_if_as_good(study, problem, mixed, simulator))
     return max(finalists, key=lambda finalist: finalist[1].score.mean(), default=None)
 

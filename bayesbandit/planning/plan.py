@@ -28,8 +28,8 @@ from bayesbandit.planning.designs import (
     adaptive_designs,
     fixed_description,
     flat_name,
-    own_design,
     release_shortfall,
+    stated_design,
     uniform_design,
     without_follow_ups,
 )
@@ -148,17 +148,17 @@ def plan(
         progress=progress,
     )
     designs, runs = _simulate_designs(study, prior, frame, simulator)
-    own = own_design(study, designs)
+    stated = stated_design(study, designs)
 
     @cache
     def run(name: str, budget: float) -> Runs:
         if budget == float(study.budget):
             return runs[name]
-        problem = designs[own if name == ORACLE else name].problem
+        problem = designs[stated if name == ORACLE else name].problem
         problem = replace(problem, budget=in_units(budget))
         return simulator.oracle(problem) if name == ORACLE else simulator.run(problem, name)
 
-    recommended, beside, recommendation = recommend(designs, runs, own, study.currency)
+    recommended, beside, recommendation = recommend(designs, runs, stated, study.currency)
     rate_design = rate_target = precision_price = None
     if target_rate is not None:
         rate_design, rate_target = cheapest_for_rate(
@@ -177,11 +177,11 @@ def plan(
         and (target_rate is None or reaches(runs[name], target_rate, probability))
         and (precision is None or widest_margin(study, runs[name]) <= precision)
     ]
-    needed, target, shown = None, None, [recommended, own]
+    needed, target, shown = None, None, [recommended, stated]
     if target_n is not None:
         # A simple design that suits this budget may be unable to use a larger one.
         largest = max((o for o in study.menu if o in study.in_use), key=lambda o: o.amount)
-        candidates = {name: designs[name] for name in (recommended, own, flat_name(largest))}
+        candidates = {name: designs[name] for name in (recommended, stated, flat_name(largest))}
         reaching, needed, target = first_to_reach(
             candidates, run, simulator.cases, target_n, probability, study.currency
         )
@@ -203,7 +203,7 @@ def plan(
         recommendation=recommendation,
         recommended=recommended,
         beside=beside,
-        own=own,
+        own=stated,
         adopted=next(iter(answers), None),
         studies={name: design.study for name, design in designs.items() if design.study},
         precision=precision_table(study, runs),
@@ -215,11 +215,11 @@ def plan(
         conditions=prior.conditions if truth is None else None,
         descriptions=descriptions
         | {ORACLE: "the bound with known rates and no floor, reserve or noise"},
-        table=pd.DataFrame([{"design": name, **summary(each)} for name, each in runs.items()]),
-        groups=pd.concat([_groups(study, *each) for each in runs.items()], ignore_index=True),
-        chances=pd.concat([_chances(study, *each) for each in runs.items()], ignore_index=True),
-        safeguards=pd.DataFrame(safeguard_costs(simulator, designs[own].problem, runs[own])),
-        pilot=pd.DataFrame(pilot_gain(simulator, study, frame, designs[own].problem)),
+        table=pd.DataFrame([{"design": name, **summary(runs[name])} for name in runs]),
+        groups=pd.concat([_groups(study, name, runs[name]) for name in runs], ignore_index=True),
+        chances=pd.concat([_chances(study, name, runs[name]) for name in runs], ignore_index=True),
+        safeguards=pd.DataFrame(safeguard_costs(simulator, designs[stated].problem, runs[stated])),
+        pilot=pd.DataFrame(pilot_gain(simulator, study, frame, designs[stated].problem)),
         budgets=pd.DataFrame(by_budget),
         target_budget=needed,
         target=target,
@@ -264,16 +264,16 @@ def _simulate_designs(
             design = Design(design.problem, too_dear, None, None)
         designs[name], runs[name] = design, simulator.run(design.problem, name)
 
-    for place, offer in enumerate(study.menu):
+    for index, offer in enumerate(study.menu):
         if offer in study.in_use:
-            add(flat_name(offer), best_flat(study, as_written, place, simulator))
-    flat = [(each.problem, runs[name]) for name, each in designs.items() if each.effort == FLAT]
+            add(flat_name(offer), best_flat(study, as_written, index, simulator))
+    flat = [(designs[name].problem, runs[name]) for name in designs if designs[name].effort == FLAT]
     add("uniform", uniform_design(study, as_written))
     if study.prior and (fixed := best_fixed(study, as_written, prior.mean, simulator, flat)):
         designs["fixed"], runs["fixed"] = fixed
     for name, design in adaptive_designs(study, prior, frame).items():
         add(name, design)
-    if own_design(study, designs) == OWN_CHANCES:
+    if stated_design(study, designs) == OWN_CHANCES:
         words = fixed_description(study, study.fixed_chances)
         add(OWN_CHANCES, Design(as_written, words, FIXED, study))
     if study.follow_up:

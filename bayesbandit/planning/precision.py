@@ -21,10 +21,10 @@ _HALVINGS = 6
 def precision_table(study: Study, runs: dict[str, Runs]) -> pd.DataFrame:
     reference, compared = study.reference_index, _compared(study)
     rows = [
-        (name, offer.name, study.menu[reference].name, own.margins[place])
-        for name, own in runs.items()
-        for place, offer in enumerate(study.menu)
-        if compared[place]
+        (name, offer.name, study.menu[reference].name, runs[name].margins[index])
+        for name in runs
+        for index, offer in enumerate(study.menu)
+        if compared[index]
     ]
     table = pd.DataFrame(rows, columns=["design", "offer", "against", "margin"])
     return table.astype({"margin": float})
@@ -48,9 +48,9 @@ def precise_design(
     adapting, search = adapting_study(study), simulator.first(PRECISION_WAVES)
 
     def design_at(floor: float) -> Design:
-        own = replace(adapting, probability_floor=floor)
+        floored = replace(adapting, probability_floor=floor)
         words = f"adapting offers, each with a chance of at least {floor:.1%}"
-        return Design(Problem.from_study(own, prior, frame), words, None, own)
+        return Design(Problem.from_study(floored, prior, frame), words, None, floored)
 
     def is_enough(floor: float) -> bool:
         problem = design_at(floor).problem
@@ -89,8 +89,8 @@ def price_of_precision(study: Study, runs: dict[str, Runs], recommended: str, wa
 
 def lesson(precision: pd.DataFrame, design: str) -> str:
     """What the final report will be able to say of one design's offers."""
-    own = precision[precision.design == design]
-    known, unknown = own[np.isfinite(own.margin)], own[np.isinf(own.margin)]
+    rows = precision[precision.design == design]
+    known, unknown = rows[np.isfinite(rows.margin)], rows[np.isinf(rows.margin)]
     if known.empty:
         return (
             "This design will teach nothing about which offer works better: no two are made at "
@@ -100,6 +100,6 @@ def lesson(precision: pd.DataFrame, design: str) -> str:
     within = low if low == high else f"{low} to {high}"
     rest = f" It will say nothing of {listing(unknown.offer)}." * (not unknown.empty)
     return (
-        f"The final report will compare {listing(known.offer)} with {own.against.iloc[0]}, to "
+        f"The final report will compare {listing(known.offer)} with {rows.against.iloc[0]}, to "
         f"within about {within} points either way.{rest}"
     )

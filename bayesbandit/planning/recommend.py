@@ -33,7 +33,9 @@ class Choice(NamedTuple):
     sentence: str
 
 
-def recommend(designs: dict[str, Design], runs: dict[str, Runs], own: str, currency: str) -> Choice:
+def recommend(
+    designs: dict[str, Design], runs: dict[str, Runs], stated: str, currency: str
+) -> Choice:
     """The simplest design that no other clearly beats."""
     size = {name: max(runs[name].effective_n.mean(), 1e-9) for name in designs}
     score = {name: runs[name].score.mean() for name in designs}
@@ -47,11 +49,11 @@ def recommend(designs: dict[str, Design], runs: dict[str, Runs], own: str, curre
         max((n for n, d in designs.items() if d.effort == e), key=score.__getitem__)
         for e in efforts
     ]
-    for place, rival in enumerate(best):
-        if designs[rival].effort == designs[own].effort and not clearly_beats(
-            rival, own, NEGLIGIBLE
+    for index, rival in enumerate(best):
+        if designs[rival].effort == designs[stated].effort and not clearly_beats(
+            rival, stated, NEGLIGIBLE
         ):
-            best[place] = own
+            best[index] = stated
     chosen = next(
         n for n in best if not any(clearly_beats(other, n, WORTH_THE_TROUBLE) for other in best)
     )
@@ -61,16 +63,16 @@ def recommend(designs: dict[str, Design], runs: dict[str, Runs], own: str, curre
         return Choice(
             chosen, beside, "No design can expect a complete: the budget or the rates are too low."
         )
-    own_runs, gain = runs[chosen], size[best[-1]] / size[beside if adapts else chosen] - 1
+    its_runs, gain = runs[chosen], size[best[-1]] / size[beside if adapts else chosen] - 1
     what = (
         "offers that adapt from batch to batch"
         if designs[chosen].effort == ADAPTIVE
         else designs[chosen].description
     )
     sentence = (
-        f"Use {what}. Expect about {own_runs.completes.sum(axis=1).mean():,.0f} completes, a "
-        f"response rate of {own_runs.response_rate.mean():.0%} and an effective sample of "
-        f"{size[chosen]:,.0f}, for about {own_runs.spend.mean():,.0f} {currency}."
+        f"Use {what}. Expect about {its_runs.completes.sum(axis=1).mean():,.0f} completes, a "
+        f"response rate of {its_runs.response_rate.mean():.0%} and an effective sample of "
+        f"{size[chosen]:,.0f}, for about {its_runs.spend.mean():,.0f} {currency}."
     )
     if adapts and beside != chosen:
         simple = designs[beside].description

@@ -173,13 +173,13 @@ class Plan:
 
     def risk_of(self, design: str) -> str:
         """The same for any design."""
-        study, own = self.study, self.table.set_index("design").loc[design]
+        study, row = self.study, self.table.set_index("design").loc[design]
         if not (study.bill_is_uncertain and study.overspend_risk):
             return f"Batches are sized so that the budget cannot be passed. {risk_rests_on(study)}"
         return (
             "Batches are sized so that the chance of passing the budget is at most "
             f"{100 * study.overspend_risk:g}%. {risk_rests_on(study)} If everyone invited were to "
-            f"complete, the bill could reach {own.worst_case:,.0f} {study.currency}."
+            f"complete, the bill could reach {row.worst_case:,.0f} {study.currency}."
         )
 
     @property
@@ -211,11 +211,11 @@ class Plan:
     @property
     def invitations(self) -> str | None:
         """A sentence, if the recommended design or the study file's would leave cases uninvited."""
-        left, by_own = self.table.set_index("design").never_invited[[self.recommended, self.own]]
-        if max(left, by_own) < 0.5:
+        left, as_stated = self.table.set_index("design").never_invited[[self.recommended, self.own]]
+        if max(left, as_stated) < 0.5:
             return None
         cases = sum(group.cases or 0 for group in self.study.groups.values())
-        aside = f" ({by_own:,.0f} with the study file's design)"
+        aside = f" ({as_stated:,.0f} with the study file's design)"
         return (
             f"About {left:,.0f} of the {cases:,} cases will never be invited"
             f"{aside * (self.own != self.recommended)}. To invite everyone, set release = [1]."
@@ -236,7 +236,7 @@ class Plan:
 
     def __repr__(self) -> str:
         offers, designs = (
-            own.round(2).to_string(index=False) for own in (self.offers, self.overview)
+            table.round(2).to_string(index=False) for table in (self.offers, self.overview)
         )
         return "\n\n".join([self.recommendation, offers, *self.answers, *self.notes, designs])
 

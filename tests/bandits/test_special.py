@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 from bayesbandit.bandits import streams
-from bayesbandit.bandits.special import log_gamma, upper_quantile
+from bayesbandit.bandits.special import log_gamma, neg_log_survival, newton_step
 
 
 @pytest.mark.parametrize(("a", "b"), [(1, 1), (0.3, 0.6), (2, 500), (4000, 9000)])
@@ -31,8 +31,11 @@ def test_normal_draws_and_their_tail():
 @pytest.mark.parametrize(("a", "b"), [(1, 1), (0.5, 3), (1, 1e6), (1e6, 1), (3e7, 7e7), (12, 88)])
 @pytest.mark.parametrize("t", [2, 100, 1e8])
 def test_upper_quantile(a, b, t):
-    found = upper_quantile(np.ones(1), np.array([a], float), np.array([b], float), math.log(t))
-    assert found == pytest.approx(stats.beta.isf(1 / t, a, b), rel=1e-8)
+    x, low, high, found = a / (a + b), 0.0, 1.0, False
+    while not found:
+        value, slope = neg_log_survival(np.ones(1), np.array([a], float), np.array([b], float), x)
+        x, low, high, found = newton_step(x, value - math.log(t), slope, low, high)
+    assert x == pytest.approx(stats.beta.isf(1 / t, a, b), rel=1e-8)
 
 
 def test_log_gamma():

@@ -59,7 +59,7 @@ class _Curves(NamedTuple):
         """Sums (mix, edge) of the curves, with some weights (mix, size, curve)."""
         fitted = np.einsum("smzc,szc->smc", weights, 1 / self.total)
         reminded = np.einsum("smzc,szc->smc", weights, self.added / self.total)
-        return fitted @ self.fitted.mT + reminded @ self.reminded.mT
+        return np.asarray(fitted @ self.fitted.mT + reminded @ self.reminded.mT)
 
 
 def edge_weights(edges: Ints, ages: ArrayLike) -> Floats:

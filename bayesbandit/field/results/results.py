@@ -222,10 +222,10 @@ def _costs(state: StudyState, status: Status) -> pd.DataFrame:
 
 def _rates_by_offer(state: StudyState, outcome: np.ndarray) -> pd.DataFrame:
     rows = []
-    for place, offer in enumerate(state.study.menu):
-        own = np.bincount(outcome[state.invitations.offer == place], minlength=len(OUTCOMES))
-        rates = response_rates(dict(zip(OUTCOMES, own.tolist(), strict=True))).rates
-        rows.append({"offer": offer.name, "invited": int(own.sum()), **rates})
+    for index, offer in enumerate(state.study.menu):
+        counts = np.bincount(outcome[state.invitations.offer == index], minlength=len(OUTCOMES))
+        rates = response_rates(dict(zip(OUTCOMES, counts.tolist(), strict=True))).rates
+        rows.append({"offer": offer.name, "invited": int(counts.sum()), **rates})
     return pd.DataFrame(rows).drop(columns=["RR5", "RR6"], errors="ignore")
 
 
@@ -235,12 +235,12 @@ def _phases(state: StudyState, weights: Weights) -> pd.DataFrame:
     base = (weights.design * weights.invitation)[made.invitation]
     base *= np.where(attempt == 2, weights.phase[made.invitation], 1)
     for phase in (1, 2) if state.study.follow_up else (1,):
-        own = attempt == phase
-        eligible, won = own & ~state.wasted, own & (state.lags >= 0)
+        in_phase = attempt == phase
+        eligible, won = in_phase & ~state.wasted, in_phase & (state.lags >= 0)
         rows.append(
             {
                 "phase": phase,
-                "offers": int(own.sum()),
+                "offers": int(in_phase.sum()),
                 "eligible": int(eligible.sum()),
                 "completes": int(won.sum()),
                 "rate": won.sum() / eligible.sum() if eligible.any() else np.nan,
