@@ -1,6 +1,7 @@
 """Line a prior up with a study, and refuse one that is about something else."""
 
 from dataclasses import replace
+from typing import Any
 
 from bayesbandit._util.errors import InputError, argument, command
 from bayesbandit._util.names import fold, listing
@@ -13,7 +14,7 @@ from bayesbandit.study.study import Study
 def flat_prior(study: Study) -> Prior:
     """Beta(1, 1) for each of the study's groups and offers."""
     groups = list(study.groups)
-    return _for_menu(Prior.flat([0], groups), groups, [0] * len(study.all_offers), study)
+    return _aligned(Prior.flat([0], groups), groups, [0] * len(study.all_offers), study)
 
 
 def prior_of(study: Study) -> Prior | None:
@@ -27,17 +28,17 @@ def prior_for(study: Study, frame: Frame | None = None, saved: Prior | None = No
     if prior is None:
         return flat_prior(study)
     try:
-        rows = _rows_of(study, frame, prior)
+        rows = _matching_rows(study, frame, prior)
         if prior.currency and fold(prior.currency) != fold(study.currency):
             raise InputError(f"it is in {prior.currency} and the study is in {study.currency}")
-        columns = [_column_of(offer, prior) for offer in study.all_offers]
+        columns = _matching_columns(study, prior)
     except InputError as problem:
         which = f"The prior {study.prior}" if study.prior else "The prior"
         raise InputError(f"{which} does not fit the study: {problem}.") from None
-    return _for_menu(prior, rows, columns, study)
+    return _aligned(prior, rows, columns, study)
 
 
-def _rows_of(study: Study, frame: Frame | None, prior: Prior) -> list[str]:
+def _matching_rows(study: Study, frame: Frame | None, prior: Prior) -> list[str]:
     """The prior's group for each of the study's, which may be cut more finely."""
     names = list(study.groups)
     if study.margins and prior.groups == ["all"]:
@@ -52,14 +53,21 @@ def _rows_of(study: Study, frame: Frame | None, prior: Prior) -> list[str]:
     return names
 
 
-def _column_of(offer: Offer, prior: Prior) -> int:
+def _matching_columns(study: Study, prior: Prior) -> list[int]:
+    """The prior's column for each of the study's offers."""
+    menu, columns = prior.menu, []
+    for offer in study.all_offers:
+        alike = [column for column, known in enumerate(menu) if offer.looks_like(known)]
+        columns.append(alike[0] if alike else _column_by_total(offer, prior))
+    return columns
+
+
+def _column_by_total(offer: Offer, prior: Prior) -> int:
+    """Match an offer by its total, which only plain amounts of unknown timing allow."""
     remedy = f"Make it for this menu, with {argument('study')}"
     if prior.source in (PUBLISHED, BELIEF):
         remedy = f"Make it again with {command('published_prior', 'prior --published')}"
     if prior.offers or offer.at or offer.let_pass is not None:
-        for column, known in enumerate(prior.offers or []):
-            if offer.looks_like(known):
-                return column
         raise InputError(f"it has no offer like {offer.name!r}. {remedy}")
     if float(offer.amount) not in prior.amounts:
         raise InputError(f"it has no amount {offer.amount}. {remedy}")
@@ -68,12 +76,20 @@ def _column_of(offer: Offer, prior: Prior) -> int:
     return prior.amount_index(float(offer.amount))
 
 
-def _for_menu(prior: Prior, rows: list[str], columns: list[int], study: Study) -> Prior:
+def menu_attributes(study: Study) -> dict[str, Any]:
+    """The `amounts` and `offers` of a prior that has a column for each of a study's offers.
+
+    Where the study has plain amounts alone, the prior takes that short form too.
+    """
+    offers = list(study.all_offers)
+    return {
+        "amounts": [float(offer.amount) for offer in offers],
+        "offers": offers if study.offers or study.follow_up else None,
+    }
+
+
+def _aligned(prior: Prior, rows: list[str], columns: list[int], study: Study) -> Prior:
+    tables = prior.tables(rows, columns)
     return replace(
-        prior,
-        groups=list(study.groups),
-        amounts=[float(offer.amount) for offer in study.all_offers],
-        offers=list(study.all_offers) if study.offers or study.follow_up else None,
-        columns=None,
-        **prior.tables(rows, columns),
+        prior, groups=list(study.groups), columns=None, **menu_attributes(study), **tables
     )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from bayesbandit._util.checks import menu_of
 from bayesbandit._util.display import amount_text, notebook_html
 from bayesbandit._util.errors import InputError, command
 from bayesbandit._util.files import PathLike, check_format, read_text, stored_kind, write_text
+from bayesbandit._util.money import MONEY_PLACES
 from bayesbandit._util.names import fold, listing, position
 from bayesbandit.study.offers import Offer, SecondOffer
 
@@ -111,6 +113,13 @@ class Prior:
         """Beta(1, 1) in every cell."""
         ones = np.ones((1, len(groups), len(amounts)))
         return cls(list(groups), list(amounts), np.ones(1), ones, ones)
+
+    @property
+    def menu(self) -> list[Offer]:
+        """The columns as offers. Plain amounts of unknown timing are written as promises."""
+        payment = self.timing or "promised"
+        amounts = (round(Decimal(str(amount)), MONEY_PLACES) for amount in self.amounts)
+        return self.offers or [Offer.of_amount(amount, payment) for amount in amounts]
 
     @property
     def names(self) -> list[str]:

@@ -27,14 +27,7 @@ from bayesbandit.wta.model.equations import (
 )
 from bayesbandit.wta.model.patterns import kind_for, patterns_of, shifts_by
 from bayesbandit.wta.model.priors import ModelPriors
-from bayesbandit.wta.model.terms import (
-    Term,
-    Units,
-    coefficient_name,
-    entries,
-    terms_of,
-    units_of,
-)
+from bayesbandit.wta.model.terms import Term, Units, coefficient_name, entries, terms_of, units_of
 from bayesbandit.wta.sampler.knots import Knots, knots_of
 
 type Draws = Floats  # of all chains together, on the last axis

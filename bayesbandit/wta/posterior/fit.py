@@ -409,7 +409,6 @@ class Fit:
             forecast.values.reshape(-1, *forecast.shape[2:]),
             components,
             groups=forecast.group.values.tolist(),
-            amounts=forecast.amount.values.tolist(),
             currency=self.cells.currency,
             tested=self.cells.tested,
             fit_hash=self.hash,

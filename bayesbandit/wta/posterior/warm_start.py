@@ -12,6 +12,7 @@ import xarray as xr
 from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.names import fold, listing, names_of
 from bayesbandit.frames.grouping import lists_its_groups, study_and_frame
+from bayesbandit.priors.matching import menu_attributes
 from bayesbandit.priors.prior import TIMING_UNKNOWN
 from bayesbandit.study.groups import label
 from bayesbandit.study.offers import Offer
@@ -50,8 +51,13 @@ def for_amounts(
             "The data mix prepaid and promised amounts. Say which the next study uses, "
             f"as in {argument('at', {'timing': 'promised'})}."
         )
-    about = {"timing": timing, "assumptions": [] if timing else [TIMING_UNKNOWN]}
-    return fit.forecast(amounts, at, **options), about | {"columns": fit.cells.factors or None}
+    forecast = fit.forecast(amounts, at, **options)
+    return forecast, {
+        "amounts": forecast.amount.values.tolist(),
+        "timing": timing,
+        "assumptions": [] if timing else [TIMING_UNKNOWN],
+        "columns": fit.cells.factors or None,
+    }
 
 
 def for_study(
@@ -82,15 +88,13 @@ def for_study(
             raise InputError(f"For the offer {offer.name!r}: {error}") from None
         columns.append(column)
 
-    forecast, assumptions = xr.concat(columns, "amount"), _assumptions(cells, study)
-    forecast["amount"] = [float(offer.amount) for offer in study.all_offers]
-    by_columns = (cells.factors or None) if lists_its_groups(study) else cells.factors
-    about: dict[str, Any] = {"assumptions": assumptions, "columns": by_columns}
-    if study.offers or study.follow_up:
-        about["offers"] = list(study.all_offers)
-    if study.amounts and TIMING_UNKNOWN not in assumptions:
-        about["timing"] = study.payment
-    return forecast, about
+    assumptions = _assumptions(cells, study)
+    return xr.concat(columns, "amount"), {
+        **menu_attributes(study),
+        "timing": None if TIMING_UNKNOWN in assumptions else study.payment,
+        "assumptions": assumptions,
+        "columns": (cells.factors or None) if lists_its_groups(study) else cells.factors,
+    }
 
 
 def conditions(cells: Cells, at: Settings, offers: Sequence[Offer]) -> str | None:

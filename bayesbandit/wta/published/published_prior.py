@@ -14,6 +14,7 @@ from bayesbandit._util.files import PathLike
 from bayesbandit._util.names import fold, position
 from bayesbandit.frames.grouping import lists_its_groups, study_and_frame
 from bayesbandit.priors.from_draws import mixture_from_draws
+from bayesbandit.priors.matching import menu_attributes
 from bayesbandit.priors.prior import BELIEF, PUBLISHED, Prior
 from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.offers import PAYMENTS
@@ -108,8 +109,7 @@ def published_prior(
         draws,
         _COMPONENTS,
         groups=list(study.groups),
-        amounts=[float(offer.amount) for offer in study.all_offers],
-        offers=list(study.all_offers) if study.offers or study.follow_up else None,
+        **menu_attributes(study),
         timing=study.payment,
         currency=study.currency,
         columns=frame.columns or None,
