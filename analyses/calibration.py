@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.stats import chisquare, halfnorm
 
 import bayesbandit as bb
-from bayesbandit.wta.model.design import model_data_of
+from bayesbandit.wta.model.design import lay_out_model
 
 FITS, BINS, THINNED = 200, 10, 199
 SCALARS = [
@@ -25,7 +25,7 @@ SCALARS = [
 data = cells(4, ["a", "b", "c"], [0, 2, 5, 10, 20], 80)
 template = bb.fit_wta(data.assign(completed=20), **COUNTS, wave="wave", seed=1)
 model = template.model
-layout = model_data_of(template.cells, template.priors)
+layout = lay_out_model(template.cells, template.priors)
 variables = [*SCALARS, "spread", "coefficient"]
 *truths, responses = pm.draw(
     [model[name] for name in [*variables, "response"]], FITS, random_seed=1
@@ -38,7 +38,7 @@ for seed, (truth, completed) in enumerate(zip(truths, responses, strict=True)):
     fit = bb.fit_wta(data.assign(completed=completed), **COUNTS, wave="wave", seed=seed)
     failed += not fit.diagnostics().ok
     found = fit.predictor
-    coefficients = dict(zip(found.places, found.coefficients, strict=True))
+    coefficients = dict(zip(found.indices, found.coefficients, strict=True))
     left_out = np.zeros(found.draws)  # a fit can do without the term for a threshold
     draws = np.column_stack(
         [
@@ -50,7 +50,9 @@ for seed, (truth, completed) in enumerate(zip(truths, responses, strict=True)):
     ranks.append((draws[::20][:THINNED] < truth).sum(axis=0))
 
 ranks = np.array(ranks)
-counts = np.array([np.bincount(own * BINS // (THINNED + 1), minlength=BINS) for own in ranks.T])
+counts = np.array(
+    [np.bincount(column * BINS // (THINNED + 1), minlength=BINS) for column in ranks.T]
+)
 p_values = chisquare(counts, axis=1).pvalue
 top = len(SCALARS) + len(layout.spread_names)
 show({"parameter": names[:top], "p": p_values[:top]})
@@ -64,11 +66,11 @@ print(f"Against their prior, the threshold's true spreads have p = {chisquare(te
 print(f"90% intervals cover {((ranks >= 10) & (ranks < 190)).mean():.3f}.")
 
 figure = Figure((12, 6), layout="constrained")
-for place, name in enumerate(names[:top]):
-    axes = figure.add_subplot(4, 5, place + 1)
+for index, name in enumerate(names[:top]):
+    axes = figure.add_subplot(4, 5, index + 1)
     error = 2.58 * np.sqrt(FITS / BINS * (1 - 1 / BINS))
     axes.axhspan(FITS / BINS - error, FITS / BINS + error, color="#dddddd")
-    axes.bar(range(BINS), counts[place], color="#1f5f8b")
+    axes.bar(range(BINS), counts[index], color="#1f5f8b")
     axes.set(xticks=[], yticks=[])
     axes.set_title(name.replace("group column ", ""), fontsize=9)
 figure.supxlabel(

@@ -15,15 +15,16 @@ from bayesbandit.wta.checks.sensitivity import log_prior
 from bayesbandit.wta.data.cells import Cells, check_informative
 from bayesbandit.wta.data.reading import read_waves
 from bayesbandit.wta.data.wave_files import Waves
-from bayesbandit.wta.model.design import ModelData, model_data_of
+from bayesbandit.wta.model.design import ModelData, lay_out_model
 from bayesbandit.wta.model.predict import Predictor
 from bayesbandit.wta.model.priors import ModelPriors
-from bayesbandit.wta.model.variables import named
+from bayesbandit.wta.model.variables import name_terms
 from bayesbandit.wta.posterior.fit import Fit
+from bayesbandit.wta.posterior.questions import fixed_columns
 from bayesbandit.wta.posterior.storage import describe
 
 if TYPE_CHECKING:
-    from bayesbandit.wta.sampler.adaptation import Bearings
+    from bayesbandit.wta.sampler.adaptation import AdaptationState
 
 DRAWS = 1000
 
@@ -64,9 +65,9 @@ def fit_wta(
     cells = read_waves(data, **columns)
     check_informative(cells, allow_weak)
     priors, seed = priors or ModelPriors(), settled_seed(seed)
-    trace, model_data = posterior_of(cells, priors, seed, draws, progress)
+    trace, model_data = sample_posterior(cells, priors, seed, draws, progress)
     gc.collect()  # frees what the sampler left, before the largest arrays are made
-    _add_replicas(trace, model_data, seed)
+    _add_posterior_predictive(trace, model_data, seed)
     describe(trace, cells, model_data.priors, seed)
     fit = Fit(trace)
     for failure in fit.diagnostics().failures:
@@ -88,26 +89,23 @@ def prior_curves(
     """
     cells = read_waves(data, **columns)
     priors, seed = priors or ModelPriors(), settled_seed(seed)
-    from bayesbandit.wta.sampler.sampling import (
-        sample,  # slow to import, so bad input is refused first
+    from bayesbandit.wta.sampler import sampling  # slow to import, so bad input is refused first
+
+    model_data = lay_out_model(cells, priors).without_outcomes()
+    trace = _with_names(sampling.sample(model_data, seed, DRAWS, progress=False), model_data)
+    predictor = Predictor(trace["posterior"].to_dataset(), model_data, seed)
+    return predictor.curves(
+        list(cells.groups.values()), cells.menu(), fixed_columns(cells, {}), new_wave=True
     )
 
-    model_data = model_data_of(cells, priors)
-    nobody = np.zeros_like(model_data.arrays.trials)
-    arrays = model_data.arrays._replace(trials=nobody, completes=nobody)
-    unseen = replace(model_data, arrays=arrays, information=0 * model_data.information)
-    trace = _with_names(sample(unseen, seed, DRAWS, progress=False), unseen)
-    predictor = Predictor(trace["posterior"].to_dataset(), model_data, seed)
-    return predictor.curves(list(cells.groups.values()), cells.menu(), {}, new_wave=True)
 
-
-def posterior_of(
+def sample_posterior(
     cells: Cells,
     priors: ModelPriors,
     seed: int,
     draws: int,
     progress: bool,
-    fold_of: "Bearings | None" = None,
+    shared_state: "AdaptationState | None" = None,
 ) -> tuple[xr.DataTree, ModelData]:
     """The draws, and their model. It has the priors given, or the same with no threshold.
 
@@ -116,22 +114,27 @@ def posterior_of(
     draws = whole_number(draws, argument("draws"), 20, 100_000)
     from bayesbandit.wta.sampler import sampling  # slow to import, so bad input is refused first
 
-    model_data = model_data_of(cells, priors)
-    trace = sampling.sample(model_data, seed, draws, progress, fold_of)
+    model_data = lay_out_model(cells, priors)
+    trace = sampling.sample(model_data, seed, draws, progress, shared_state)
     if sampling.needs_no_threshold(trace):
         log.info("The data show a smooth curve. Sampling again without allowing for a threshold.")
         del trace  # it is large
-        return posterior_of(cells, replace(priors, shape_spread=0), seed, draws, progress, fold_of)
+        return sample_posterior(
+            cells, replace(priors, shape_spread=0), seed, draws, progress, shared_state
+        )
     return _with_names(trace, model_data), model_data
 
 
 def _with_names(trace: xr.DataTree, model_data: ModelData) -> xr.DataTree:
     flat = trace["posterior"].to_dataset()
-    trace["log_prior"], trace["posterior"] = log_prior(flat, model_data), named(flat, model_data)
+    trace["log_prior"], trace["posterior"] = (
+        log_prior(flat, model_data),
+        name_terms(flat, model_data),
+    )
     return trace
 
 
-def _add_replicas(trace: xr.DataTree, model_data: ModelData, seed: int) -> None:
+def _add_posterior_predictive(trace: xr.DataTree, model_data: ModelData, seed: int) -> None:
     """Add the groups that ArviZ needs for LOO and for predictive checks."""
     cells = model_data.cells
     predictor = Predictor(trace["posterior"].to_dataset(), model_data, seed)

@@ -6,13 +6,13 @@ import pytest
 from scipy.special import expit, log_expit
 
 import bayesbandit as bb
-from bayesbandit.wta.model.design import model_data_of
+from bayesbandit.wta.model.design import lay_out_model
 from bayesbandit.wta.model.model import build_model
 from bayesbandit.wta.model.predict import Predictor
-from bayesbandit.wta.model.variables import flat_posterior, flattened, named
+from bayesbandit.wta.model.variables import flat_posterior, flatten_terms, name_terms
 from bayesbandit.wta.sampler.binomial import log_likelihood
 from bayesbandit.wta.sampler.compiled import compiled_model, evaluate
-from bayesbandit.wta.sampler.reparameterisation import Coordinates
+from bayesbandit.wta.sampler.reparameterisation import Reparameterisation, SamplerData
 
 
 @pytest.fixture(scope="module", params=[None, "gift"], ids=["one part", "two parts"])
@@ -35,7 +35,7 @@ def case(request):
         wave="year",
         covariates=["minutes"],
     )
-    data = model_data_of(cells, bb.ModelPriors())
+    data = SamplerData.from_model(lay_out_model(cells, bb.ModelPriors()))
     return cells, data, build_model(data)
 
 
@@ -46,29 +46,30 @@ def by_variable(model, point):
 
 
 def arbitrary_coordinates(data):
-    rng, free = np.random.default_rng(2), len(data.information)
-    mixed = np.arange(0, len(data.point_names), 3, dtype=np.uint32)
-    departures, size = data.knots.departures, data.curve_size
-    place = data.point_names[data.raw_places].index
-    level, *rivals = (
-        place(f"{target} by group column who [a]") for target in ("baseline", "effect", "midpoint")
+    rng, free = np.random.default_rng(2), len(data.precision_guess)
+    dense = np.arange(0, len(data.param_names), 3, dtype=np.uint32)
+    amount_residuals, size = data.knots.amount_residuals, data.curve_size
+    free_index = data.param_names[data.raw_slice].index
+    level, *sources = (
+        free_index(f"{target} by group column who [a]")
+        for target in ("baseline", "effect", "midpoint")
     )
 
     def near_identity(size):
         return (np.eye(size) + rng.normal(0, 0.1, (size, size))).ravel()
 
-    return Coordinates(
-        mixed=mixed,
-        mixing=near_identity(len(mixed)),
+    return Reparameterisation(
+        dense_index=dense,
+        dense_cholesky=near_identity(len(dense)),
         spread_unit=rng.uniform(0.1, 0.5, len(data.spread_names)),
-        information=rng.uniform(0, 50, free),
-        pull=rng.normal(0, 3, free),
+        likelihood_precision=rng.uniform(0, 50, free),
+        likelihood_shift=rng.normal(0, 3, free),
         curve_axes=near_identity(size),
-        lift_slopes=rng.normal(0, 0.3, len(departures) * size),
-        lift_intercepts=rng.normal(0, 0.3, len(departures)),
-        giving_way=np.uint32([*departures, level, level]),
-        rivals=np.uint32(rivals),
-        rival_weight=rng.uniform(0.2, 1, len(departures) + 2),
+        lift_slopes=rng.normal(0, 0.3, len(amount_residuals) * size),
+        lift_intercepts=rng.normal(0, 0.3, len(amount_residuals)),
+        sheared=np.uint32([*amount_residuals, level, level]),
+        shear_sources=np.uint32(sources),
+        shear_weight=rng.uniform(0.2, 1, len(amount_residuals) + 2),
     )
 
 
@@ -86,15 +87,15 @@ def test_the_quick_likelihood_is_the_binomials():
 
 def test_the_knots_lift_is_what_the_curve_adds_for_an_average_group(case):
     _, data, _ = case
-    point = np.random.default_rng(1).normal(0, 0.5, len(data.point_names))
-    raw, knots = point[data.raw_places], data.knots
-    raw[np.setdiff1d(np.arange(len(raw)), knots.bends)] = 0
+    point = np.random.default_rng(1).normal(0, 0.5, len(data.param_names))
+    raw, knots = point[data.raw_slice], data.knots
+    raw[np.setdiff1d(np.arange(len(raw)), knots.threshold_offsets)] = 0
     level, lifts = knots.lift(np, data.scalars_at(point), raw * data.prior_sds(point))
     assert np.abs(lifts).max() > 0.1
-    # With that taken from the departures and the baseline, no amount of one part adds anything.
-    raw[knots.departures] = -lifts / data.prior_sds(point)[knots.departures]
+    # With that taken from the residuals and the baseline, no amount of one part adds anything.
+    raw[knots.amount_residuals] = -lifts / data.prior_sds(point)[knots.amount_residuals]
     baseline, point[0] = point[0], point[0] - level
-    predictor = Predictor(named(flat_posterior(point[None, None], data), data), data, 1)
+    predictor = Predictor(name_terms(flat_posterior(point[None, None], data), data), data, 1)
     one_part = data.cells.table[
         data.cells.table.filter(["amount", "prepaid"]).gt(0).sum(axis=1) < 2
     ]
@@ -103,18 +104,17 @@ def test_the_knots_lift_is_what_the_curve_adds_for_an_average_group(case):
 
 def test_the_compiled_density_is_the_models_in_any_coordinates(case):
     _, data, model = case
-    coordinates, density = arbitrary_coordinates(data), model.compile_logp(mode="FAST_COMPILE")
-    compiled = compiled_model(data, coordinates)
+    transform, density = arbitrary_coordinates(data), model.compile_logp(mode="FAST_COMPILE")
+    compiled = compiled_model(data, transform)
     steps, gaps = 1e-5 * np.eye(compiled.n_dim), []
     for position in np.random.default_rng(1).normal(0, 0.5, (4, compiled.n_dim)):
         point, up, down = (
-            coordinates.to_points(own, data)
-            for own in (position, position + steps, position - steps)
+            transform.forward(own, data) for own in (position, position + steps, position - steps)
         )
-        np.testing.assert_allclose(coordinates.to_positions(point, data), position, atol=1e-9)
-        stretching = np.linalg.slogdet((up - down) / 2e-5).logabsdet
+        np.testing.assert_allclose(transform.inverse(point, data), position, atol=1e-9)
+        log_jacobian = np.linalg.slogdet((up - down) / 2e-5).logabsdet
         value, gradient = evaluate(compiled, position)
-        gaps.append(density(by_variable(model, point)) + stretching - value)
+        gaps.append(density(by_variable(model, point)) + log_jacobian - value)
         above, below = (evaluate(compiled, position + own)[0] for own in (steps, -steps))
         np.testing.assert_allclose(gradient, (above - below) / 2e-5, rtol=1e-5, atol=1e-5)
     np.testing.assert_allclose(gaps, gaps[0], rtol=1e-9)
@@ -122,7 +122,7 @@ def test_the_compiled_density_is_the_models_in_any_coordinates(case):
 
 def test_named_draws_and_predictions_are_the_models(case):
     cells, data, model = case
-    point = np.random.default_rng(1).normal(0, 0.5, len(data.point_names))
+    point = np.random.default_rng(1).normal(0, 0.5, len(data.param_names))
     names = [*data.scalars, "spread", "coefficient"]
     rate = model["response"].owner.inputs[-1]
     outputs = model.replace_rvs_by_values([*(model[name] for name in names), rate])
@@ -132,14 +132,14 @@ def test_named_draws_and_predictions_are_the_models(case):
     posterior = flat_posterior(point[None, None], data)
     for name, value in zip(names, values, strict=True):
         np.testing.assert_allclose(posterior[name].values[0, 0], value, atol=1e-12)
-    ((_, predicted),) = Predictor(named(posterior, data), data, 1).rates(cells.table)
+    ((_, predicted),) = Predictor(name_terms(posterior, data), data, 1).rates(cells.table)
     np.testing.assert_allclose(predicted[:, 0], rates)
 
 
 def test_rows_that_share_work_get_the_rates_that_they_would_alone(case):
     cells, data, _ = case
-    points = np.random.default_rng(1).normal(0, 0.5, (1, 3, len(data.point_names)))
-    predictor = Predictor(named(flat_posterior(points, data), data), data, 1)
+    params = np.random.default_rng(1).normal(0, 0.5, (1, 3, len(data.param_names)))
+    predictor = Predictor(name_terms(flat_posterior(params, data), data), data, 1)
     rows = cells.table.sample(12, random_state=1)
     alone = [next(predictor.rates(rows.iloc[[row]]))[1][0] for row in range(len(rows))]
     np.testing.assert_allclose(next(predictor.rates(rows))[1], alone)
@@ -157,7 +157,9 @@ def test_every_coefficient_is_named_and_found_again(waves_and_batches):
     rows = pd.DataFrame(waves_and_batches, columns=["wave", "batch"]).assign(n=50, y=9)
     rows = rows.merge(pd.DataFrame({"pay": [0, 5]}), how="cross")
     cells = bb.read_waves(rows, amount="pay", response="y", trials="n", wave="wave", batch="batch")
-    data = model_data_of(cells, bb.ModelPriors())
-    flat = flat_posterior(np.random.default_rng(1).normal(size=(1, 3, len(data.point_names))), data)
+    data = SamplerData.from_model(lay_out_model(cells, bb.ModelPriors()))
+    flat = flat_posterior(np.random.default_rng(1).normal(size=(1, 3, len(data.param_names))), data)
     assert len(set(data.coefficient_names)) == len(data.coefficient_names)
-    np.testing.assert_array_equal(flattened(named(flat, data), data)[1], flat.coefficient[0].T)
+    np.testing.assert_array_equal(
+        flatten_terms(name_terms(flat, data), data)[1], flat.coefficient[0].T
+    )

@@ -15,8 +15,9 @@ from threadpoolctl import threadpool_limits
 
 import bayesbandit as bb
 from bayesbandit.wta.checks import diagnostics
-from bayesbandit.wta.model.design import model_data_of
+from bayesbandit.wta.model.design import lay_out_model
 from bayesbandit.wta.sampler import chains, sampling
+from bayesbandit.wta.sampler.reparameterisation import SamplerData
 from tests.helpers import PANEL
 
 FIT = f"import bayesbandit as bb; fit = bb.fit_wta(bb.example_data('panel'), **{PANEL}, seed=1"
@@ -66,8 +67,8 @@ def test_a_seed_gives_the_same_fit_on_any_number_of_threads(fit):
 def test_thinning_hides_no_divergence_and_keeps_energies_consecutive():
     order = np.arange(12.0)[None]
     stats = {"diverging": order == 4, "energy": order, "n_steps": order}
-    kept = chains.Stretch(order[..., None], stats).thinned(4)
-    assert kept.points.ravel().tolist() == kept.stats["n_steps"].ravel().tolist() == [2, 5, 8, 11]
+    kept = chains.DrawBlock(order[..., None], stats).thinned(4)
+    assert kept.params.ravel().tolist() == kept.stats["n_steps"].ravel().tolist() == [2, 5, 8, 11]
     assert kept.stats["diverging"].tolist() == [[False, True, False, False]]
     assert kept.stats["energy"].tolist() == [[8, 9, 10, 11]]
 
@@ -78,13 +79,13 @@ def test_thinning_hides_no_divergence_and_keeps_energies_consecutive():
 def test_a_first_stretch_is_built_on_only_if_it_was_merely_too_short(
     fit, monkeypatch, trouble, is_kept
 ):
-    run, stretches = chains.run, []
+    run, blocks = chains.run, []
 
     def spoiled(*arguments, **settings):
-        stretches.append(own := run(*arguments, **settings))
-        if len(stretches) == 2:  # the one after the warm-up
+        blocks.append(own := run(*arguments, **settings))
+        if len(blocks) == 2:  # the one after the warm-up
             own.stats["diverging"][:] = trouble == "diverging"
-            own.points[0, :, 0] += trouble == "R-hat"
+            own.params[0, :, 0] += trouble == "R-hat"
         else:
             own.stats["diverging"][:] = False
         return own
@@ -92,61 +93,61 @@ def test_a_first_stretch_is_built_on_only_if_it_was_merely_too_short(
     failed_checks = sampling._failed_checks
 
     def checked(trace):
-        if len(stretches) > 2:
+        if len(blocks) > 2:
             return {}
         return {"bulk ESS": 100} if trouble == "ESS" else failed_checks(trace)
 
     monkeypatch.setattr(chains, "run", spoiled)
     monkeypatch.setattr(sampling, "_failed_checks", checked)
-    trace = sampling.sample(model_data_of(fit.cells, fit.priors), 1, 100, progress=False)
-    assert len(stretches) == 3
-    from_the_first = np.isin(trace["posterior"].baseline, stretches[1].points[..., 0])
+    trace = sampling.sample(lay_out_model(fit.cells, fit.priors), 1, 100, progress=False)
+    assert len(blocks) == 3
+    from_the_first = np.isin(trace["posterior"].baseline, blocks[1].params[..., 0])
     assert from_the_first.mean() == pytest.approx(0.5 * is_kept, abs=0.02)
 
 
 def test_every_stretch_of_a_long_run_has_an_equal_share_of_the_draws(fit, monkeypatch):
-    run, stretches = chains.run, []
+    run, blocks = chains.run, []
 
     def recorded(*arguments, **settings):
-        stretches.append(own := run(*arguments, **settings))
+        blocks.append(own := run(*arguments, **settings))
         own.stats["diverging"][:] = False
         return own
 
     monkeypatch.setattr(chains, "run", recorded)
     monkeypatch.setattr(sampling, "_failed_checks", lambda trace: {"bulk ESS": 100})
-    trace = sampling.sample(model_data_of(fit.cells, fit.priors), 1, 200, progress=False)
+    trace = sampling.sample(lay_out_model(fit.cells, fit.priors), 1, 200, progress=False)
     kept = trace["posterior"].baseline
-    shares = [np.isin(kept, own.points[..., 0]).mean() for own in stretches[1:]]
+    shares = [np.isin(kept, own.params[..., 0]).mean() for own in blocks[1:]]
     assert kept.shape == (4, 200)
     assert shares == pytest.approx([1 / 8] * 8, abs=0.015)
 
 
 def test_a_stretch_is_cut_short_at_its_first_divergence(fit, monkeypatch):
-    data = model_data_of(fit.cells, fit.priors)
-    bearings = chains.warm_up(data, np.random.default_rng(1), False)
+    data = SamplerData.from_model(lay_out_model(fit.cells, fit.priors))
+    state = chains.warm_up(data, np.random.default_rng(1), False)
     monkeypatch.setattr(chains, "_ENOUGH_TO_LEARN_FROM", 1)
 
     def run(draws, until_divergence):
         # With steps this large, about one draw in six passes so low a limit on the energy.
         settings = {"target_accept": 0.6, "max_energy_error": 3.0}
         rng = np.random.default_rng(2)
-        return chains.run(data, bearings, rng, draws, None, until_divergence, **settings)
+        return chains.run(data, state, rng, draws, None, until_divergence, **settings)
 
     whole = run(1000, until_divergence=False)
     first = np.flatnonzero(whole.stats["diverging"].any(axis=0))[0]
-    assert whole.points.shape[1] == 1000 > 2 * first
-    cut = run(1000, until_divergence=True).points
-    np.testing.assert_allclose(cut, whole.points[:, : first + 1], atol=1e-9)
-    np.testing.assert_array_equal(run(100_000, until_divergence=True).points, cut)
+    assert whole.params.shape[1] == 1000 > 2 * first
+    cut = run(1000, until_divergence=True).params
+    np.testing.assert_allclose(cut, whole.params[:, : first + 1], atol=1e-9)
+    np.testing.assert_array_equal(run(100_000, until_divergence=True).params, cut)
 
 
 def test_curves_from_the_prior_alone_have_all_their_draws_after_a_divergence(monkeypatch):
-    run, stretches = chains.run, []
+    run, blocks = chains.run, []
 
     def diverging_once(*arguments, **settings):
-        stretches.append(own := run(*arguments[:5], **settings))  # in full, whatever really happens
-        own.stats["diverging"][:] = len(stretches) == 2  # the one after the warm-up
-        return own.first(200) if len(stretches) == 2 else own
+        blocks.append(own := run(*arguments[:5], **settings))  # in full, whatever really happens
+        own.stats["diverging"][:] = len(blocks) == 2  # the one after the warm-up
+        return own.first(200) if len(blocks) == 2 else own
 
     monkeypatch.setattr(chains, "run", diverging_once)
     smooth = bb.ModelPriors(shape_spread=0.1)
@@ -176,10 +177,10 @@ def test_the_sampler_moves_freely_where_many_people_pin_down_every_sum():
     level = rng.normal(-1.5, 0.5, 40)[rows.who]
     rows["y"] = rng.binomial(rows.n, expit(level + 1.2 * rows.pay / (rows.pay + 8)))
     cells = bb.read_waves(rows, amount="pay", response="y", trials="n", groups=["who"], wave="wave")
-    data = model_data_of(cells, bb.ModelPriors(shape_spread=0))
-    points = chains.run(data, chains.warm_up(data, rng, False), rng, 1000, None).points
+    data = SamplerData.from_model(lay_out_model(cells, bb.ModelPriors(shape_spread=0)))
+    params = chains.run(data, chains.warm_up(data, rng, False), rng, 1000, None).params
     in_sums = ["baseline", "effect", "log_midpoint", "effect by group column who"]
-    sizes = [array_stats.ess(points[..., data.point_names.index(name)]) for name in in_sums]
+    sizes = [array_stats.ess(params[..., data.param_names.index(name)]) for name in in_sums]
     assert min(sizes) > 2000  # of 4,000 draws
 
 
@@ -188,13 +189,17 @@ def test_a_chain_that_crawls_through_the_warm_up_is_replaced(fit, monkeypatch):
 
     def with_a_stray(*arguments, **settings):
         own = run(*arguments, **settings)
-        own.points[2, :, 0], own.stats["step_size"][2] = 9.0, 1e-4
+        own.params[2, :, 0], own.stats["step_size"][2] = 9.0, 1e-4
         return own
 
     monkeypatch.setattr(chains, "run", with_a_stray)
-    bearings = chains.warm_up(model_data_of(fit.cells, fit.priors), np.random.default_rng(1), False)
-    assert len(bearings.last_points) == 4
-    assert bearings.last_points.baseline.max() < 0
+    state = chains.warm_up(
+        SamplerData.from_model(lay_out_model(fit.cells, fit.priors)),
+        np.random.default_rng(1),
+        False,
+    )
+    assert len(state.last_params) == 4
+    assert state.last_params.baseline.max() < 0
 
 
 def test_the_checks_are_arvizs_and_are_saved_with_the_fit(fit, tmp_path, monkeypatch):

@@ -17,14 +17,15 @@ from bayesbandit._util.errors import argument
 from bayesbandit.wta.data.cells import Cells, check_informative, is_follow_up
 from bayesbandit.wta.data.reading import read_waves
 from bayesbandit.wta.data.wave_files import Waves
-from bayesbandit.wta.fitting import DRAWS, posterior_of
-from bayesbandit.wta.model.design import model_data_of
+from bayesbandit.wta.fitting import DRAWS, sample_posterior
+from bayesbandit.wta.model.design import lay_out_model
 from bayesbandit.wta.model.predict import Predictor
 from bayesbandit.wta.model.priors import ModelPriors
 from bayesbandit.wta.posterior.fit import Fit
+from bayesbandit.wta.sampler.reparameterisation import SamplerData
 
 if TYPE_CHECKING:
-    from bayesbandit.wta.sampler.adaptation import Bearings
+    from bayesbandit.wta.sampler.adaptation import AdaptationState
 
 OURS = "hierarchical"
 PEOPLE_FOLDS = 5
@@ -95,16 +96,15 @@ def backtest(
     if folds is not None:
         asked = whole_number(folds, argument("folds"), 2, 500)
         count = min(asked, waves) if waves > 1 else asked
-    from bayesbandit.wta.sampler.chains import (
-        warm_up,  # slow to import, so bad input is refused first
-    )
+    from bayesbandit.wta.sampler import chains  # slow to import, so bad input is refused first
 
     # Folds with the same amounts share a warm-up. It moves no posterior, so it gives nothing away.
-    bearings = warm_up(model_data_of(cells, priors), np.random.default_rng(seed), progress)
+    whole = SamplerData.from_model(lay_out_model(cells, priors))
+    shared_state = chains.warm_up(whole, np.random.default_rng(seed), progress)
     scored = []
     with progress_bar("Backtesting", count, progress) as report:
         for fold, (kept, held) in enumerate(_splits(cells, count, seed)):
-            predictor = _fitted(replace(cells, table=kept), priors, seed, bearings, fold)
+            predictor = _fitted(replace(cells, table=kept), priors, seed, shared_state, fold)
             scores = {OURS: _draw_scores(predictor, held), **_baseline_scores(kept, held)}
             labels = held.filter(
                 ["wave", "group", "prepaid", "earlier", "amount", "trials", "completes"]
@@ -123,10 +123,10 @@ def backtest(
 
 
 def _fitted(
-    known: Cells, priors: ModelPriors, seed: int, bearings: "Bearings", fold: int
+    known: Cells, priors: ModelPriors, seed: int, shared_state: "AdaptationState", fold: int
 ) -> Predictor:
-    trace, model_data = posterior_of(
-        known, priors, seed, DRAWS // _WAVES_PER_DRAW, progress=False, fold_of=bearings
+    trace, model_data = sample_posterior(
+        known, priors, seed, DRAWS // _WAVES_PER_DRAW, progress=False, shared_state=shared_state
     )
     if trace["sample_stats"]["diverging"].any():
         log.warning("Fold %d had divergences; its scores may be a little off.", fold + 1)

@@ -35,9 +35,9 @@ def log_prior(posterior: xr.Dataset, model_data: ModelData) -> xr.Dataset:
         densities[name] = -(df + 1) / 2 * np.log1p(square / df) if name in EFFECTS else -square / 2
     densities["spread"] = -0.5 * (posterior.spread / data.spread_scale) ** 2
     fixed = data.free_term.astype(int) - len(data.spread_scale)
-    block_sd = np.full(len(data.balance), np.inf)
+    block_sd = np.full(len(data.reflection), np.inf)
     block_sd[data.free_block[fixed >= 0]] = data.fixed_sd[fixed[fixed >= 0]]
-    sd = block_sd[data.closing]
+    sd = block_sd[data.block_end]
     unpooled = posterior.coefficient[..., np.isfinite(sd)] / sd[np.isfinite(sd)]
     densities["coefficient"] = -0.5 * (unpooled**2).sum("level")
     return xr.Dataset(densities)

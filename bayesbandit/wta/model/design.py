@@ -1,41 +1,34 @@
 """Lay the terms out as flat arrays, so that one compiled model serves every data set.
 
 Coefficients that sum to zero are made from one fewer "free" values. Each of those is a standard
-normal "raw" value times its term's standard deviation. A "point" is one value for every unknown.
+normal "raw" value times its term's standard deviation, or "spread" if the data estimate it.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from bayesbandit._util.arrays import Floats, Indices
 from bayesbandit.wta.data.cells import Cells, is_follow_up, with_offers_let_pass
 from bayesbandit.wta.model.equations import (
-    ARM,
-    CURVE,
+    CONTEXT,
     CURVE_POINT,
+    EFFECT_PER_BASELINE,
     FOLLOW_UP,
-    LINK,
-    ONE_PART,
-    SETTING,
-    TARGETS,
-    TWO_PARTS,
-    shifts_of,
+    WAVE_AMOUNT,
+    list_shifts,
 )
-from bayesbandit.wta.model.patterns import kind_for, patterns_of, shifts_by
 from bayesbandit.wta.model.priors import ModelPriors
-from bayesbandit.wta.model.terms import Term, Units, coefficient_name, entries, terms_of, units_of
-from bayesbandit.wta.sampler.knots import Knots, knots_of
+from bayesbandit.wta.model.terms import Term, Units, choose_terms
 
 type Draws = Floats  # of all chains together, on the last axis
-type Points = Floats  # the last axis runs over `ModelData.point_names`
+type Params = Floats  # the last axis runs over `ModelData.param_names`
 
-# The part of a level's Fisher information taken to be its own rather than shared with other
-# terms. It is a first guess for the sampler's coordinates, and never shapes the posterior.
-_OWN_INFORMATION = dict.fromkeys(TARGETS, 0.05) | {"baseline": 0.3, "midpoint": 0.0}
+_OFFER_AND_COUNTS = ["amount", "prepaid", "earlier", "trials", "completes"]
 
 
 class Arrays(NamedTuple):
@@ -49,146 +42,178 @@ class Arrays(NamedTuple):
     effect_df: Floats  # one number
     spread_scale: Floats  # per pooled term
     fixed_sd: Floats  # per other term
-    free_term: Indices  # per free value: its place among spreads, then fixed sds
-    free_block: Indices  # and the coefficient that closes its zero-sum block
+    free_term: Indices  # per free value: its index among spreads, then fixed sds
+    free_block: Indices  # and the last coefficient of its zero-sum block
     free_coefficient: Indices
-    closing: Indices  # per coefficient: the one that closes its block
-    balance: Floats  # and how much of the block's sum it gives back
-    shift_sizes: NDArray[np.int32]  # per shift of `shifts_of`: how many patterns it has
-    entry_slot: Indices  # per entry: its place among the shifts, laid end to end
+    block_end: Indices  # per coefficient: the last one of its block
+    reflection: Floats  # and its weight on the sum of the block's free values
+    shift_sizes: NDArray[np.int32]  # per shift of `list_shifts`: how many unique rows it has
+    entry_slot: Indices  # per entry of the design matrix: its row, with the shifts end to end
     entry_coefficient: Indices
     entry_weight: Floats
     paid: Floats  # per curve point, as in `Parts`
     log_amount: Floats
     prepaid: Floats
     log_prepaid: Floats
-    setting: Indices  # per row of `with_offers_let_pass`: its pattern of each kind
+    context: Indices  # per row of `with_offers_let_pass`: its unique row of each kind
     curve_point: Indices
-    arm: Indices
+    wave_amount: Indices
     trials: NDArray[np.int32]  # per cell
     completes: NDArray[np.int32]
-    follow_ups: Indices  # the places of those cells
+    follow_ups: Indices  # the cells that are follow-ups
 
 
 @dataclass(frozen=True)
 class ModelData:
-    """What was asked for, ready for PyMC."""
+    """Cells and priors, laid out for the PyMC model."""
 
     cells: Cells
     priors: ModelPriors
     arrays: Arrays
-    knots: Knots
-    information: Floats  # a guess for each free value, as in `Coordinates`
     scalars: tuple[str, ...]
-    spread_names: list[str]
-    coefficient_names: list[str]
     units: Units
     terms: list[Term]  # the pooled ones first
-    levels: pd.DataFrame  # a row per coefficient: its `term` by place, block, level, and if `free`
+    levels: pd.DataFrame  # a row per coefficient: its `term` by index, and `_zero_sum_layout`
 
     @property
-    def point_names(self) -> list[str]:
-        """What a point of the model holds: the scalars, the log spreads and the raw values."""
+    def spread_names(self) -> list[str]:
+        return [term.name for term in self.terms if term.pooled]
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        return list(self.levels.name)
+
+    @property
+    def param_names(self) -> list[str]:
+        """The flat vector of parameters: the scalars, the log spreads and the raw values."""
         return [*self.scalars, *self.spread_names, *self.levels.name[self.levels.free]]
 
     @property
-    def curve_size(self) -> int:
-        """How many scalars shape the curves of the offer's parts."""
-        return len(CURVE) * len(self.units.scales)
+    def spread_slice(self) -> slice:
+        """Where the log spreads are among the parameters."""
+        return slice(len(self.scalars), len(self.scalars) + len(self.arrays.spread_scale))
 
     @property
-    def curve_places(self) -> slice:
-        """Where those are in a point. They follow the baseline."""
-        return slice(1, 1 + self.curve_size)
+    def raw_slice(self) -> slice:
+        """Where the raw values are among the parameters."""
+        return slice(self.spread_slice.stop, None)
 
-    @property
-    def spread_places(self) -> slice:
-        """And the log spreads."""
-        return slice(len(self.scalars), len(self.scalars) + len(self.spread_names))
-
-    @property
-    def raw_places(self) -> slice:
-        """And the raw values. Times its `prior_sds`, each is a free value."""
-        return slice(self.spread_places.stop, None)
-
-    def scalars_at(self, points: Points) -> dict[str, Floats]:
-        """A view of each scalar at these points, with a last axis of length one."""
-        return {name: points[..., place, None] for place, name in enumerate(self.scalars)}
-
-    def prior_sds(self, points: Points) -> Floats:
-        """The standard deviation of each free value, at these points."""
-        fixed = np.broadcast_to(
-            self.arrays.fixed_sd, (*points.shape[:-1], len(self.arrays.fixed_sd))
-        )
-        by_term = np.concatenate([np.exp(points[..., self.spread_places]), fixed], axis=-1)
+    def prior_sds(self, params: Params) -> Floats:
+        """The prior standard deviation of each free value, given the spreads in `params`."""
+        fixed_sd = self.arrays.fixed_sd
+        fixed = np.broadcast_to(fixed_sd, (*params.shape[:-1], len(fixed_sd)))
+        by_term = np.concatenate([np.exp(params[..., self.spread_slice]), fixed], axis=-1)
         return by_term[..., self.arrays.free_term]
+
+    def without_outcomes(self) -> Self:
+        """The same model with nobody invited, whose posterior is the prior."""
+        nobody = np.zeros_like(self.arrays.trials)
+        arrays = self.arrays._replace(trials=nobody, completes=nobody)
+        return replace(self, arrays=arrays, levels=self.levels.assign(information=0.0))
 
 
 class Parts(NamedTuple):
-    """Rows' offers, as the model takes them."""
+    """The promised and prepaid parts of some rows' offers, as `equations.log_odds` takes them."""
 
     paid: Floats  # 1 where the amount is above zero
     log_amount: Floats  # over the largest one tested; 0 where it is not paid
     prepaid: Floats  # the same two for the prepaid part; empty if there is none
     log_prepaid: Floats
 
+    @classmethod
+    def from_rows(cls, rows: pd.DataFrame, units: Units) -> Self:
+        arrays = [np.zeros(0)] * 4
+        for index, (part, scale) in enumerate(units.scales.items()):
+            amount = rows[part].to_numpy(dtype=float)
+            arrays[2 * index] = (amount > 0).astype(float)
+            arrays[2 * index + 1] = np.log(np.where(amount > 0, amount / scale.top, 1.0))
+        return cls(*arrays)
 
-def parts_of(rows: pd.DataFrame, units: Units) -> Parts:
-    arrays = [np.zeros(0)] * 4
-    for place, (part, scale) in enumerate(units.scales.items()):
-        amount = rows[part].to_numpy(dtype=float)
-        arrays[2 * place] = (amount > 0).astype(float)
-        arrays[2 * place + 1] = np.log(np.where(amount > 0, amount / scale.top, 1.0))
-    return Parts(*arrays)
+
+class UniqueRows(NamedTuple):
+    """One row for each set of rows that agree on some columns."""
+
+    rows: pd.DataFrame
+    inverse: Indices  # for each of the original rows, its index among the unique ones
+
+
+def find_unique_rows(rows: pd.DataFrame) -> dict[str, UniqueRows]:
+    """The unique contexts, curve points and wave-amounts, so that each is worked out only once.
+
+    A panel of 100 groups, 20 waves and 8 amounts has 16,000 cells, but only 800 curve points.
+    """
+    context = rows.drop(columns=_OFFER_AND_COUNTS, errors="ignore")
+    keys = {
+        CONTEXT: context.assign(again=is_follow_up(rows)),
+        CURVE_POINT: rows.filter(["group", "amount", "prepaid"]),
+        WAVE_AMOUNT: rows[["wave", "amount"]],
+    }
+    found = {}
+    for kind, columns in keys.items():
+        inverse = columns.groupby(list(columns), sort=False, dropna=False).ngroup()
+        first = np.unique(inverse, return_index=True)[1]
+        found[kind] = UniqueRows(
+            rows.iloc[first].reset_index(drop=True), inverse.to_numpy(np.uint32)
+        )
+    return found
 
 
 def follow_up_priors(priors: ModelPriors) -> dict[str, tuple[float, float]]:
+    """The prior mean and standard deviation of each scalar that governs follow-ups."""
     normals = [(priors.noticing_mean, priors.noticing_sd), (0.0, priors.second_contact_sd)]
     return dict(zip(FOLLOW_UP, normals, strict=True))
 
 
-def _scalar_priors(priors: ModelPriors, units: Units) -> dict[str, tuple[float, float]]:
-    """Each scalar's prior mean and standard deviation."""
-    normals = [(priors.baseline_mean, priors.baseline_sd)]
-    for scale in units.scales.values():
-        normals += [
-            (priors.effect_mean, priors.effect_sd),
-            (np.log(scale.typical / scale.top), priors.midpoint_sd),
-            (priors.jump_mean, priors.jump_sd),
-            (0.0, priors.steepness_sd),
-        ]
-    if "prepaid" not in units.scales:
-        return dict(zip(ONE_PART, normals, strict=True))
-    return dict(zip(TWO_PARTS, [*normals, (priors.overlap_mean, priors.overlap_sd)], strict=True))
+def _scalar_priors(
+    cells: Cells, priors: ModelPriors, units: Units
+) -> dict[str, tuple[float, float]]:
+    """The prior mean and standard deviation of each scalar that these data call for."""
+    normals = {"baseline": (priors.baseline_mean, priors.baseline_sd)}
+    for prefix, scale in zip(["", "prepaid_"], units.scales.values(), strict=False):
+        normals[f"{prefix}effect"] = (priors.effect_mean, priors.effect_sd)
+        normals[f"{prefix}log_midpoint"] = (np.log(scale.typical / scale.top), priors.midpoint_sd)
+        normals[f"{prefix}jump_logit"] = (priors.jump_mean, priors.jump_sd)
+        normals[f"{prefix}log_steepness"] = (0.0, priors.steepness_sd)
+    if cells.has_two_parts:
+        normals["overlap"] = (priors.overlap_mean, priors.overlap_sd)
+    if cells.has_follow_ups:
+        normals |= follow_up_priors(priors)
+    if priors.link_sd:
+        normals[EFFECT_PER_BASELINE] = (0.0, priors.link_sd)
+    return normals
 
 
-def model_data_of(cells: Cells, priors: ModelPriors) -> ModelData:
-    table, rows, units = cells.table, with_offers_let_pass(cells.table), units_of(cells)
-    scalar_priors = _scalar_priors(priors, units)
-    scalar_priors |= follow_up_priors(priors) if cells.has_follow_ups else {}
-    scalar_priors |= {LINK: (0.0, priors.link_sd)} if priors.link_sd else {}
-    patterns = patterns_of(rows)
-    sizes = {shift: len(patterns[shift[1]].examples) for shift in shifts_of(scalar_priors)}
+def lay_out_model(cells: Cells, priors: ModelPriors) -> ModelData:
+    """Choose the model's terms for these cells, and build its arrays."""
+    table, rows, units = cells.table, with_offers_let_pass(cells.table), Units.from_cells(cells)
+    scalar_priors, unique = _scalar_priors(cells, priors, units), find_unique_rows(rows)
+    sizes = {shift: len(unique[shift[1]].rows) for shift in list_shifts(scalar_priors)}
     first_slot = dict(zip(sizes, np.cumsum([0, *sizes.values()]), strict=False))
-    terms = sorted(terms_of(cells, priors), key=lambda term: not term.pooled)
+    terms = sorted(choose_terms(cells, priors), key=lambda term: not term.pooled)
     rate = (table.completes.sum() + 1) / (table.trials.sum() + 2)
     precision = np.pad(table.trials.to_numpy() * rate * (1 - rate), (0, len(rows) - len(table)))
-    levels, found, start = [], [], 0
-    for place, term in enumerate(terms):
-        examples, of_row = patterns[kind_for(term)]
-        own, touched = _lay_out(term, examples, units, np.bincount(of_row, precision))
-        levels.append(own.assign(term=place, closing=own.closing + start))
-        found += [
-            touched.assign(
-                slot=touched.row + first_slot[shift], coefficient=touched.coefficient + start
-            )
-            for shift in shifts_by(term)
+
+    term_levels, term_entries, start = [], [], 0
+    for index, term in enumerate(terms):
+        unique_rows, inverse = unique[term.row_kind]
+        levels, entries = term.design(unique_rows, units)
+        information = np.bincount(inverse, precision)[entries.row] * entries.weight**2
+        levels["information"] = information.groupby(entries.coefficient).sum()
+        levels = _zero_sum_layout(levels, is_slope=term.across in units.standard)
+        term_levels.append(levels.assign(term=index, block_end=levels.block_end + start))
+        entries["coefficient"] += start
+        term_entries += [
+            entries.assign(slot=entries.row + first_slot[shift])
+            for shift in term.shifts
             if shift in sizes
         ]
-        start += len(own)
-    every, entry = pd.concat(levels, ignore_index=True), pd.concat(found)
-    entry = entry[(every.members > 1).to_numpy()[entry.coefficient] | (entry.level == "slope")]
-    free = every[every.free]
+        start += len(levels)
+    levels, entries = pd.concat(term_levels, ignore_index=True), pd.concat(term_entries)
+    # A lone level sums to zero by itself, so it adds nothing.
+    entries = entries[
+        (levels.members > 1).to_numpy()[entries.coefficient] | (entries.level == "slope")
+    ]
+    free = levels[levels.free]
     arrays = Arrays(
         prior_mean=np.array([mean for mean, _ in scalar_priors.values()]),
         prior_sd=np.array([sd for _, sd in scalar_priors.values()]),
@@ -196,61 +221,47 @@ def model_data_of(cells: Cells, priors: ModelPriors) -> ModelData:
         spread_scale=np.array([term.scale for term in terms if term.pooled]),
         fixed_sd=np.array([term.scale for term in terms if not term.pooled]),
         free_term=free.term.to_numpy(np.uint32),
-        free_block=free.closing.to_numpy(np.uint32),
+        free_block=free.block_end.to_numpy(np.uint32),
         free_coefficient=free.index.to_numpy(np.uint32),
-        closing=every.closing.to_numpy(np.uint32),
-        balance=every.balance.to_numpy(float),
+        block_end=levels.block_end.to_numpy(np.uint32),
+        reflection=levels.reflection.to_numpy(float),
         shift_sizes=np.array(list(sizes.values()), np.int32),
-        entry_slot=entry.slot.to_numpy(np.uint32),
-        entry_coefficient=entry.coefficient.to_numpy(np.uint32),
-        entry_weight=entry.weight.to_numpy(float),
-        **parts_of(patterns[CURVE_POINT].examples, units)._asdict(),
-        setting=patterns[SETTING].of_row,
-        curve_point=patterns[CURVE_POINT].of_row,
-        arm=patterns[ARM].of_row,
+        entry_slot=entries.slot.to_numpy(np.uint32),
+        entry_coefficient=entries.coefficient.to_numpy(np.uint32),
+        entry_weight=entries.weight.to_numpy(float),
+        **Parts.from_rows(unique[CURVE_POINT].rows, units)._asdict(),
+        context=unique[CONTEXT].inverse,
+        curve_point=unique[CURVE_POINT].inverse,
+        wave_amount=unique[WAVE_AMOUNT].inverse,
         trials=table.trials.to_numpy(np.int32),
         completes=table.completes.to_numpy(np.int32),
         follow_ups=np.flatnonzero(is_follow_up(table)).astype(np.uint32),
     )
-    spread_names = [term.name for term in terms if term.pooled]
-    return ModelData(
-        cells,
-        priors,
-        arrays,
-        knots_of(terms, every, units),
-        free.information.to_numpy(float),
-        tuple(scalar_priors),
-        spread_names,
-        every.name.tolist(),
-        units,
-        terms,
-        every,
-    )
+    return ModelData(cells, priors, arrays, tuple(scalar_priors), units, terms, levels)
 
 
-def _lay_out(
-    term: Term, table: pd.DataFrame, units: Units, precision: Floats
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A term's coefficients, and its entries numbered by them.
+def _zero_sum_layout(levels: pd.DataFrame, is_slope: bool) -> pd.DataFrame:
+    """Add to one term's levels the columns that make each block sum to zero.
 
-    A block of n coefficients that sum to zero has n − 1 free values. A Householder reflection
-    maps one to the other: each coefficient is its free value (none for the last) plus `balance`
-    times the sum of the block's free values.
+    A block of n `members` has n − 1 `free` values. A Householder reflection maps those to its
+    coefficients: each is its free value (none for the `block_end`) plus `reflection` times the sum
+    of the block's free values. A slope is not constrained.
     """
-    touched = entries(term, table, units)
-    touched = touched.assign(information=precision[touched.row] * touched.weight**2)
-    by_level = touched.groupby(["block", "level"])
-    own = by_level.information.sum().reset_index()
-    block = own.assign(place=own.index).groupby("block")
-    members, closing = block.place.transform("size"), block.place.transform("last")
-    is_last, is_slope = own.index == closing, term.across in units.standard
-    root = np.sqrt(members)
-    own = own.assign(
-        name=[coefficient_name(term, *key) for key in zip(own.block, own.level, strict=True)],
+    by_block = levels.index.to_series().groupby(levels.block)
+    members, block_end = by_block.transform("size"), by_block.transform("last")
+    is_last, root = levels.index == block_end, np.sqrt(members)
+    return levels.assign(
         members=members,
-        closing=closing,
+        block_end=block_end,
         free=~is_last | is_slope,
-        balance=0.0 if is_slope else np.where(is_last, -1 / root, -1 / (members + root)),
-        information=own.information * _OWN_INFORMATION[term.target],
+        reflection=0.0 if is_slope else np.where(is_last, -1 / root, -1 / (members + root)),
     )
-    return own, touched.assign(coefficient=by_level.ngroup())
+
+
+def expand_zero_sum(free: Floats, levels: pd.DataFrame) -> Floats:
+    """Map (row, free value) to (row, coefficient), for whole blocks of `ModelData.levels`."""
+    block, is_free = pd.factorize(levels.block_end)[0], levels.free.to_numpy(bool)
+    in_block = sparse.eye_array(len(levels), format="csr")[block[is_free]]
+    coefficients = levels.reflection.to_numpy(float) * (free @ in_block)[:, block]
+    coefficients[:, is_free] += free
+    return np.asarray(coefficients)

@@ -1,17 +1,22 @@
-"""The model's terms: what may move the baseline, the effect or the midpoint, and by how much.
-
-Fitting and prediction both ask a term which of its levels a row touches, so they cannot drift
-apart.
-"""
+"""The model's terms: what may move the baseline, the effect or the midpoint, and by how much."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import starmap
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesbandit._util.arrays import Floats
 from bayesbandit.wta.data.cells import Cells, covariate, factor, is_follow_up
+from bayesbandit.wta.model.equations import (
+    CONTEXT,
+    CURVE_POINT,
+    EFFECT_PER_BASELINE,
+    TARGETS,
+    WAVE_AMOUNT,
+    Shift,
+)
 from bayesbandit.wta.model.priors import ModelPriors
 
 MAX_KNOTS = 12
@@ -35,27 +40,59 @@ class Term:
     within: str | None = None
 
     @property
-    def sets_group_level(self) -> bool:
-        """Whether it is part of a group's own baseline."""
-        return self.target == "baseline" and self.across.startswith("group") and not self.within
+    def keys(self) -> list[str]:
+        """The columns that its levels depend on: any `within`, and `across`."""
+        return [key for key in (self.within, self.across) if key]
 
     @property
     def is_by_amount(self) -> bool:
-        """Whether it has a level for each knot, and no others."""
+        """Whether its levels are the knots: the amounts where response may leave the curve."""
         return self.across in KNOTS
 
     @property
     def name(self) -> str:
         return f"{self.target} by {self.label}"
 
+    @property
+    def row_kind(self) -> str:
+        """The kind of unique row on which it is constant: context, curve point or wave-amount."""
+        if KNOTS.keys() & self.keys:
+            return WAVE_AMOUNT if "wave" in self.keys else CURVE_POINT
+        return CURVE_POINT if self.target == "midpoint" else CONTEXT
 
-# This bends the shape that each group's effect is scaled to, as a threshold does.
+    @property
+    def shifts(self) -> list[Shift]:
+        """The shifts that its coefficients are added to."""
+        shift = (TARGETS[self.target], self.row_kind)
+        is_group_baseline = (
+            self.target == "baseline" and self.across.startswith("group") and not self.within
+        )
+        return [shift, (EFFECT_PER_BASELINE, CONTEXT)] if is_group_baseline else [shift]
+
+    def coefficient_name(self, block: str, level: str) -> str:
+        labels = [label.replace("|", "||") for label in (block, level) if label]  # no two alike
+        return f"{self.name} [{' | '.join(labels)}]"
+
+    def design(self, rows: pd.DataFrame, units: "Units") -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The term's sparse design matrix at some rows, for fitting and prediction alike.
+
+        First come its columns, each a `block`, `level` and `name`. Then come its entries, each
+        a `row`, a `weight` and the index of a column as `coefficient`.
+        """
+        entries = _touched_levels(self, rows, units)
+        by_level = entries.groupby(["block", "level"])
+        keys = by_level.size().index
+        levels = keys.to_frame(index=False).assign(name=list(starmap(self.coefficient_name, keys)))
+        return levels, entries.assign(coefficient=by_level.ngroup())
+
+
+# Moves each amount along the curve, which lets response step up sharply as at a threshold.
 THRESHOLD = Term("midpoint", "amount", scale=0, pooled=True, across="knot")
 
 
-def terms_of(cells: Cells, priors: ModelPriors) -> list[Term]:
+def choose_terms(cells: Cells, priors: ModelPriors) -> list[Term]:
     """List the terms that these data call for."""
-    terms = []
+    terms, has_groups = [], len(cells.levels("group")) > 1
     for name in cells.factors:
         column, label = factor(name), f"group column {name}"
         terms += [
@@ -73,7 +110,7 @@ def terms_of(cells: Cells, priors: ModelPriors) -> list[Term]:
         terms.append(Term(target, "wave", scale, True, "wave"))
         if len(cells.factors) > 1:
             terms.append(Term(target, "group", priors.interaction_spread, True, "group"))
-        if len(cells.levels("group")) > 1:
+        if has_groups:
             scale = priors.interaction_spread
             terms.append(Term(target, "group and wave", scale, True, "wave", "group"))
     terms += [
@@ -82,7 +119,7 @@ def terms_of(cells: Cells, priors: ModelPriors) -> list[Term]:
     ]
     if priors.shape_spread:
         terms.append(replace(THRESHOLD, scale=priors.shape_spread))
-    if len(cells.levels("group")) > 1:
+    if has_groups:
         terms.append(Term("baseline", "amount and group", priors.arm_spread, True, "group", "knot"))
     for name in cells.covariates:
         column, label = covariate(name), f"covariate {name}"
@@ -119,6 +156,12 @@ class Scale:
     typical: float
     knots: Floats  # where the response may leave the smooth curve
 
+    @classmethod
+    def from_amounts(cls, amounts: pd.Series) -> Self:
+        paid = np.unique(amounts[amounts > 0]) if amounts.any() else np.ones(1)
+        chosen = np.unique(np.linspace(0, len(paid) - 1, MAX_KNOTS).round().astype(int))
+        return cls(float(paid[-1]), float(np.median(paid)), paid[chosen])
+
 
 @dataclass(frozen=True)
 class Units:
@@ -127,35 +170,27 @@ class Units:
     scales: dict[str, Scale]  # of "amount", and of "prepaid" if the data have it
     standard: dict[str, tuple[float, float]]  # each numeric covariate's mean and sd
 
-
-def _scale_of(amounts: pd.Series) -> Scale:
-    paid = np.unique(amounts[amounts > 0]) if amounts.any() else np.ones(1)
-    places = np.unique(np.linspace(0, len(paid) - 1, MAX_KNOTS).round().astype(int))
-    return Scale(float(paid[-1]), float(np.median(paid)), paid[places])
-
-
-def units_of(cells: Cells) -> Units:
-    table = cells.table
-    standard = {}
-    for column in filter(cells.is_numeric, map(covariate, cells.covariates)):
-        mean = np.average(table[column], weights=table.trials)
-        sd = np.average((table[column] - mean) ** 2, weights=table.trials) ** 0.5
-        standard[column] = (float(mean), float(sd) if table[column].nunique() > 1 else 1.0)
-    return Units(
-        {part: _scale_of(table[part]) for part in KNOTS.values() if part in table}, standard
-    )
+    @classmethod
+    def from_cells(cls, cells: Cells) -> Self:
+        table, standard = cells.table, {}
+        for column in filter(cells.is_numeric, map(covariate, cells.covariates)):
+            mean = np.average(table[column], weights=table.trials)
+            sd = np.average((table[column] - mean) ** 2, weights=table.trials) ** 0.5
+            standard[column] = (float(mean), float(sd) if table[column].nunique() > 1 else 1.0)
+        scales = {part: Scale.from_amounts(table[part]) for part in KNOTS.values() if part in table}
+        return cls(scales, standard)
 
 
-def entries(term: Term, rows: pd.DataFrame, units: Units) -> pd.DataFrame:
+def _touched_levels(term: Term, rows: pd.DataFrame, units: Units) -> pd.DataFrame:
     """Which levels of a term each row touches: row, block, level and weight."""
     row, weight = np.arange(len(rows)), np.ones(len(rows))
     labels: dict[str | None, Any] = {None: ""}
-    for knot in KNOTS.keys() & {term.across, term.within}:
+    for knot in KNOTS.keys() & term.keys:
         # An amount between two knots takes a share of each; zero has a knot to itself.
         amount, knots = rows[KNOTS[knot]].to_numpy(), units.scales[KNOTS[knot]].knots
         logs = np.log(np.maximum(amount, knots[0]))
-        place = np.interp(logs, np.log(knots), np.arange(1.0, len(knots) + 1))
-        lower, share = np.divmod(np.where(amount > 0, place.round(9), 0), 1)
+        position = np.interp(logs, np.log(knots), np.arange(1.0, len(knots) + 1))
+        lower, share = np.divmod(np.where(amount > 0, position.round(9), 0), 1)
         row, weight = np.tile(row, 2), np.concatenate([1 - share, share])
         labels[knot] = np.concatenate([lower, lower + 1]).astype(int).astype(str)
     if term.across in units.standard:
@@ -170,8 +205,3 @@ def entries(term: Term, rows: pd.DataFrame, units: Units) -> pd.DataFrame:
         block = np.where(is_follow_up(rows), block + ", follow-ups", block)
     found = pd.DataFrame({"row": row, "block": block, "level": level, "weight": weight})
     return found[(found.level != "") & ((found.weight != 0) | (term.across in units.standard))]
-
-
-def coefficient_name(term: Term, block: str, level: str) -> str:
-    labels = [label.replace("|", "||") for label in (block, level) if label]  # so no two are alike
-    return f"{term.name} [{' | '.join(labels)}]"

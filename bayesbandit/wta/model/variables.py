@@ -1,4 +1,4 @@
-"""Give each term of the posterior a variable of its own, with real dimensions.
+"""Give each term of the posterior a separate variable, with named dimensions.
 
 The sampler works on one flat `coefficient` and one flat `spread`. Users get `baseline_by_age` with
 the dimension `age`, and its standard deviation `sd_baseline_by_age`.
@@ -11,84 +11,59 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import sparse
 
 from bayesbandit._util.arrays import Ints
 from bayesbandit.tables.parse.values import natural_order
-from bayesbandit.wta.model.design import Draws, ModelData, Points
+from bayesbandit.wta.model.design import Draws, ModelData, Params, expand_zero_sum
 from bayesbandit.wta.model.terms import KNOTS, Term, Units
 
-_OWN_DIMENSIONS = {
-    "chain",
-    "draw",
-    "cell",
-    "wave",
-    "group",
-    "batch",
-    "timing",
-    "cluster",
-    *KNOTS.values(),
-}
+SAMPLE_DIMS = ("chain", "draw")
+_RESERVED = {*SAMPLE_DIMS, "cell", "wave", "group", "batch", "timing", "cluster", *KNOTS.values()}
 
 
 class _Variable(NamedTuple):
     name: str
     term: Term
-    places: Ints  # of its coefficients in the flat one, in the variable's own shape
+    indices: Ints  # into the flat `coefficient`, in this variable's shape
     coords: dict[str, Any]
 
 
-def flat_posterior(points: Points, model_data: ModelData) -> xr.Dataset:
-    """The model's variables, from its points as (chain, draw, place)."""
-    data, spreads = model_data.arrays, model_data.spread_places
-    spread = np.exp(points[..., spreads])
-    coefficient = np.zeros((*points.shape[:2], len(data.balance)))
-    places = np.arange(len(data.free_block))
-    in_block = sparse.csr_array(
-        (np.ones(len(places)), (places, data.free_block)), (len(places), len(data.balance))
-    )
-    for chain, values in enumerate(coefficient):
-        free = points[chain, :, model_data.raw_places] * model_data.prior_sds(points[chain])
-        values += data.balance * (free @ in_block)[:, data.closing]
-        values[:, data.free_coefficient] += free
-    sample_dims = ("chain", "draw")
-    return xr.Dataset(
-        {
-            **{
-                name: (sample_dims, points[..., at].copy())
-                for at, name in enumerate(model_data.scalars)
-            },
-            "spread": ((*sample_dims, "term"), spread),
-            "coefficient": ((*sample_dims, "level"), coefficient),
-        },
-        coords={
-            "chain": np.arange(points.shape[0]),
-            "draw": np.arange(points.shape[1]),
-            "term": model_data.spread_names,
-            "level": model_data.coefficient_names,
-        },
-    )
+def flat_posterior(params: Params, model_data: ModelData) -> xr.Dataset:
+    """The PyMC model's variables, from parameters as (chain, draw, parameter)."""
+    coefficient = np.empty((*params.shape[:2], len(model_data.levels)))
+    for chain, draws in enumerate(params):  # one at a time, to spare the memory
+        free = draws[:, model_data.raw_slice] * model_data.prior_sds(draws)
+        coefficient[chain] = expand_zero_sum(free, model_data.levels)
+    variables: dict[str, Any] = {
+        name: (SAMPLE_DIMS, params[..., index].copy())
+        for index, name in enumerate(model_data.scalars)
+    }
+    variables["spread"] = ((*SAMPLE_DIMS, "term"), np.exp(params[..., model_data.spread_slice]))
+    variables["coefficient"] = ((*SAMPLE_DIMS, "level"), coefficient)
+    coords = dict(zip(SAMPLE_DIMS, map(np.arange, params.shape), strict=False))
+    names = {"term": model_data.spread_names, "level": model_data.coefficient_names}
+    return xr.Dataset(variables, coords | names)
 
 
-def named(flat: xr.Dataset, model_data: ModelData) -> xr.Dataset:
+def name_terms(flat: xr.Dataset, model_data: ModelData) -> xr.Dataset:
     """The posterior as users see it. A term with one level only is always 0, and is left out."""
     posterior = flat[list(model_data.scalars)].copy()
-    for name, term, places, coords in _variables(model_data):
-        if places.size:
-            draws = flat.coefficient.values[..., places]
+    for name, term, indices, coords in _variables(model_data):
+        if indices.size:
+            draws = flat.coefficient.values[..., indices]
             posterior[name] = xr.DataArray(draws, dims=["chain", "draw", *coords], coords=coords)
         if term.pooled:
             posterior[f"sd_{name}"] = flat.spread.sel(term=term.name, drop=True)
     return posterior
 
 
-def flattened(posterior: xr.Dataset, model_data: ModelData) -> tuple[dict[str, Draws], Draws]:
+def flatten_terms(posterior: xr.Dataset, model_data: ModelData) -> tuple[dict[str, Draws], Draws]:
     """The draws of each spread by its name, and of the coefficients as (coefficient, draw)."""
     size = posterior.baseline.size
     spreads, coefficients = {}, np.zeros((len(model_data.coefficient_names), size))
-    for name, term, places, _ in _variables(model_data):
-        if places.size:
-            coefficients[places.ravel()] = posterior[name].values.reshape(size, -1).T
+    for name, term, indices, _ in _variables(model_data):
+        if indices.size:
+            coefficients[indices.ravel()] = posterior[name].values.reshape(size, -1).T
         if term.pooled:
             spreads[term.name] = posterior[f"sd_{name}"].values.ravel()
     return spreads, coefficients
@@ -96,32 +71,29 @@ def flattened(posterior: xr.Dataset, model_data: ModelData) -> tuple[dict[str, D
 
 def _variables(model_data: ModelData) -> Iterator[_Variable]:
     units = model_data.units
-    taken = {*model_data.scalars, *_OWN_DIMENSIONS}
-    keys = dict.fromkeys(
-        key for term in model_data.terms for key in (term.within, term.across) if key
-    )
+    taken = {*model_data.scalars, *_RESERVED}
+    keys = dict.fromkeys(key for term in model_data.terms for key in term.keys)
     # Users' columns could be called anything, so each gets a name that NetCDF takes, once.
     dimension = {
         key: _unused(key.partition(": ")[2], taken) if ": " in key else KNOTS.get(key, key)
         for key in keys
     }
     by_term, dimensions = dict(list(model_data.levels.groupby("term"))), dict[str, Any]()
-    for place, term in enumerate(model_data.terms):
-        own = [key for key in (term.within, term.across) if key]
-        name = _unused(f"{term.target} by {' and '.join(dimension[key] for key in own)}", taken)
-        levels = by_term.get(place, model_data.levels.iloc[:0])
+    for index, term in enumerate(model_data.terms):
+        name = _unused(
+            f"{term.target} by {' and '.join(dimension[key] for key in term.keys)}", taken
+        )
+        levels = by_term.get(index, model_data.levels.iloc[:0])
         if not levels.free.any():
             yield _Variable(name, term, np.zeros(0, np.int64), {})
         elif term.across in units.standard:
             yield _Variable(name, term, levels.index.to_numpy()[0], {})  # a slope
         else:
-            columns = zip(own, ["block", "level"][-len(own) :], strict=True)
-            labels = {
-                dimension[key]: _labels(key, levels[column], units) for key, column in columns
-            }
-            yield _Variable(
-                name, term, *_laid_out(pd.DataFrame(labels, levels.index), name, dimensions)
-            )
+            labels = pd.DataFrame(index=levels.index)
+            if term.within:
+                labels[dimension[term.within]] = _labels(term.within, levels.block, units)
+            labels[dimension[term.across]] = _labels(term.across, levels.level, units)
+            yield _Variable(name, term, *_laid_out(labels, name, dimensions))
 
 
 def _unused(text: str, taken: set[str]) -> str:
@@ -147,14 +119,14 @@ def _laid_out(
     if it has the very same labels: batches, for one, may be known for some of the waves only.
     """
     coords = {
-        key: sorted(set(own), key=natural_order if own.dtype != float else None)
-        for key, own in labels.items()
+        key: sorted(set(values), key=natural_order if values.dtype != float else None)
+        for key, values in labels.items()
     }
-    clash = any(dimensions.get(key, own) != own for key, own in coords.items())
-    if clash or np.prod([len(own) for own in coords.values()]) > len(labels):
+    clash = any(dimensions.get(key, values) != values for key, values in coords.items())
+    if clash or np.prod([len(values) for values in coords.values()]) > len(labels):
         joined = labels.astype(str).agg(", ".join, axis=1)
         return labels.index.to_numpy(), {f"{name}_level": joined.tolist()}
     dimensions.update(coords)
     wanted = pd.MultiIndex.from_product(coords.values())
-    places = labels.index.to_numpy()[pd.MultiIndex.from_frame(labels).get_indexer(wanted)]
-    return places.reshape([len(own) for own in coords.values()]), coords
+    indices = labels.index.to_numpy()[pd.MultiIndex.from_frame(labels).get_indexer(wanted)]
+    return indices.reshape([len(values) for values in coords.values()]), coords

@@ -18,7 +18,7 @@ from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.names import position
 from bayesbandit.study.groups import label
 from bayesbandit.wta.checks.diagnostics import MAX_PARETO_K, cell_checks, known_arviz_warnings
-from bayesbandit.wta.model.equations import ONE_PART
+from bayesbandit.wta.model.equations import CURVE
 from bayesbandit.wta.posterior.covariate_effects import Effect, at_value, effect_table, effects_of
 from bayesbandit.wta.posterior.findings import condition
 from bayesbandit.wta.posterior.questions import Settings, groups_asked_for
@@ -242,7 +242,7 @@ def _by_arviz(fit: "Fit", kind: str) -> Figure:
             )
             plot = az.plot_ppc_interval(counts, ci_probs=(0.5, 0.9), **options)
         elif kind == "rank":
-            plot = az.plot_rank(fit.trace, var_names=list(ONE_PART[:3]), **options)
+            plot = az.plot_rank(fit.trace, var_names=["baseline", *CURVE[:2]], **options)
         else:
             plot = az.plot_energy(fit.trace, **options)
     figure: Figure = plot.viz["figure"].item()

@@ -22,9 +22,9 @@ from bayesbandit.tables.table import ReadOptions
 from bayesbandit.wta.checks.diagnostics import Diagnostics, model_checks, sampler_checks
 from bayesbandit.wta.checks.sensitivity import power_scaling, sensitivity_check
 from bayesbandit.wta.data.cells import FIRST_OFFER
-from bayesbandit.wta.model.design import ModelData, model_data_of
+from bayesbandit.wta.model.design import ModelData, lay_out_model
 from bayesbandit.wta.model.predict import Predictor
-from bayesbandit.wta.model.variables import named
+from bayesbandit.wta.model.variables import name_terms
 from bayesbandit.wta.posterior import storage, summaries, warm_start
 from bayesbandit.wta.posterior.covariate_effects import effect_table, effects_of
 from bayesbandit.wta.posterior.findings import conclusions_of, findings_of
@@ -53,7 +53,7 @@ class Fit:
         self.trace = trace
         self.cells, self.priors, self.seed = storage.described(trace)
         if "coefficient" in (posterior := trace["posterior"].to_dataset()):  # as format 1 has it
-            trace["posterior"] = named(posterior, self._model_data)
+            trace["posterior"] = name_terms(posterior, self._model_data)
 
     @property
     def groups(self) -> list[str]:
@@ -445,7 +445,7 @@ class Fit:
 
     @cached_property
     def _model_data(self) -> ModelData:
-        return model_data_of(self.cells, self.priors)
+        return lay_out_model(self.cells, self.priors)
 
     @cached_property
     def overview(self) -> Overview:
@@ -486,7 +486,9 @@ class Fit:
         names = None if groups is None else names_of(groups)
         new = new_groups if isinstance(new_groups, list | tuple) else names_of(new_groups)
         asked_for = groups_asked_for(self.cells, names, new)
-        return self.predictor.curves(asked_for, menu, at or {}, new_wave, passed)
+        return self.predictor.curves(
+            asked_for, menu, fixed_columns(self.cells, at or {}), new_wave, passed
+        )
 
     def _rates_for(self, forecast: bool, options: dict[str, Any]) -> Any:
         # A new group was in no past wave, so it can only be forecast.

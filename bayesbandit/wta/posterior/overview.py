@@ -47,7 +47,9 @@ class Overview:
         new = [amount for amount in amounts if amount not in known]
         for start in range(0, len(new), _AMOUNTS_AT_ONCE):
             some = new[start : start + _AMOUNTS_AT_ONCE]
-            rates = self._predictor.curves(list(cells.groups.values()), some, at, new_wave)
+            rates = self._predictor.curves(
+                list(cells.groups.values()), some, fixed_columns(cells, at), new_wave
+            )
             together = rates.dot(shares_invited(cells)).rename("rate")
             means = rates.mean(["chain", "draw"], skipna=False)
             for amount in some:

@@ -20,7 +20,7 @@ from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.offers import PAYMENTS
 from bayesbandit.study.study import Study, as_study
 from bayesbandit.tables.table import ReadOptions
-from bayesbandit.wta.model.equations import both_parts, follow_up_log_odds
+from bayesbandit.wta.model.equations import combine_lifts, follow_up_log_odds
 from bayesbandit.wta.model.priors import ModelPriors
 from bayesbandit.wta.published import evidence as known
 from bayesbandit.wta.published.guesses import Guess, baselines, guess_text, normal_between
@@ -179,7 +179,7 @@ def _rates(study: Study, baseline: Any, lift: Any, rng: np.random.Generator) -> 
         start = baseline + sum(conditions[each] for each in sorted(own & set(varying)))
         gift = lift("prepaid", offer.prepaid)
         now, before = (
-            start + both_parts(np, lift("promised", promise), gift, overlap)
+            start + combine_lifts(np, lift("promised", promise), gift, overlap)
             for promise in (offer.promised, offer.let_pass or Decimal(0))
         )
         if offer.let_pass is not None:

@@ -26,17 +26,17 @@ from bayesbandit._util.arrays import Floats
 from bayesbandit._util.display import log
 from bayesbandit._util.jit import digest
 from bayesbandit._util.jit_cache import disk_cache
-from bayesbandit.wta.model.design import ModelData, Points
-from bayesbandit.wta.sampler.reparameterisation import Coordinates
+from bayesbandit.wta.model.design import Params
+from bayesbandit.wta.sampler.reparameterisation import Reparameterisation, SamplerData
 
 MODEL_FILES = (
     *(f"wta/model/{name}.py" for name in ("model", "equations", "design")),
-    *(f"wta/sampler/{name}.py" for name in ("knots", "reparameterisation", "binomial", "density")),
+    *(f"wta/sampler/{name}.py" for name in ("reparameterisation", "binomial", "density")),
 )
 _DOUBLES = numba.types.CPointer(numba.float64)
 _ADDRESSES = numba.types.CPointer(numba.int64)
-# What is at hand, should the graph have to be built.
-_requested: list[tuple[ModelData, Coordinates]] = []
+# The latest model asked for. numba passes no Python objects to `_evaluate_compiled`.
+_requested: list[tuple[SamplerData, Reparameterisation]] = []
 
 
 def _unpacker(examples: list[NDArray[Any]]) -> Any:
@@ -45,15 +45,15 @@ def _unpacker(examples: list[NDArray[Any]]) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         arrays = []
-        for place, kind in enumerate(kinds):
+        for index, kind in enumerate(kinds):
             address, length = (
-                builder.load(cgutils.gep(builder, arguments[0], 2 * place + k)) for k in (0, 1)
+                builder.load(cgutils.gep(builder, arguments[0], 2 * index + k)) for k in (0, 1)
             )
             array = context.make_array(kind)(context, builder)
             size = context.get_constant(numba.intp, kind.dtype.bitwidth // 8)
-            data = builder.inttoptr(address, array.data.type)
+            pointer = builder.inttoptr(address, array.data.type)
             layout = {"shape": [length], "strides": [size], "itemsize": size}
-            context.populate_array(array, data=data, meminfo=None, **layout)
+            context.populate_array(array, data=pointer, meminfo=None, **layout)
             arrays.append(array._getvalue())
         return context.make_tuple(builder, kinds, arrays)
 
@@ -67,23 +67,23 @@ def _make_room_for_pytensor() -> None:
     if not os.access(usual if usual.exists() else home, os.W_OK):
         spare = Path(tempfile.mkdtemp(prefix="bayesbandit"))
         atexit.register(shutil.rmtree, spare, ignore_errors=True)
-        own_flags = os.environ.get("PYTENSOR_FLAGS", "")  # they come last, and so they win
-        os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={spare.as_posix()},{own_flags}"
+        user_flags = os.environ.get("PYTENSOR_FLAGS", "")  # they come last, and so they win
+        os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={spare.as_posix()},{user_flags}"
 
 
-def _evaluate(point: Any, table: Any, variant: int) -> Any:
+def _evaluate(position: Any, table: Any, variant: int) -> Any:
     raise NotImplementedError("exists only in compiled code")
 
 
-def _evaluate_compiled(point, table, variant):  # type: ignore[no-untyped-def]
+def _evaluate_compiled(position, table, variant):  # type: ignore[no-untyped-def]
     _make_room_for_pytensor()
     from bayesbandit.wta.sampler.density import log_density_function
 
     log.info("Compiling the model. This happens once per installation.")
-    model_data, coordinates = _requested[0]
-    function = log_density_function(model_data, coordinates)
-    unpack = _unpacker([*model_data.arrays, *model_data.knots, *coordinates])
-    return lambda point, table, variant: function(point, *unpack(table))
+    data, transform = _requested[0]
+    function = log_density_function(data, transform)
+    unpack = _unpacker([*data.arrays, *data.knots, *transform])
+    return lambda position, table, variant: function(position, *unpack(table))
 
 
 # numba then asks for a body once for each value of `variant`, not once for all integers.
@@ -91,20 +91,20 @@ overload(_evaluate, prefer_literal=True)(_evaluate_compiled)
 
 
 def _log_density_for(variant: int) -> Any:
-    def log_density(size: int, point: Any, gradient: Any, density: Any, table: Any) -> int:
-        value, slope = _evaluate(numba.carray(point, size), table, variant)
+    def log_density(size: int, position: Any, gradient: Any, density: Any, table: Any) -> int:
+        value, slope = _evaluate(numba.carray(position, size), table, variant)
         density[0] = total = value.item()
-        for place in range(size):
-            gradient[place] = slope[place]
-            total += slope[place]
+        for index in range(size):
+            gradient[index] = slope[index]
+            total += slope[index]
         return 0 if np.isfinite(total) else 4  # nutpie counts a positive code as a divergence
 
     return log_density
 
 
-def _keep_point(size: int, kept: int, point: Any, out: Any, table: Any) -> int:
-    for place in range(size):
-        out[place] = point[place]
+def _keep_position(size: int, kept: int, position: Any, out: Any, table: Any) -> int:
+    for index in range(size):
+        out[index] = position[index]
     return 0
 
 
@@ -115,7 +115,9 @@ def _callbacks(scalars: tuple[str, ...]) -> tuple[Any, Any]:
     key = hashlib.sha256(" ".join(made_from).encode()).hexdigest()[:12]
     density = [numba.int64, _DOUBLES, _DOUBLES, _DOUBLES, _ADDRESSES]
     keep = [numba.int64, numba.int64, _DOUBLES, _DOUBLES, _ADDRESSES]
-    return _callback(_log_density_for(len(scalars)), density, key), _callback(_keep_point, keep, "")
+    return _callback(_log_density_for(len(scalars)), density, key), _callback(
+        _keep_position, keep, ""
+    )
 
 
 def _callback(function: Any, arguments: list[Any], key: str) -> Any:
@@ -125,13 +127,13 @@ def _callback(function: Any, arguments: list[Any], key: str) -> Any:
     return callback
 
 
-def compiled_model(model_data: ModelData, coordinates: Coordinates) -> Any:
+def compiled_model(data: SamplerData, transform: Reparameterisation) -> Any:
     """A nutpie model whose one variable is the sampler's "position". It has no start yet."""
-    _requested[:] = [(model_data, coordinates)]
-    density, keep = _callbacks(model_data.scalars)
-    given = [*model_data.arrays, *model_data.knots, *coordinates]
-    arrays = {str(place): np.array(array, order="C") for place, array in enumerate(given)}
-    size = len(model_data.point_names)
+    _requested[:] = [(data, transform)]
+    density, keep = _callbacks(data.scalars)
+    given = [*data.arrays, *data.knots, *transform]
+    arrays = {str(index): np.array(array, order="C") for index, array in enumerate(given)}
+    size = len(data.param_names)
     return CompiledPyMCModel(
         dims={},
         compiled_logp_func=density,
@@ -150,7 +152,7 @@ def compiled_model(model_data: ModelData, coordinates: Coordinates) -> Any:
     )
 
 
-def evaluate(model: Any, positions: Points) -> tuple[Floats, Points]:
+def evaluate(model: Any, positions: Params) -> tuple[Floats, Params]:
     """A compiled model's log density and its gradient, at each position."""
     call = model.compiled_logp_func.ctypes
     rows = np.array(positions.reshape(-1, model.n_dim), order="C")
