@@ -37,7 +37,7 @@ ranks, failed = [], 0
 for seed, (truth, completed) in enumerate(zip(truths, responses, strict=True)):
     fit = bb.fit_wta(data.assign(completed=completed), **COUNTS, wave="wave", seed=seed)
     failed += not fit.diagnostics().ok
-    found = fit.predictor
+    found = fit.response_curves.predictor
     coefficients = dict(zip(found.indices, found.coefficients, strict=True))
     left_out = np.zeros(found.draws)  # a fit can do without the term for a threshold
     draws = np.column_stack(

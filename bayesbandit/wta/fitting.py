@@ -11,16 +11,16 @@ from scipy.special import gammaln, xlog1py, xlogy
 from bayesbandit._util.checks import settled_seed, whole_number
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import argument
-from bayesbandit.wta.checks.sensitivity import log_prior
 from bayesbandit.wta.data.cells import Cells, check_informative
 from bayesbandit.wta.data.reading import read_waves
 from bayesbandit.wta.data.wave_files import Waves
+from bayesbandit.wta.diagnostics import log_prior
 from bayesbandit.wta.model.design import ModelData, lay_out_model
 from bayesbandit.wta.model.predict import Predictor
 from bayesbandit.wta.model.priors import ModelPriors
 from bayesbandit.wta.model.variables import name_terms
 from bayesbandit.wta.posterior.fit import Fit
-from bayesbandit.wta.posterior.questions import fixed_columns
+from bayesbandit.wta.posterior.queries import fixed_columns
 from bayesbandit.wta.posterior.storage import describe
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def prior_curves(
     trace = _with_names(sampling.sample(model_data, seed, DRAWS, progress=False), model_data)
     predictor = Predictor(trace["posterior"].to_dataset(), model_data, seed)
     return predictor.curves(
-        list(cells.groups.values()), cells.menu(), fixed_columns(cells, {}), new_wave=True
+        list(cells.groups.values()), cells.menu(), fixed_columns(cells, None), new_wave=True
     )
 
 

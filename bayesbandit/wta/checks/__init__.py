@@ -1,1 +1,1 @@
-"""Whether a fit can be trusted."""
+"""Judge fits by how well they predict data that they have not seen."""

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.files import PathLike
-from bayesbandit.wta.checks.diagnostics import MAX_PARETO_K
+from bayesbandit.wta.diagnostics import MAX_PARETO_K
 from bayesbandit.wta.posterior.fit import Fit, load_fit
 
 _NOT_KEYS = ("group", "trials", "completes", "people", "score", "gain", "pareto_k")
@@ -88,7 +88,7 @@ def _scores(fit: Fit) -> pd.DataFrame:
     from arviz_stats.base import array_stats
 
     table, parts = fit.cells.table, []
-    for rows, rates in fit.predictor.rates(table):
+    for rows, rates in fit.response_curves.predictor.rates(table):
         cells = table.iloc[rows]
         for completed, people in [(True, cells.completes), (False, cells.trials - cells.completes)]:
             some = people.to_numpy() > 0

@@ -74,6 +74,21 @@ class Cells:
         levels = first[[factor(name) for name in self.factors]].to_numpy()
         return dict(zip(names, map(tuple, levels), strict=True))
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The two amounts whose difference is "what money does": the least and the most tested.
+
+        With one amount only, that can only be its difference from no payment, by the prior.
+        """
+        low, high = self.tested
+        return (low, high) if low < high else (0.0, high or 1.0)
+
+    @property
+    def group_shares(self) -> pd.Series:
+        """Each group's share of the first offers, by label."""
+        people = self.first_offers.groupby("group").trials.sum()
+        return people.reindex(self.levels("group"), fill_value=0) / people.sum()
+
     def levels(self, column: str) -> list[str]:
         return sorted(set(self.table[column].unique()) - {""}, key=values.natural_order)
 

@@ -1,20 +1,17 @@
 """What covariates and timing do to response, and to the effect of money."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from bayesbandit._util.arrays import Floats
-from bayesbandit._util.names import fold
+from bayesbandit._util.display import amount_text
 from bayesbandit.wta.data.cells import Cells, covariate
-from bayesbandit.wta.posterior.questions import Settings
-from bayesbandit.wta.posterior.summaries import CLEAR, interval
-from bayesbandit.wta.posterior.tested import ends_of
-
-if TYPE_CHECKING:
-    from bayesbandit.wta.posterior.fit import Fit
+from bayesbandit.wta.posterior.curves import ResponseCurves
+from bayesbandit.wta.posterior.queries import Settings, with_setting
+from bayesbandit.wta.posterior.tables import CLEAR, estimate
 
 _USUAL = [0.1, 0.9]  # a numeric covariate is compared between these quantiles of the people
 COLUMNS = ["setting", "value", "against"] + [
@@ -38,7 +35,7 @@ class Effect(NamedTuple):
 
     @property
     def gap(self) -> Floats:
-        """How much more it does at the one than at the other."""
+        """How much more money does at the one of the `extremes` than at the other."""
         least, most = self.extremes
         return self.lift[:, most] - self.lift[:, least]
 
@@ -46,43 +43,35 @@ class Effect(NamedTuple):
     def changes_what_money_does(self) -> bool:
         return self.is_clear(self.gap)
 
+    def condition(self, index: int) -> str:
+        """One of the setting's values, in words."""
+        value = self.values[index]
+        return f"{self.setting} is {f'“{value}”' if isinstance(value, str) else amount_text(value)}"
+
     def is_clear(self, between_extremes: Floats) -> bool:
-        """The more values there are, the further apart the extremes lie by chance."""
+        """Whether a gap is more than chance, which moves the extremes of many values apart."""
         pairs = len(self.values) * (len(self.values) - 1)
-        return bool(
-            between_extremes.mean() > ndtri(1 - (1 - CLEAR) / pairs) * between_extremes.std()
-        )
+        z_score = ndtri(1 - (1 - CLEAR) / pairs)
+        return bool(between_extremes.mean() > z_score * between_extremes.std())
 
 
-def effects_of(fit: "Fit", at: Settings) -> list[Effect]:
-    """The settings that matter most to money's effect come first."""
-    menu, effects = sorted({*fit.cells.menu(), *ends_of(fit.cells)}), []
-    for setting, values in _settings(fit.cells).items():
-        rates = [
-            fit.overall(menu, at_value(at, setting, value), extrapolate=True) for value in values
-        ]
-        draws = np.stack([own.values.reshape(-1, len(menu)) for own in rates], axis=1)
+def estimate_effects(curves: ResponseCurves, at: Settings) -> list[Effect]:
+    """The effect of each covariate and of timing. Those that most change money's come first."""
+    menu, effects = sorted({*curves.cells.menu(), *curves.cells.ends}), []
+    for setting, values in _settings(curves.cells).items():
+        settings = [with_setting(at, setting, value) for value in values]
+        rates = [curves.overall(menu, at_value, extrapolate=True).values for at_value in settings]
+        draws = np.stack(rates, axis=2).reshape(-1, len(values), len(menu))
         matters = np.array(menu) > (0 if setting == "timing" else -1)  # no payment has no timing
-        effects.append(
-            Effect(
-                setting, values, draws[..., matters].mean(axis=2), draws[..., -1] - draws[..., 0]
-            )
-        )
-    return sorted(effects, key=lambda own: (not own.changes_what_money_does, -own.gap.mean()))
-
-
-def at_value(at: Settings, setting: str, value: Any) -> dict[str, Any]:
-    return {name: own for name, own in (at or {}).items() if fold(name) != fold(setting)} | {
-        setting: value
-    }
+        lift = draws[..., -1] - draws[..., 0]
+        effects.append(Effect(setting, values, draws[..., matters].mean(axis=2), lift))
+    return sorted(effects, key=lambda found: (not found.changes_what_money_does, -found.gap.mean()))
 
 
 def _settings(cells: Cells) -> dict[str, list[Any]]:
     """The values to compare: a number's usual low and high, or categories, the commonest first."""
-    columns, settings = (
-        {"timing": "timing"} | {name: covariate(name) for name in cells.covariates},
-        {},
-    )
+    columns = {"timing": "timing"} | {name: covariate(name) for name in cells.covariates}
+    settings = {}
     for name, column in columns.items():
         people = cells.table.groupby(column).trials.sum().drop("", errors="ignore")
         if len(people) < 2:
@@ -102,12 +91,7 @@ def effect_table(effects: list[Effect]) -> pd.DataFrame:
     for setting, values, rate, lift in effects:
         columns: dict[str, Any] = {"setting": setting, "value": values, "against": values[0]}
         is_another = np.where(np.arange(len(values)) > 0, 1, np.nan)
-        figures = {
-            "change": (rate - rate[:, :1]) * is_another,
-            "lift": lift,
-            "lift_change": (lift - lift[:, :1]) * is_another,
-        }
-        for name, draws in figures.items():
-            columns |= {name: draws.mean(axis=0), **interval(name, draws)}
+        columns |= estimate("change", (rate - rate[:, :1]) * is_another) | estimate("lift", lift)
+        columns |= estimate("lift_change", (lift - lift[:, :1]) * is_another)
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)

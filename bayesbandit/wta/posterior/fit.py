@@ -9,29 +9,28 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesbandit._util.checks import menu_of, number, whole_number
+from bayesbandit._util.checks import whole_number
 from bayesbandit._util.display import amount_text, notebook_html
 from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.files import PathLike
-from bayesbandit._util.names import names_of
 from bayesbandit.priors.from_draws import mixture_from_draws
 from bayesbandit.priors.prior import PAST_WAVES, Prior
 from bayesbandit.study.groups import Group
 from bayesbandit.study.study import Study, as_study
 from bayesbandit.tables.table import ReadOptions
-from bayesbandit.wta.checks.diagnostics import Diagnostics, model_checks, sampler_checks
-from bayesbandit.wta.checks.sensitivity import power_scaling, sensitivity_check
-from bayesbandit.wta.data.cells import FIRST_OFFER
-from bayesbandit.wta.model.design import ModelData, lay_out_model
-from bayesbandit.wta.model.predict import Predictor
+from bayesbandit.wta.diagnostics import (
+    Diagnostics,
+    model_checks,
+    power_scaling,
+    sampler_checks,
+    sensitivity_check,
+)
 from bayesbandit.wta.model.variables import name_terms
-from bayesbandit.wta.posterior import storage, summaries, warm_start
-from bayesbandit.wta.posterior.covariate_effects import effect_table, effects_of
-from bayesbandit.wta.posterior.findings import conclusions_of, findings_of
-from bayesbandit.wta.posterior.observed import adjusted_rates, with_expected
-from bayesbandit.wta.posterior.overview import Overview, shares_invited
-from bayesbandit.wta.posterior.questions import Settings, fixed_columns, groups_asked_for
-from bayesbandit.wta.posterior.tested import check_tested, ends_of
+from bayesbandit.wta.posterior import storage, tables, warm_start
+from bayesbandit.wta.posterior.covariate_effects import effect_table, estimate_effects
+from bayesbandit.wta.posterior.curves import ResponseCurves
+from bayesbandit.wta.posterior.findings import list_conclusions, list_findings
+from bayesbandit.wta.posterior.queries import Settings, check_tested, single_timing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,8 +51,10 @@ class Fit:
     def __init__(self, trace: xr.DataTree) -> None:
         self.trace = trace
         self.cells, self.priors, self.seed = storage.described(trace)
+        # For the package's own use.
+        self.response_curves = ResponseCurves(trace, self.cells, self.priors, self.seed)
         if "coefficient" in (posterior := trace["posterior"].to_dataset()):  # as format 1 has it
-            trace["posterior"] = name_terms(posterior, self._model_data)
+            trace["posterior"] = name_terms(posterior, self.response_curves.model_data)
 
     @property
     def groups(self) -> list[str]:
@@ -65,7 +66,7 @@ class Fit:
         """The ``pm.Model``, holding these data and priors."""
         from bayesbandit.wta.model.model import build_model
 
-        return build_model(self._model_data)
+        return build_model(self.response_curves.model_data)
 
     @property
     def hash(self) -> str:
@@ -106,7 +107,9 @@ class Fit:
         xarray.DataArray
             (chain, draw, group, amount)
         """
-        return self._rates(amounts, at, groups, (), earlier, extrapolate, new_wave=False)
+        return self.response_curves.by_group(
+            amounts, at, groups=groups, earlier=earlier, extrapolate=extrapolate
+        )
 
     def forecast(
         self,
@@ -123,7 +126,8 @@ class Fit:
         Takes the parameters of `curve`, and `new_groups`: groups that are not in the data, to
         be forecast from the pool. Each is a label or a tuple of levels.
         """
-        return self._rates(amounts, at, groups, new_groups, earlier, extrapolate, new_wave=True)
+        rates = partial(self.response_curves.by_group, groups=groups, new_groups=new_groups)
+        return rates(amounts, at, earlier=earlier, extrapolate=extrapolate, forecast=True)
 
     def contrast(
         self,
@@ -143,11 +147,11 @@ class Fit:
         xarray.DataArray
             (chain, draw, group)
         """
-        rates = self._rates_for(forecast, options)
         first, second = (
-            rates([own], at, **options).isel(amount=0, drop=True) for own in (amount, against)
+            self.response_curves.by_group([value], at, forecast=forecast, **options)
+            for value in (amount, against)
         )
-        difference: xr.DataArray = first - second
+        difference = first.isel(amount=0, drop=True) - second.isel(amount=0, drop=True)
         return difference.rename("contrast")
 
     def summary(
@@ -171,8 +175,8 @@ class Fit:
             complete gained (infinite where none is). Payment is taken as promised unless the
             timing says otherwise.
         """
-        rates = partial(self._rates_for(forecast, options), at=at, **options)
-        return self._response_table(rates, amounts, against, at)
+        rates = partial(self.response_curves.by_group, at=at, forecast=forecast, **options)
+        return tables.summary_table(self.cells, rates, amounts, against, at)
 
     def overall_summary(
         self,
@@ -183,11 +187,7 @@ class Fit:
         **options: Any,
     ) -> pd.DataFrame:
         """`summary` for everyone together. Other parameters are those of `overall`."""
-
-        def rates(menu: Sequence[float] | None, **more: Any) -> xr.DataArray:
-            return self.overall(menu, at, **options | more).expand_dims(group=[""], axis=2)
-
-        return self._response_table(rates, amounts, against, at).drop(columns="group")
+        return tables.overall_table(self.response_curves, at, amounts, against, **options)
 
     def effects(self, at: Settings = None) -> pd.DataFrame:
         """What each covariate and the timing do, for everyone, with 90% intervals.
@@ -200,12 +200,14 @@ class Fit:
             the least at this value, and `lift_change` how that differs from `against`. A number
             is taken at its 10th and 90th percentile.
         """
-        check_tested(self.cells, [], at or {}, extrapolate=False)
-        return effect_table(effects_of(self, at))
+        check_tested(self.cells, at)
+        return effect_table(estimate_effects(self.response_curves, at))
 
     def findings(self, at: Settings = None) -> list[str]:
         """The report's findings as sentences, the most important first."""
-        return [" ".join(each).strip() for each in findings_of(self, at, effects_of(self, at))]
+        effects = estimate_effects(self.response_curves, at)
+        findings = list_findings(self.response_curves, at, effects, self._sensitivity)
+        return [" ".join(finding).strip() for finding in findings]
 
     def willingness(
         self, amounts: Sequence[float] | None = None, at: Settings = None, **options: Any
@@ -218,10 +220,7 @@ class Fit:
             By group, the `share` of people whose least acceptable amount is `over` one amount and
             `up_to` the next, with its 90% interval. The last row holds all whom no amount won.
         """
-        if self.probability_money_helps(at) < 1 - summaries.CLEAR:
-            raise InputError("Response falls with the amount, so this is no willingness to accept.")
-        menu = None if amounts is None else sorted(menu_of(amounts))
-        return summaries.willingness_table(self.curve(menu, at, **options))
+        return tables.willingness_table(self.response_curves, amounts, at, **options)
 
     def observed(self, at: Settings = None) -> pd.DataFrame:
         """The dots on the curves: by group and amount, the `raw` rate and the `adjusted` one.
@@ -229,7 +228,7 @@ class Fit:
         The second takes out the waves and conditions in which an amount happened to be tried, and
         has a standard `error`. Where people had just the settings in `at`, only they are used.
         """
-        return adjusted_rates(self, at)
+        return tables.observed_table(self.response_curves, at)
 
     def plot(
         self, kind: str = "curves", at: Settings = None, *, groups: Sequence[str] | None = None
@@ -248,10 +247,10 @@ class Fit:
         -------
         matplotlib.figure.Figure
         """
-        from bayesbandit.wta.posterior.figures import figure_of  # slow to import
+        from bayesbandit.wta.posterior.figures import draw_figure  # slow to import
 
-        check_tested(self.cells, [], at or {}, extrapolate=False)
-        return figure_of(self, kind, at, None if groups is None else names_of(groups))
+        check_tested(self.cells, at)
+        return draw_figure(self.response_curves, kind, at, groups)
 
     def amount_needed(
         self, rates: Sequence[float], at: Settings = None, *, forecast: bool = False, **options: Any
@@ -267,9 +266,9 @@ class Fit:
             tested amounts, and the `chance_reached` within them. Where response clearly falls
             with the amount, it is the most that keeps the rate, and `bound` is "at most".
         """
-        grid = summaries.search_grid(np.unique([*self.cells.table.amount, *self.cells.tested]))
-        curve = self._rates_for(forecast, options)(grid, at, **options)
-        return summaries.amount_table(curve, np.atleast_1d(rates).tolist())
+        grid = tables.search_grid(self.cells)
+        curve = self.response_curves.by_group(grid, at, forecast=forecast, **options)
+        return tables.amount_table(curve, np.atleast_1d(rates).tolist())
 
     def overall(
         self,
@@ -280,9 +279,7 @@ class Fit:
         extrapolate: bool = False,
     ) -> xr.DataArray:
         """`curve` or `forecast` for everyone, with groups weighted as they were invited."""
-        menu = self.cells.menu() if amounts is None else menu_of(amounts)
-        check_tested(self.cells, menu, at or {}, extrapolate)
-        return self.overview.everyone(menu, at or {}, forecast)
+        return self.response_curves.overall(amounts, at, forecast=forecast, extrapolate=extrapolate)
 
     def follow_ups(self, at: Settings = None, *, forecast: bool = False) -> pd.DataFrame:
         """For everyone who stayed silent, a row per first offer and each amount from there up.
@@ -294,16 +291,7 @@ class Fit:
         pandas.DataFrame
             `earlier`, `amount`, and the follow-up's `rate` with its 90% interval.
         """
-        rates, menu, tables = self.forecast if forecast else self.curve, self.cells.menu(5), []
-        for earlier in [
-            amount for amount in menu if amount <= self.cells.first_offers.amount.max()
-        ]:
-            silent = shares_invited(self.cells) * (
-                1 - rates([earlier], at).isel(amount=0, drop=True)
-            )
-            own = (rates(menu[menu.index(earlier) :], at, earlier=earlier) * silent).sum("group")
-            tables.append(summaries.follow_up_table(own / silent.sum("group"), earlier))
-        return pd.concat(tables, ignore_index=True)
+        return tables.follow_up_table(self.response_curves, at, forecast)
 
     def packages(self, at: Settings = None, *, forecast: bool = False) -> pd.DataFrame:
         """For everyone, a row per pair of tested prepaid and promised parts.
@@ -315,36 +303,15 @@ class Fit:
         """
         if not self.cells.has_two_parts:
             raise InputError(f"This fit has no two-part offers; see {argument('prepaid')}.")
-
-        def rates(prepaid: float, promised: Sequence[float]) -> xr.DataArray:
-            overall = self.overall(promised, {**(at or {}), "prepaid": prepaid}, forecast=forecast)
-            return overall.expand_dims(group=[""], axis=2)
-
-        gifts, promises = self.cells.menu(5, "prepaid"), self.cells.menu(5)
-        base, least = rates(gifts[0], promises[:1]), (gifts[0], promises[0])
-        tables = {
-            sent: summaries.response_table(
-                rates(sent, promises), base, (sent, np.array(promises)), least
-            )
-            for sent in gifts
-        }
-        table = pd.concat(tables, names=["prepaid"]).reset_index("prepaid").reset_index(drop=True)
-        return table.drop(columns="group").rename(columns={"amount": "promised"})
+        return tables.package_table(self.response_curves, at, forecast)
 
     def pooling(self) -> pd.DataFrame:
         """By group and first offer: the `raw` rate, and the model's `pooled` one for them."""
-        cells = with_expected(self).groupby(
-            ["group", *["prepaid"] * self.cells.has_two_parts, "amount"]
-        )
-        sums = cells[["trials", "completes", "expected"]].sum()
-        rates = sums.assign(raw=sums.completes / sums.trials, pooled=sums.expected / sums.trials)
-        return rates.drop(columns="expected").reset_index()
+        return tables.pooling_table(self.response_curves)
 
     def probability_money_helps(self, at: Settings = None) -> float:
         """The chance that the largest tested amount brings more response than the least."""
-        check_tested(self.cells, [], at or {}, extrapolate=False)
-        ends = self.overall(ends_of(self.cells), at, extrapolate=True)
-        return float((ends.diff("amount") > 0).mean())
+        return self.response_curves.probability_money_helps(at)
 
     def sensitivity(self) -> pd.DataFrame:
         """How much the main conclusions depend on the prior and on the data, by power-scaling.
@@ -394,9 +361,11 @@ class Fit:
         """
         components = whole_number(components, "components", 1, 256)
         if study is None:
-            forecast, about = warm_start.for_amounts(self, amounts, at, **options)
+            forecast, about = warm_start.for_amounts(self.response_curves, amounts, at, **options)
         elif amounts is None:
-            forecast, about = warm_start.for_study(self, as_study(study), at, read, **options)
+            forecast, about = warm_start.for_study(
+                self.response_curves, as_study(study), at, read, **options
+            )
         else:
             raise InputError(f"Give {argument('amounts')} or {argument('study')}, but not both.")
         if not force and not self.diagnostics().ok:
@@ -419,11 +388,7 @@ class Fit:
 
     def timing(self, at: Settings = None) -> str | None:
         """The one payment timing that results are about; None if it is unknown or mixed."""
-        known = self.cells.levels("timing")
-        timing = fixed_columns(self.cells, at or {}).get(
-            "timing", known[0] if len(known) == 1 else None
-        )
-        return None if timing is None else str(timing)
+        return single_timing(self.cells, at)
 
     def save(self, path: PathLike) -> None:
         """Write the fit, with its data and settings, as NetCDF."""
@@ -436,65 +401,7 @@ class Fit:
 
     @cached_property
     def _sensitivity(self) -> pd.DataFrame:
-        return power_scaling(self.trace, conclusions_of(self))
-
-    @cached_property
-    def predictor(self) -> Predictor:
-        """Evaluates the model at any rows. It is for the package's own use."""
-        return Predictor(self.trace["posterior"].to_dataset(), self._model_data, self.seed)
-
-    @cached_property
-    def _model_data(self) -> ModelData:
-        return lay_out_model(self.cells, self.priors)
-
-    @cached_property
-    def overview(self) -> Overview:
-        """Sums up all the groups. It is for the package's own use."""
-        return Overview(self.predictor)
-
-    def _response_table(
-        self, rates: Any, amounts: Sequence[float] | None, against: float | None, at: Settings
-    ) -> pd.DataFrame:
-        curve, least = rates(amounts), ends_of(self.cells)[0]
-        base = rates([least], extrapolate=True) if against is None else rates([against])
-        own, other = curve.amount.values, base.amount.item()
-        # Where timings are mixed, so is the bill: this share of the offers is paid to everyone.
-        paid = self.cells.table[self.cells.table.amount > 0]
-        sent = paid.trials[paid.timing == "prepaid"].sum() / max(paid.trials.sum(), 1)
-        sent = sent if self.timing(at) is None else float(self.timing(at) == "prepaid")
-        parts = [(sent * each, (1 - sent) * each) for each in (own, other)]
-        return summaries.response_table(curve, base, *parts).assign(against=other)
-
-    def _rates(
-        self,
-        amounts: Sequence[float] | None,
-        at: Settings,
-        groups: Sequence[str] | None,
-        new_groups: Sequence[str | Group],
-        earlier: float | None,
-        extrapolate: bool,
-        new_wave: bool,
-    ) -> xr.DataArray:
-        menu = self.cells.menu() if amounts is None else menu_of(amounts)
-        passed = FIRST_OFFER if earlier is None else number(earlier, "earlier", 0, max(menu))
-        if amounts is not None and min(menu) < passed:
-            raise InputError(f"A follow-up to {amount_text(passed)} cannot offer less than that.")
-        menu = [amount for amount in menu if amount >= passed]
-        check_tested(
-            self.cells, menu if earlier is None else [passed, *menu], at or {}, extrapolate
-        )
-        names = None if groups is None else names_of(groups)
-        new = new_groups if isinstance(new_groups, list | tuple) else names_of(new_groups)
-        asked_for = groups_asked_for(self.cells, names, new)
-        return self.predictor.curves(
-            asked_for, menu, fixed_columns(self.cells, at or {}), new_wave, passed
-        )
-
-    def _rates_for(self, forecast: bool, options: dict[str, Any]) -> Any:
-        # A new group was in no past wave, so it can only be forecast.
-        if not names_of(options.get("new_groups")):
-            options.pop("new_groups", None)
-        return self.forecast if forecast or "new_groups" in options else self.curve
+        return power_scaling(self.trace, list_conclusions(self.response_curves))
 
     def __repr__(self) -> str:
         low, high = map(amount_text, self.cells.tested)

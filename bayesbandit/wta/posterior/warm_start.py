@@ -1,16 +1,13 @@
-"""The forecast that a prior is made from, and what it rests on.
-
-Each function returns draws (chain, draw, group, amount), and the prior's other attributes.
-"""
+"""The forecast that a prior is made from, and the assumptions that it rests on."""
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import xarray as xr
 
 from bayesbandit._util.errors import InputError, argument
-from bayesbandit._util.names import fold, listing, names_of
+from bayesbandit._util.names import fold, listing
 from bayesbandit.frames.grouping import lists_its_groups, study_and_frame
 from bayesbandit.priors.matching import menu_attributes
 from bayesbandit.priors.prior import TIMING_UNKNOWN
@@ -19,11 +16,10 @@ from bayesbandit.study.offers import Offer
 from bayesbandit.study.study import Study
 from bayesbandit.tables.table import ReadOptions
 from bayesbandit.wta.data.cells import Cells, factor
-from bayesbandit.wta.posterior.questions import Settings, group_from
+from bayesbandit.wta.posterior.curves import ResponseCurves
+from bayesbandit.wta.posterior.queries import Settings, parse_groups, single_timing
 
-if TYPE_CHECKING:
-    from bayesbandit.wta.posterior.fit import Fit
-
+# Draws (chain, draw, group, column), and the other attributes of a `Prior` made from them.
 type Forecast = tuple[xr.DataArray, dict[str, Any]]
 
 NEVER_TOGETHER = (
@@ -37,56 +33,54 @@ NEVER_FOLLOWED_UP = (
 
 
 def for_amounts(
-    fit: "Fit", amounts: Sequence[float] | None, at: Settings, **options: Any
+    curves: ResponseCurves, amounts: Sequence[float] | None, at: Settings, **options: Any
 ) -> Forecast:
-    """For plain amounts, all of one timing."""
-    if fit.cells.has_two_parts:
+    """The forecast for plain amounts, all of one timing."""
+    if curves.cells.has_two_parts:
         raise InputError(
             "The past offers had two parts, so amounts alone do not say what is on offer. Give the "
             f"next study's file with {argument('study')}."
         )
-    timing = fit.timing(at)
-    if timing is None and fit.cells.levels("timing"):
+    timing = single_timing(curves.cells, at)
+    if timing is None and curves.cells.levels("timing"):
         raise InputError(
             "The data mix prepaid and promised amounts. Say which the next study uses, "
             f"as in {argument('at', {'timing': 'promised'})}."
         )
-    forecast = fit.forecast(amounts, at, **options)
+    forecast = curves.by_group(amounts, at, forecast=True, **options)
     return forecast, {
         "amounts": forecast.amount.values.tolist(),
         "timing": timing,
         "assumptions": [] if timing else [TIMING_UNKNOWN],
-        "columns": fit.cells.factors or None,
+        "columns": curves.cells.factors or None,
     }
 
 
 def for_study(
-    fit: "Fit",
+    curves: ResponseCurves,
     study: Study,
     at: Settings,
     read: ReadOptions | None,
     new_groups: Sequence[Any] = (),
     **options: Any,
 ) -> Forecast:
-    """For a study's groups, offers and follow-ups."""
-    cells, common = fit.cells, {fold(name): value for name, value in (at or {}).items()}
+    """The forecast for a study's groups, offers and follow-ups."""
+    cells, common = curves.cells, {fold(name): value for name, value in (at or {}).items()}
     if cells.currency and fold(cells.currency) != fold(study.currency):
         raise InputError(f"The fit is in {cells.currency} and the study is in {study.currency}.")
     fitted, new = _sort_groups(cells, _groups_needed(cells, study, read), new_groups)
+    options = dict(groups=fitted, new_groups=new, forecast=True, **options)
     columns = []
     for offer in study.all_offers:
         try:
             amount, parts = _as_fitted(offer, cells)
-            own = common | {fold(name): value for name, value in offer.at.items()} | parts
+            settings = common | {fold(name): value for name, value in offer.at.items()} | parts
             # The first offer differed from its follow-up only by the raise.
             passed = offer.let_pass
             earlier = None if passed is None else float(amount - (offer.promised - passed))
-            column = fit.forecast(
-                [float(amount)], own, groups=fitted, new_groups=new, earlier=earlier, **options
-            )
+            columns.append(curves.by_group([float(amount)], settings, earlier=earlier, **options))
         except InputError as error:
             raise InputError(f"For the offer {offer.name!r}: {error}") from None
-        columns.append(column)
 
     assumptions = _assumptions(cells, study)
     return xr.concat(columns, "amount"), {
@@ -140,7 +134,7 @@ def _groups_needed(cells: Cells, study: Study, read: ReadOptions | None) -> list
 
 
 def _as_fitted(offer: Offer, cells: Cells) -> tuple[Decimal, dict[str, Any]]:
-    """An offer in the fit's own terms: its amount, and what `at` must add."""
+    """An offer in the fit's terms: its amount, and what `at` must add."""
     if cells.has_two_parts:
         return offer.promised, {"prepaid": float(offer.prepaid)}
     timings = cells.levels("timing")
@@ -164,14 +158,12 @@ def _sort_groups(
     A new mix of fitted levels needs no asking. A new level could be a typing error, so it does.
     """
     fitted = set(map(fold, cells.levels("group")))
-    given = called_new if isinstance(called_new, list | tuple) else names_of(called_new)
-    allowed = {fold(label(group)): group for group in (group_from(cells, each) for each in given)}
+    allowed = {fold(label(group)): group for group in parse_groups(cells, called_new)}
+    fitted_levels = [cells.levels(factor(name)) for name in cells.factors]
     new, unknown = [], []
     for name in [name for name in names if fold(name) not in fitted]:
-        group = allowed.get(fold(name)) or group_from(cells, name)
-        known = [
-            level in cells.levels(factor(f)) for f, level in zip(cells.factors, group, strict=False)
-        ]
+        group = allowed.get(fold(name)) or parse_groups(cells, name)[0]
+        known = [level in levels for levels, level in zip(fitted_levels, group, strict=False)]
         new.append(group)
         if fold(name) not in allowed and not (known and all(known)):
             unknown.append(name)

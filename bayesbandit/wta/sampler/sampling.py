@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from bayesbandit._util.display import log
-from bayesbandit.wta.checks.diagnostics import sampler_checks
+from bayesbandit.wta.diagnostics import sampler_checks
 from bayesbandit.wta.model.design import ModelData
 from bayesbandit.wta.model.terms import THRESHOLD
 from bayesbandit.wta.model.variables import SAMPLE_DIMS, flat_posterior

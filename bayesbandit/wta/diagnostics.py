@@ -12,6 +12,8 @@ import xarray as xr
 
 from bayesbandit._util.display import notebook_html
 from bayesbandit._util.errors import argument
+from bayesbandit.wta.model.design import ModelData
+from bayesbandit.wta.model.equations import EFFECTS
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -21,6 +23,12 @@ MAX_PARETO_K = 0.7
 # far fewer are. Two misses out of two must fail.
 _TOO_MANY_OUTSIDE = 0.015
 _CELLS_AT_ONCE = 250
+MAX_SENSITIVITY = 0.05  # for power-scaling, from Kallioinen, Paananen, Bürkner and Vehtari (2023)
+_RESTS_ON_PRIOR = "This conclusion rests on the prior, not your data."
+_CONFLICT = (
+    "The prior and your data both move this conclusion, and may disagree (a potential prior-data "
+    "conflict). See whether a wider prior changes it."
+)
 
 
 class Check(NamedTuple):
@@ -66,7 +74,7 @@ def _check(
     return Check(name, "pass" if held else otherwise, float(value), good if held else bad)
 
 
-def _kept_in(
+def _stored_measure(
     trace: xr.DataTree, group: str, measure: Callable[[xr.DataTree], xr.Dataset]
 ) -> xr.Dataset:
     """Measure once. The result is saved with the fit, because a large one takes many seconds."""
@@ -95,7 +103,7 @@ def sampler_checks(trace: xr.DataTree) -> list[Check]:
     """Whether the draws represent the posterior."""
     from arviz_stats.base import array_stats
 
-    measured, stats = _kept_in(trace, "convergence", _convergence), trace["sample_stats"]
+    measured, stats = _stored_measure(trace, "convergence", _convergence), trace["sample_stats"]
     r_hat, bulk, tail = (measured[name].item() for name in ("r_hat", "bulk_ess", "tail_ess"))
     remedy = f"Try more draws ({argument('draws', 4000)}), or fewer group columns and covariates."
     divergences = int(stats["diverging"].sum())
@@ -149,7 +157,7 @@ def known_arviz_warnings() -> Iterator[None]:
 
 def cell_checks(trace: xr.DataTree) -> xr.Dataset:
     """Each cell's `pareto_k` from PSIS-LOO, and its count's 90% interval, `low` to `high`."""
-    return _kept_in(trace, "cell_checks", _cell_checks)
+    return _stored_measure(trace, "cell_checks", _cell_checks)
 
 
 def _cell_checks(trace: xr.DataTree) -> xr.Dataset:
@@ -197,3 +205,71 @@ def model_checks(trace: xr.DataTree) -> list[Check]:
             "Something it was not told about moves response: name the wave, groups or covariates.",
         ),
     ]
+
+
+class Conclusion(NamedTuple):
+    """Something that a fit says."""
+
+    name: str
+    statement: str  # a sentence, with its figure
+    draws: xr.DataArray
+
+
+def log_prior(posterior: xr.Dataset, model_data: ModelData) -> xr.Dataset:
+    """The top-level priors' log densities, up to constants. Pooling itself is not scaled."""
+    data = model_data.arrays
+    densities, (df,) = {}, data.effect_df
+    for name, mean, sd in zip(model_data.scalars, data.prior_mean, data.prior_sd, strict=True):
+        square = ((posterior[name] - mean) / sd) ** 2
+        densities[name] = -(df + 1) / 2 * np.log1p(square / df) if name in EFFECTS else -square / 2
+    densities["spread"] = -0.5 * (posterior.spread / data.spread_scale) ** 2
+    fixed = data.free_term.astype(int) - len(data.spread_scale)
+    block_sd = np.full(len(data.reflection), np.inf)
+    block_sd[data.free_block[fixed >= 0]] = data.fixed_sd[fixed[fixed >= 0]]
+    sd = block_sd[data.block_end]
+    unpooled = posterior.coefficient[..., np.isfinite(sd)] / sd[np.isfinite(sd)]
+    densities["coefficient"] = -0.5 * (unpooled**2).sum("level")
+    return xr.Dataset(densities)
+
+
+def power_scaling(trace: xr.DataTree, conclusions: list[Conclusion]) -> pd.DataFrame:
+    """How far each conclusion moves when the prior, or the data, count a little more or less."""
+    import arviz_stats
+
+    total = trace["log_likelihood"]["response"].sum("cell", dtype=float, skipna=False)
+    scaled = xr.DataTree.from_dict(
+        {
+            "posterior": xr.Dataset({each.name: each.draws for each in conclusions}),
+            "log_prior": trace["log_prior"].to_dataset(),
+            "log_likelihood": total.to_dataset(),
+        }
+    )
+    with known_arviz_warnings():
+        prior, data = (arviz_stats.psense(scaled, group=part) for part in ("prior", "likelihood"))
+    rows = [(name, float(prior[name]), float(data[name]), said) for name, said, _ in conclusions]
+    table = pd.DataFrame(rows, columns=["conclusion", "prior", "data", "statement"])
+    return table.assign(reading=list(map(_reading, table.prior, table.data)))
+
+
+def _reading(prior: float, data: float) -> str:
+    """The diagnosis of ArviZ's `psense_summary`."""
+    if prior < MAX_SENSITIVITY:
+        return "This conclusion hardly depends on the prior."
+    return _RESTS_ON_PRIOR if data < MAX_SENSITIVITY else _CONFLICT
+
+
+def list_doubts(table: pd.DataFrame) -> list[str]:
+    """Each conclusion that the prior moves, and then what to make of it."""
+    moved = table[table.prior >= MAX_SENSITIVITY]
+    return list(moved.statement + " " + moved.reading)
+
+
+def sensitivity_check(table: pd.DataFrame) -> Check:
+    sentence = " ".join(list_doubts(table))
+    return Check(
+        "prior sensitivity",
+        "note" if sentence else "pass",
+        float(table.prior.max()),
+        sentence
+        or "No main conclusion rests on the prior, or shows it in conflict with your data.",
+    )
