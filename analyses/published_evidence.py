@@ -19,7 +19,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit, logsumexp
 
 import bayesbandit as bb
-from bayesbandit.wta.published.evidence import Evidence, draw_studies, effect, rise
+from bayesbandit.wta.published.evidence import Evidence, dose_response, draw_studies, effect
 
 # Into today's dollars, roughly. Singer's are taken to be of 1999, and the doorstep surveys' of
 # 2010. A hundred kwacha was about a day's wage, which is taken to be like 200 dollars.
@@ -34,7 +34,7 @@ START = Evidence(-1.5, -1.0, 0.0, 0.7, 0.15, -1.0, 0.05)
 STUDIES = draw_studies(np.random.default_rng(1), 1500)
 
 
-def arms_of(singer, doorstep):
+def list_arms(singer, doorstep):
     """A row per arm. Arms are compared within a `block`, and a `study` is left out as a whole."""
     surveys = pd.read_csv(singer).rename(columns={"responded": "done"})
     surveys = surveys.assign(
@@ -90,7 +90,7 @@ class Arms:
 
     def lifts(self, evidence):
         size = effect(evidence, STUDIES, self.seen[self.first], self.table.prepaid.to_numpy())
-        return size * rise(evidence, STUDIES, self.table.dollars.to_numpy())
+        return size * dose_response(evidence, STUDIES, self.table.dollars.to_numpy())
 
     def log_likelihood(self, evidence):
         """With each block's own baseline integrated out under a flat prior."""
@@ -125,10 +125,11 @@ def held(table, evidence):
     return table.assign(held=(low <= gain) & (gain <= high))[arms.first != np.arange(len(table))]
 
 
-table = arms_of(*sys.argv[1:])
+table = list_arms(*sys.argv[1:])
 evidence = fitted(table, START)
 by_post = np.median(
-    effect(evidence, STUDIES, logit(MAIL_RESPONSE), True) * rise(evidence, STUDIES, MAIL_DOLLARS)
+    effect(evidence, STUDIES, logit(MAIL_RESPONSE), True)
+    * dose_response(evidence, STUDIES, MAIL_DOLLARS)
 )
 evidence = evidence._replace(mail_jump=MAIL_LIFT - by_post)
 numbers = {name: round(float(value), 3) for name, value in evidence._asdict().items()}
@@ -148,7 +149,8 @@ for response in (0.2, 0.6):
     )
 
 left_out = pd.concat(
-    held(own, fitted(table[table.study != name], evidence)) for name, own in table.groupby("study")
+    held(arms, fitted(table[table.study != name], evidence))
+    for name, arms in table.groupby("study")
 )
 show(
     left_out.groupby("source")

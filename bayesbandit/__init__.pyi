@@ -27,7 +27,7 @@ from .wta.checks.backtest import Backtest as Backtest
 from .wta.checks.backtest import backtest as backtest
 from .wta.checks.comparison import compare as compare
 from .wta.data.reading import read_waves as read_waves
-from .wta.data.wave_files import WaveFile as WaveFile
+from .wta.data.sources import WaveFile as WaveFile
 from .wta.fitting import fit_wta as fit_wta
 from .wta.fitting import prior_curves as prior_curves
 from .wta.model.priors import ModelPriors as ModelPriors

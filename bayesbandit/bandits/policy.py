@@ -61,9 +61,9 @@ class Policy:
         if isinstance(arms, Prior):
             self.prior = arms
         else:
-            menu: Any = (
-                arms if self._has_amounts else range(whole_number(arms, "arms", 1, MAX_ARMS))
-            )
+            menu: Any = arms
+            if not self._has_amounts:
+                menu = range(whole_number(arms, "arms", 1, MAX_ARMS))
             self.prior = Prior.flat(menu_of(menu), names_of(settings.get("targets") or ["all"]))
         stream = new_streams(None if seed is None else whole_number(seed, "seed"))
         self._state = starting_state(
@@ -99,10 +99,8 @@ class Policy:
     @property
     def posterior(self) -> Prior:
         """The prior, updated by every outcome so far."""
-        wins, seen = (
-            self._state.arms[k].reshape(len(self.prior.groups), -1) for k in ("wins", "seen")
-        )
-        return replace(self.prior.update(wins, seen), fit_hash=None)
+        arms = self._state.arms.reshape(len(self.prior.groups), -1)
+        return replace(self.prior.update(arms["wins"], arms["seen"]), fit_hash=None)
 
     def _first_arm(self, group: str | None) -> int:
         groups = self.prior.groups
@@ -114,8 +112,8 @@ class Policy:
         arm = kernel.choose(self._state, start, stop)
         if arm == kernel.NO_ARM:
             raise InputError("The budget is spent: no arm is affordable. Check `exhausted` first.")
-        group, place = divmod(arm, len(self.prior.amounts))
-        return self.prior.groups[group], self.prior.amounts[place] if self._has_amounts else place
+        group, index = divmod(arm, len(self.prior.amounts))
+        return self.prior.groups[group], self.prior.amounts[index] if self._has_amounts else index
 
     def __repr__(self) -> str:
         seen = self._state.arms["seen"]

@@ -46,16 +46,16 @@ POLICIES = {
 }
 
 
-def algorithm_of(name: str) -> Algorithm:
+def find_algorithm(name: str) -> Algorithm:
     return list(POLICIES.values())[position(name, list(POLICIES), "policy")]
 
 
 def payoffs(name: str, prior: Prior, value: float | None, has_amounts: bool) -> Floats:
     """What a complete at each amount is worth to the policy."""
-    if algorithm_of(name).per_cost:
+    if find_algorithm(name).per_cost:
         if value is not None:
             raise InputError(f"{name} maximises completes per cost, so it takes no value.")
-    elif value is None and has_amounts and algorithm_of(name).code != layout.UNIFORM:
+    elif value is None and has_amounts and find_algorithm(name).code != layout.UNIFORM:
         raise InputError(
             "Maximising response alone just pays everyone the most. Say what a complete is worth "
             f"with {argument('value')}, or pass {worded('value=math.inf', '--value inf')} if "
@@ -87,8 +87,8 @@ def starting_state(
     explore: int | None = None,
     horizon: int | None = None,
 ) -> State:
-    """See `Policy` for the settings."""
-    algorithm, shape = algorithm_of(name), prior.alpha.shape[1:]
+    """A policy's state before its first offer. The settings are those of `Policy`."""
+    algorithm, shape = find_algorithm(name), prior.alpha.shape[1:]
     if prior.offers:
         raise InputError("A stepwise policy takes a prior about amounts, not about named offers.")
     if prior.worth.any() and not algorithm.bayesian:
@@ -108,17 +108,15 @@ def starting_state(
     arms = np.zeros(cost.size, layout.ARM)
     arms["group"] = np.repeat(np.arange(shape[0]), shape[1])
     arms["cost"], arms["worth"] = cost.ravel(), prior.worth.ravel()
-    arms["payoff"] = (
-        payoffs(name, prior, value, has_amounts) / (cost if algorithm.per_cost else np.ones(shape))
-    ).ravel()
+    divisor = cost if algorithm.per_cost else np.ones(shape)
+    arms["payoff"] = (payoffs(name, prior, value, has_amounts) / divisor).ravel()
     arms["frozen"], arms["bound_start"] = np.nan, 1
     alpha, beta = (t.reshape(len(t), -1).T.copy() for t in (prior.alpha, prior.beta))
 
     rules = np.zeros(1, layout.RULES)
     rules["policy"], rules["epsilon"] = algorithm.code, number(epsilon, argument("epsilon"), 0, 1)
-    rules["budget"] = (
-        np.inf if budget is None else round(number(budget, argument("budget"), 0, 9e9) * MONEY_UNIT)
-    )
+    limit = np.inf if budget is None else number(budget, argument("budget"), 0, 9e9)
+    rules["budget"] = np.round(limit * MONEY_UNIT)
     rules["on_completion"] = position(payment, PAYMENTS, "payment")
     rules["gamma"] = number(gamma, argument("gamma"), 0, 100) * (targets is not None)
     rules["concave"] = len(prior.weights) == 1 and min(alpha.min(), beta.min()) >= 1

@@ -17,16 +17,15 @@ from bayesbandit.frames.grouping import columns_named, group_columns, grouped, l
 from bayesbandit.frames.margins import Margins, rounded_shares
 from bayesbandit.priors.matching import prior_for
 from bayesbandit.priors.prior import Prior
-from bayesbandit.study.group_keys import GroupKeys
+from bayesbandit.study.group_keys import FollowUp, GroupKeys
 from bayesbandit.study.offers import SecondOffer
-from bayesbandit.study.protocol_keys import FollowUp
 from bayesbandit.study.study import Study
 from bayesbandit.tables.parse import values
 from bayesbandit.tables.table import ReadOptions, Table
 
 
 def draft_study(budget: str, median_days: float | None, prior: Prior | None) -> Study:
-    """With the prior's menu and groups, and placeholders for the rest."""
+    """A study with the prior's menu and groups, and placeholders for the rest."""
     belief = prior or Prior.flat([0, 5, 10], ["younger", "older"])
     menu: dict[str, Any] = {"amounts": belief.amounts, "payment": belief.timing or "promised"}
     if belief.offers:
@@ -65,7 +64,10 @@ def with_frame(
     margins: Margins | None,
     read: ReadOptions,
 ) -> Study:
-    """Targets start as the frame's own shares: margins, if several columns make the groups."""
+    """A draft with the frame's groups, and the frame's shares as its targets.
+
+    Those are margins if several columns make the groups.
+    """
     learned = (prior and prior.columns) or []
     draft = replace(draft, groups={}, frame=frame, margins=margins)
     table, _ = read_frame(frame, case_id, [*columns_named(draft), *learned], read)
@@ -85,13 +87,14 @@ def with_frame(
     if margins:
         return draft
     shares = rounded_shares(pd.Series(counted.size, list(listed.groups)))
-    groups = {name: replace(own, target_share=shares[name]) for name, own in listed.groups.items()}
+    groups = {
+        name: replace(keys, target_share=shares[name]) for name, keys in listed.groups.items()
+    }
     return replace(listed, groups=groups)
 
 
 def _shares_in(table: Table, column: str, weight: str | None) -> dict[str, float]:
     table.refuse(column, table.column(column).blank(), "has no level. Every case needs one.")
-    sizes = (
-        pd.Series(design_weights(table, weight)).groupby(values.labels(table.column(column))).sum()
-    )
+    weights = pd.Series(design_weights(table, weight))
+    sizes = weights.groupby(values.labels(table.column(column))).sum()
     return rounded_shares(sizes[sorted(sizes.index, key=values.natural_order)])

@@ -1,5 +1,6 @@
 """The options that make a prior without past waves."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
@@ -8,32 +9,23 @@ from bayesbandit._util.checks import number
 from bayesbandit._util.errors import InputError
 from bayesbandit.cli.options import numbers_of, pairs_of
 
-_PANEL = "Without past waves"
+_guess_option = partial(Option, rich_help_panel="Without past waves")
 
 
 def guess_options(
     response: Annotated[
         list[str] | None,
-        Option(
-            help="Your guess at response without pay: 0.2, a range 0.1,0.3, or GROUP=0.2 for each.",
-            rich_help_panel=_PANEL,
+        _guess_option(
+            help="Your guess at response without pay: 0.2, a range 0.1,0.3, or GROUP=0.2 for each."
         ),
     ] = None,
-    mode: Annotated[
-        str | None, Option(help="web, mail, phone or 'in person'.", rich_help_panel=_PANEL)
-    ] = None,
+    mode: Annotated[str | None, _guess_option(help="web, mail, phone or 'in person'.")] = None,
     dollar_worth: Annotated[
         float | None,
-        Option(
-            help="What one unit of the currency means to them, in US dollars.",
-            rich_help_panel=_PANEL,
-        ),
+        _guess_option(help="What one unit of the currency means to them, in US dollars."),
     ] = None,
     adds: Annotated[
-        str | None,
-        Option(
-            help="Your own belief: 10,3,6 says that 10 adds 3 to 6 points.", rich_help_panel=_PANEL
-        ),
+        str | None, _guess_option(help="Your own belief: 10,3,6 says that 10 adds 3 to 6 points.")
     ] = None,
 ) -> dict[str, Any]:
     """The arguments of `published_prior`; empty if none is given."""

@@ -16,12 +16,14 @@ from bayesbandit.cli.options import amounts_of, pairs_of, read_options, with_opt
 from bayesbandit.cli.output import Format, say, show
 from bayesbandit.cli.waves import Files, file_changes, wave_columns, wave_files
 
+_reads_waves = with_options(columns=wave_columns, changes=file_changes, read=read_options)
+
 Priors = Annotated[
     list[str] | None, Option(help="A prior of the model, as name=value. Repeatable.")
 ]
 
 
-@with_options(columns=wave_columns, changes=file_changes, read=read_options)
+@_reads_waves
 def inspect(
     data: Files, columns: Any, changes: Any, read: Any, form: shared.Form = Format.table
 ) -> None:
@@ -32,7 +34,7 @@ def inspect(
     log.info("%s", f"{cells.trials.sum():,} {offers}, {cells.completes.sum():,} completes.")
 
 
-@with_options(columns=wave_columns, changes=file_changes, read=read_options)
+@_reads_waves
 def fit(
     data: Files,
     columns: Any,
@@ -56,10 +58,8 @@ def fit(
     settings = {"priors": shared.model_priors(priors), "seed": seed, "read": read, **columns}
     if prior_only:
         bands = bb.prior_curves(files, **settings).quantile([0.5, 0.05, 0.95], ["chain", "draw"])
-        table = bands.assign_coords(quantile=["rate", "rate_low", "rate_high"]).to_dataset(
-            "quantile"
-        )
-        show(table.to_dataframe().reset_index(), form)
+        bands["quantile"] = ["rate", "rate_low", "rate_high"]
+        show(bands.to_dataset("quantile").to_dataframe().reset_index(), form)
         return
     check_out(out, "fit", yes, *data, columns["price_index"])
     result = bb.fit_wta(files, draws=draws, allow_weak=allow_weak, **settings)
@@ -169,7 +169,7 @@ def prior(
         log.info('To use it, add prior = "%s" at the top of %s.', out.name, study)
 
 
-@with_options(columns=wave_columns, changes=file_changes, read=read_options)
+@_reads_waves
 def backtest(
     data: Annotated[list[Path], Argument(metavar="FILE...", help="Past waves, or a fit.")],
     columns: Any,

@@ -1,5 +1,6 @@
 """The options that say how to read past waves."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +15,7 @@ Files = Annotated[
     Argument(metavar="FILE...", help="Past waves: a row per person, counts, or a ledger."),
 ]
 
-_SEVERAL = "Where files differ"
+_file_option = partial(Option, rich_help_panel="Where files differ")
 
 
 def wave_columns(
@@ -64,22 +65,14 @@ def wave_columns(
 
 def file_changes(
     rename: Annotated[
-        list[str] | None,
-        Option(help="[FILE:]OWN=SHARED, to rename a column. Repeatable.", rich_help_panel=_SEVERAL),
+        list[str] | None, _file_option(help="[FILE:]OWN=SHARED, to rename a column. Repeatable.")
     ] = None,
     values: Annotated[
         list[str] | None,
-        Option(
-            "--set",
-            help="[FILE:]COLUMN=VALUE, to add a column. Repeatable.",
-            rich_help_panel=_SEVERAL,
-        ),
+        _file_option("--set", help="[FILE:]COLUMN=VALUE, to add a column. Repeatable."),
     ] = None,
     recode: Annotated[
-        list[str] | None,
-        Option(
-            help="[FILE:]COLUMN:OLD=NEW, to change a value. Repeatable.", rich_help_panel=_SEVERAL
-        ),
+        list[str] | None, _file_option(help="[FILE:]COLUMN:OLD=NEW, to change a value. Repeatable.")
     ] = None,
 ) -> dict[str, list[str]]:
     return {"--rename": rename or [], "--set": values or [], "--recode": recode or []}
@@ -95,7 +88,7 @@ def wave_files(
         )
     files = []
     for path in paths:
-        rename, values, recoded = (_pairs(path, paths, *each) for each in changes.items())
+        rename, values, recoded = (_pairs(path, paths, *change) for change in changes.items())
         recode: dict[str, dict[str, str]] = {}
         for key, new in recoded.items():
             column, colon, old = key.partition(":")
@@ -109,7 +102,7 @@ def wave_files(
 def _pairs(path: Path, paths: list[Path], option: str, given: list[str]) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for text in given:
-        prefixes = {f"{name}:": each for each in paths for name in (each.name, each)}
+        prefixes = {f"{name}:": file for file in paths for name in (file.name, file)}
         prefix = max(filter(text.startswith, prefixes), key=len, default="")
         key, sign, value = text.removeprefix(prefix).rpartition("=")
         if not sign or (":" in key and option != "--recode" and "." in key.partition(":")[0]):

@@ -23,7 +23,7 @@ def prior_of(study: Study) -> Prior | None:
 
 
 def prior_for(study: Study, frame: Frame | None = None, saved: Prior | None = None) -> Prior:
-    """The study's prior, with its groups and offers in the study's order."""
+    """A study's prior, or the `saved` one, with its groups and offers in the study's order."""
     prior = saved or prior_of(study)
     if prior is None:
         return flat_prior(study)

@@ -161,13 +161,13 @@ class Prior:
         """The posterior after counts, each a (group, amount) table. This prior is unchanged."""
         from scipy.special import betaln, softmax
 
-        wins, offers = np.asarray(completes, dtype=float), np.asarray(trials, dtype=float)
+        wins, tries = np.asarray(completes, dtype=float), np.asarray(trials, dtype=float)
         shape = self.alpha.shape[1:]
-        if {np.atleast_2d(wins).shape, np.atleast_2d(offers).shape} != {shape}:
+        if {np.atleast_2d(wins).shape, np.atleast_2d(tries).shape} != {shape}:
             raise InputError(f"Counts must be tables of shape {shape}: group by amount.")
-        if not ((wins >= 0) & (wins <= offers)).all():
+        if not ((wins >= 0) & (wins <= tries)).all():
             raise InputError("Completes must lie between 0 and the number of trials.")
-        alpha, beta = self.alpha + wins, self.beta + offers - wins
+        alpha, beta = self.alpha + wins, self.beta + tries - wins
         evidence = (betaln(alpha, beta) - betaln(self.alpha, self.beta)).sum(axis=(1, 2))
         with np.errstate(divide="ignore"):  # a weight may be zero
             weights = softmax(np.log(self.weights) + evidence)
@@ -216,9 +216,8 @@ class Prior:
         """What the next wave's rates may be, going by past waves: (size, group, amount)."""
         if self.forecast is None:
             return self.without_vague().draw(size, seed)
-        return self.forecast[
-            np.resize(np.random.default_rng(seed).permutation(len(self.forecast)), size)
-        ]
+        order = np.random.default_rng(seed).permutation(len(self.forecast))
+        return self.forecast[np.resize(order, size)]
 
     def summary(self) -> pd.DataFrame:
         """A row per cell: mean, 90% interval, worth in observations, and one plain Beta.

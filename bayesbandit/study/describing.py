@@ -18,12 +18,12 @@ def chances_text(study: Study, chances: Floats) -> str | None:
 
     def mix(row: Floats) -> str:
         parts = []
-        for place in np.flatnonzero(row[: len(study.menu)]):
-            seconds = np.flatnonzero(row * (study.follows == place))
+        for index in np.flatnonzero(row[: len(study.menu)]):
+            seconds = np.flatnonzero(row * (study.follows == index))
             then = " or ".join(str(study.all_offers[second].promised) for second in seconds)
-            who = "all" if row[place] > 0.9999 else f"{row[place]:.0%}"
+            who = "all" if row[index] > 0.9999 else f"{row[index]:.0%}"
             follow_up = f", with a follow-up at {then}" if then else ""
-            parts.append(f"{who} get {offer_text(study, study.menu[place])}{follow_up}")
+            parts.append(f"{who} get {offer_text(study, study.menu[index])}{follow_up}")
         return " and ".join(parts)
 
     mixes = [mix(row) for row in chances]
@@ -31,4 +31,4 @@ def chances_text(study: Study, chances: Floats) -> str | None:
         return mixes[0] + (", in every group" if len(mixes) > 1 else "")
     if len(mixes) > _GROUPS_NAMED:
         return None
-    return "; ".join(f"in {name}, {own}" for name, own in zip(study.groups, mixes, strict=True))
+    return "; ".join(f"in {name}, {text}" for name, text in zip(study.groups, mixes, strict=True))

@@ -17,7 +17,7 @@ from bayesbandit.study.targets import MET, Targets
 class Members(NamedTuple):
     """A frame's cases, as numbers."""
 
-    group: Ints  # a place among the study's groups
+    group: Ints  # an index into the study's groups
     weight: Floats  # the design weight
     household: Ints  # from 0 up. Someone who lives alone has a number to themselves
 
@@ -30,7 +30,7 @@ class Frame:
     levels: Sequence[Group | None]  # of each group, one for each column; None if unknown
     cases: Floats  # (group,)
     size: Floats  # (group,): the sum of design weights
-    unevenness: Floats  # (group,): their design effect
+    unevenness: Floats  # (group,): Kish's design effect of those weights
     members: Members | None = None  # kept only where cases share households
 
     @classmethod
@@ -55,9 +55,11 @@ class Frame:
         ours = list(map(fold, self.columns))
         if None in self.levels or not set(map(fold, columns)) <= set(ours):
             return None
-        places = [ours.index(fold(column)) for column in columns]
+        indices = [ours.index(fold(column)) for column in columns]
         return [
-            label(tuple(own[place] for place in places)) for own in self.levels if own is not None
+            label(tuple(group[index] for index in indices))
+            for group in self.levels
+            if group is not None
         ]
 
     @property
@@ -84,15 +86,17 @@ def targets_of(study: Study, frame: Frame) -> Targets:
 
     levels, wanted = [], list[float]()
     for column, margin in study.margins.items():
-        place = list(map(fold, frame.columns)).index(fold(column))
-        own = _places(column, [group[place] for group in frame.levels if group], list(margin))
-        levels.append(own + len(wanted))
+        index = list(map(fold, frame.columns)).index(fold(column))
+        indices = _level_indices(
+            column, [group[index] for group in frame.levels if group], list(margin)
+        )
+        levels.append(indices + len(wanted))
         wanted += [share / sum(margin.values()) for share in margin.values()]
     return Targets(np.array(levels), np.array(wanted), frame.size, frame.unevenness)
 
 
-def _places(column: str, found: list[str], listed: list[str]) -> Ints:
-    known = {fold(level): place for place, level in enumerate(listed)}
+def _level_indices(column: str, found: list[str], listed: list[str]) -> Ints:
+    known = {fold(level): index for index, level in enumerate(listed)}
     if foreign := [level for level in found if fold(level) not in known]:
         raise InputError(
             f"The frame has cases with {column} {foreign[0]!r}, a level that [margins.{column}] "

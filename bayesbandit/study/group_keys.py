@@ -1,4 +1,4 @@
-"""What a study says of each of its groups."""
+"""The sections of a study file: groups, follow-ups, margins and the release of cases."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -6,10 +6,11 @@ from typing import Annotated
 
 from pydantic import PlainValidator, ValidationInfo
 
+from bayesbandit._util.checks import number
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.money import money
-from bayesbandit._util.names import listing
-from bayesbandit._util.validation import AS_MONEY, Name, between, validated, whole
+from bayesbandit._util.names import fold, listing
+from bayesbandit._util.validation import AS_MONEY, Name, as_name, between, validated, whole
 
 MAX_OFFERS = 50
 MAX_CASES = 10_000_000
@@ -63,6 +64,61 @@ class GroupKeys:
             raise InputError(f"The chances sum to {sum(self.chances.values()):g}, not 1.")
 
     @property
-    def own_menu(self) -> list[Decimal | str]:
+    def limited_to(self) -> list[Decimal | str]:
         """The amounts or names that it is limited to; empty if it may get any offer."""
         return list(self.amounts or self.offers or self.chances or [])
+
+
+@validated
+class FollowUp:
+    """The keys under ``[follow_up]``.
+
+    Parameters
+    ----------
+    amounts : list
+        The whole new promise. A case gets none below its first, and the same one is a reminder.
+    contact_cost : Decimal, optional
+        The cost of one follow-up, if not the study's contact cost.
+    """
+
+    amounts: Amounts
+    contact_cost: Annotated[Decimal, AS_MONEY] | None = None
+
+
+def _margins(given: object) -> dict[str, dict[str, float]]:
+    tables = given if isinstance(given, Mapping) else {}
+    if not tables or not all(isinstance(shares, Mapping) and shares for shares in tables.values()):
+        raise InputError(
+            'Give each margin a table of its own: [margins.age], and under it "18-29" = 0.21.'
+        )
+    if len(set(map(fold, tables))) < len(tables):
+        raise InputError("Two margins are of the same column.")
+    return {as_name(column): _shares(column, shares) for column, shares in tables.items()}
+
+
+def _shares(column: str, given: Mapping[str, object]) -> dict[str, float]:
+    shares = {
+        as_name(level): number(share, f"In the margin {column!r}, the share of {level!r}", 1e-6, 1)
+        for level, share in given.items()
+    }
+    if len(set(map(fold, shares))) < len(given):
+        raise InputError(f"The margin {column!r} lists a level twice.")
+    if abs((total := sum(shares.values())) - 1) > ROUNDING:
+        raise InputError(f"The shares of the margin {column!r} sum to {total:g}, not 1.")
+    return shares
+
+
+def _release(given: object) -> tuple[float, ...]:
+    if not isinstance(given, list | tuple) or not given:
+        raise InputError("release must be a list of shares of the frame, like [0.4, 0.6].")
+    shares = tuple(number(share, "Each of release", 0, 1) for share in given)
+    if not 0 < sum(shares) <= 1 + ROUNDING:
+        raise InputError(
+            f"The shares in release sum to {sum(shares):g}. Each is the part of the frame that is "
+            "first invited in one batch, so together they are above 0 and at most 1."
+        )
+    return shares
+
+
+Margins = Annotated[Mapping[str, Mapping[str, float]], PlainValidator(_margins)]
+Release = Annotated[tuple[float, ...], PlainValidator(_release)]

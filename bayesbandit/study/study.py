@@ -22,9 +22,16 @@ from bayesbandit._util.money import money
 from bayesbandit._util.names import fold, listing, position, suggestion
 from bayesbandit._util.validation import AS_MONEY, Name, between, one_of, validated, whole
 from bayesbandit.study import toml
-from bayesbandit.study.group_keys import MAX_OFFERS, ROUNDING, Amounts, GroupKeys
+from bayesbandit.study.group_keys import (
+    MAX_OFFERS,
+    ROUNDING,
+    Amounts,
+    FollowUp,
+    GroupKeys,
+    Margins,
+    Release,
+)
 from bayesbandit.study.offers import PAYMENTS, Offer, SecondOffer
-from bayesbandit.study.protocol_keys import FollowUp, Margins, Release
 
 MAX_GROUPS = 500
 MAX_BATCHES = 400
@@ -143,7 +150,7 @@ class Study:
 
     @property
     def follows(self) -> Ints:
-        """For each of `all_offers`, the place of the offer that it follows; −1 on the menu."""
+        """For each of `all_offers`, the index of the offer that it follows; −1 on the menu."""
         return np.array([-1] * len(self.menu) + [first for first, _ in self._raises], np.int64)
 
     @property
@@ -153,6 +160,7 @@ class Study:
 
     @property
     def _raises(self) -> list[tuple[int, Decimal]]:
+        """Each follow-up: the index of its first offer on the menu, and the new promise."""
         amounts = self.follow_up.amounts if self.follow_up else ()
         return [
             (first, amount)
@@ -189,17 +197,16 @@ class Study:
 
     @property
     def contrasts(self) -> list[tuple[int, int]]:
-        """The pairs of offers that a report compares, by their places on the menu.
+        """The pairs of offers that a report compares, by their indices on the menu.
 
         Each is set against the reference. Plain amounts have an order, so each of them is also
         set against the next smaller one.
         """
-        places, reference = range(len(self.menu)), self.reference_index
-        pairs = [(place, reference) for place in places if place != reference]
+        indices, reference = range(len(self.menu)), self.reference_index
+        pairs = [(index, reference) for index in indices if index != reference]
         if self.amounts:
-            pairs += [
-                (place, place - 1) for place in places[1:] if reference not in (place, place - 1)
-            ]
+            steps = zip(indices[1:], indices, strict=False)
+            pairs += [step for step in steps if reference not in step]
         return pairs
 
     @cached_property
@@ -208,7 +215,7 @@ class Study:
         table = np.zeros((len(self.groups), len(self.all_offers)), dtype=bool)
         firsts, raised_to = len(self.menu), [amount for _, amount in self._raises]
         for row, group in zip(table, self.groups.values(), strict=True):
-            row[[self.offer_index(name) for name in group.own_menu] or slice(firsts)] = True
+            row[[self.offer_index(name) for name in group.limited_to] or slice(firsts)] = True
             allowed = self.follow_up_amounts(group)
             row[firsts:] = [amount in allowed for amount in raised_to]
         return table
@@ -217,15 +224,15 @@ class Study:
     def in_use(self) -> tuple[Offer, ...]:
         """Those of `all_offers` that some group can get. A follow-up needs its first offer."""
         reachable = self.offered & (self.offered[:, self.follows] | (self.follows < 0))
-        return tuple(self.all_offers[place] for place in np.flatnonzero(reachable.any(axis=0)))
+        return tuple(self.all_offers[index] for index in np.flatnonzero(reachable.any(axis=0)))
 
     def follow_up_amounts(self, group: GroupKeys) -> tuple[Decimal, ...]:
-        """Those that a group may get. A cap on its first offers is a cap on these too."""
+        """The follow-up amounts that a group may get. A cap on its first offers caps these too."""
         amounts = self.follow_up.amounts if self.follow_up else ()
         if group.follow_up is not None:
             return group.follow_up
-        own = [self.menu[self.offer_index(name)] for name in group.own_menu] or self.menu
-        cap, most = max(offer.promised for offer in own), max(offer.amount for offer in own)
+        menu = [self.menu[self.offer_index(name)] for name in group.limited_to] or self.menu
+        cap, most = max(offer.promised for offer in menu), max(offer.amount for offer in menu)
         capped = any(offer.promised > cap or offer.amount > most for offer in self.menu)
         return tuple(amount for amount in amounts if amount <= cap or not capped)
 
@@ -261,7 +268,7 @@ class Study:
         return (offer.contact_cost or Decimal(0)) + offer.sent
 
     def cost_per_complete(self, offer: Offer) -> Decimal:
-        """What it costs on top of that if it is completed."""
+        """What an offer costs, beyond its invitation, if it is completed."""
         return self.completion_fee + offer.promised
 
     @classmethod
@@ -291,14 +298,13 @@ class Study:
 
         Paths are written as they were read or, for a file that goes into `folder`, from there.
         """
-        paths = {key: own for key in _PATH_KEYS if (own := getattr(self, key))}
-        if folder is None:
-            return toml.text_from(
-                vars(self) | {k: self.as_written.get(p, p) for k, p in paths.items()}
+        keys = dict(vars(self))
+        for key in filter(keys.get, _PATH_KEYS):
+            path = keys[key]
+            keys[key] = (
+                Path(os.path.relpath(path, folder)) if folder else self.as_written.get(path, path)
             )
-        return toml.text_from(
-            vars(self) | {k: Path(os.path.relpath(p, folder)) for k, p in paths.items()}
-        )
+        return toml.text_from(keys)
 
     def _check_menu(self) -> None:
         if self.offers and (self.amounts or self.payment):
@@ -354,14 +360,14 @@ class Study:
                 )
             if group.amounts and self.offers:
                 raise InputError(f'Group {name!r} must list its menu by name: offers = ["..."].')
-            self._check_on_menu(group.own_menu, f"group {name!r}")
+            self._check_on_menu(group.limited_to, f"group {name!r}")
 
     def _check_on_menu(self, names: Sequence[object], where: str) -> None:
         try:
-            places = [self.offer_index(name) for name in names]
+            indices = [self.offer_index(name) for name in names]
         except InputError as error:
             raise InputError(f"In {where}: {error}") from None
-        if len(set(places)) < len(places):
+        if len(set(indices)) < len(indices):
             raise InputError(f"In {where}: an offer is listed twice.")
 
     def _check_money(self) -> None:

@@ -105,4 +105,6 @@ class Targets:
     def uncovered(self, completes: NDArray[Any]) -> Any:
         """The share of the population in levels without a complete, on the worst margin."""
         missing = self.wanted * (completes @ self.members <= 0)
-        return np.max([missing[..., np.unique(own)].sum(axis=-1) for own in self.levels], axis=0)
+        return np.max(
+            [missing[..., np.unique(margin)].sum(axis=-1) for margin in self.levels], axis=0
+        )

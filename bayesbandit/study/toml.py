@@ -97,8 +97,8 @@ def _follow_up_text(keys: Mapping[str, Any]) -> str:
 def _entry_lines(entry: Any) -> list[str]:
     if isinstance(entry, Mapping):
         return [f"{_toml(level)} = {_toml(share)}" for level, share in entry.items()]
-    own = {k: v for k, v in vars(entry).items() if v not in (None, {}) and k != "name"}
-    return [f"{key} = {_toml(value)}" for key, value in own.items()]
+    given = {k: v for k, v in vars(entry).items() if v not in (None, {}) and k != "name"}
+    return [f"{key} = {_toml(value)}" for key, value in given.items()]
 
 
 def _toml(value: object) -> str:

@@ -32,7 +32,7 @@ def without(study: Study, names: Sequence[object]) -> Study:
     ):
         if not row.any():
             raise InputError(f"That would leave group {name!r} with nothing to offer.")
-        left = tuple(study.menu[place].name for place in np.flatnonzero(row))
+        left = tuple(study.menu[index].name for index in np.flatnonzero(row))
         if study.follow_up:
             kept = [amount for amount in study.follow_up_amounts(group) if amount not in raises]
             group = replace(group, follow_up=tuple(kept))

@@ -1,4 +1,4 @@
-"""Can this fit be trusted? Each check is a verdict and a plain sentence, computed by ArviZ."""
+"""Whether a fit can be trusted. Each check is a verdict and a plain sentence, from ArviZ."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -77,7 +77,7 @@ def _check(
 def _stored_measure(
     trace: xr.DataTree, group: str, measure: Callable[[xr.DataTree], xr.Dataset]
 ) -> xr.Dataset:
-    """Measure once. The result is saved with the fit, because a large one takes many seconds."""
+    """A measure of the trace, kept in it as a group, because a large fit's takes many seconds."""
     draws = trace["posterior"].dataset["baseline"].size  # a trace may have been cut since
     if group not in trace or trace[group].attrs.get("draws") != draws:
         trace[group] = measure(trace).assign_attrs(draws=draws)
@@ -90,8 +90,8 @@ def _convergence(trace: xr.DataTree) -> xr.Dataset:
 
     figures = []
     for variable in trace["posterior"].data_vars.values():
-        for own in np.moveaxis(variable.values.reshape(*variable.shape[:2], -1), 2, 0):
-            draws = np.ascontiguousarray(own)
+        for parameter in np.moveaxis(variable.values.reshape(*variable.shape[:2], -1), 2, 0):
+            draws = np.ascontiguousarray(parameter)
             if draws.any():  # a lone level, such as the only wave, is fixed at zero
                 tail = array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
                 figures.append((array_stats.rhat(draws), array_stats.ess(draws), tail))
@@ -216,7 +216,10 @@ class Conclusion(NamedTuple):
 
 
 def log_prior(posterior: xr.Dataset, model_data: ModelData) -> xr.Dataset:
-    """The top-level priors' log densities, up to constants. Pooling itself is not scaled."""
+    """The top-level priors' log densities up to constants, for power-scaling.
+
+    The priors that pool coefficients are left out, so that they are not scaled.
+    """
     data = model_data.arrays
     densities, (df,) = {}, data.effect_df
     for name, mean, sd in zip(model_data.scalars, data.prior_mean, data.prior_sd, strict=True):
@@ -239,7 +242,7 @@ def power_scaling(trace: xr.DataTree, conclusions: list[Conclusion]) -> pd.DataF
     total = trace["log_likelihood"]["response"].sum("cell", dtype=float, skipna=False)
     scaled = xr.DataTree.from_dict(
         {
-            "posterior": xr.Dataset({each.name: each.draws for each in conclusions}),
+            "posterior": xr.Dataset({name: draws for name, _, draws in conclusions}),
             "log_prior": trace["log_prior"].to_dataset(),
             "log_likelihood": total.to_dataset(),
         }

@@ -13,7 +13,7 @@ from bayesbandit._util.display import log
 from bayesbandit._util.errors import argument
 from bayesbandit.wta.data.cells import Cells, check_informative
 from bayesbandit.wta.data.reading import read_waves
-from bayesbandit.wta.data.wave_files import Waves
+from bayesbandit.wta.data.sources import Waves
 from bayesbandit.wta.diagnostics import log_prior
 from bayesbandit.wta.model.design import ModelData, lay_out_model
 from bayesbandit.wta.model.predict import Predictor
@@ -107,9 +107,9 @@ def sample_posterior(
     progress: bool,
     shared_state: "AdaptationState | None" = None,
 ) -> tuple[xr.DataTree, ModelData]:
-    """The draws, and their model. It has the priors given, or the same with no threshold.
+    """The draws and their model, which drops the threshold term if the sampler calls for that.
 
-    The other parameters are as for `sampling.sample`.
+    `shared_state` is a warm-up to start from, for a backtest's fold.
     """
     draws = whole_number(draws, argument("draws"), 20, 100_000)
     from bayesbandit.wta.sampler import sampling  # slow to import, so bad input is refused first

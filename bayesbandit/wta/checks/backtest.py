@@ -16,7 +16,7 @@ from bayesbandit._util.display import log, notebook_html, progress_bar
 from bayesbandit._util.errors import argument
 from bayesbandit.wta.data.cells import Cells, check_informative, is_follow_up
 from bayesbandit.wta.data.reading import read_waves
-from bayesbandit.wta.data.wave_files import Waves
+from bayesbandit.wta.data.sources import Waves
 from bayesbandit.wta.fitting import DRAWS, sample_posterior
 from bayesbandit.wta.model.design import lay_out_model
 from bayesbandit.wta.model.predict import Predictor
@@ -27,6 +27,7 @@ from bayesbandit.wta.sampler.reparameterisation import SamplerData
 if TYPE_CHECKING:
     from bayesbandit.wta.sampler.adaptation import AdaptationState
 
+_LABELS = ["wave", "group", "prepaid", "earlier", "amount", "trials", "completes"]
 OURS = "hierarchical"
 PEOPLE_FOLDS = 5
 AMOUNT_BANDS = 5
@@ -106,12 +107,8 @@ def backtest(
         for fold, (kept, held) in enumerate(_splits(cells, count, seed)):
             predictor = _fitted(replace(cells, table=kept), priors, seed, shared_state, fold)
             scores = {OURS: _draw_scores(predictor, held), **_baseline_scores(kept, held)}
-            labels = held.filter(
-                ["wave", "group", "prepaid", "earlier", "amount", "trials", "completes"]
-            )
-            scored += [
-                labels.assign(fold=fold, model=name, **each) for name, each in scores.items()
-            ]
+            labels = held.filter(_LABELS).assign(fold=fold)
+            scored += [labels.assign(model=name, **figures) for name, figures in scores.items()]
             report(fold + 1)
     every = pd.concat(scored, ignore_index=True)
     every["covered"] = every.completes.between(every.low, every.high)
@@ -139,18 +136,15 @@ def _splits(cells: Cells, folds: int, seed: int) -> Iterator[tuple[pd.DataFrame,
     table, waves = cells.table, cells.levels("wave")
     counts = table[["completes", "trials"]].to_numpy()
     if len(waves) > 1:
-        held_counts = [
-            counts * table.wave.isin(waves[k::folds]).to_numpy()[:, None] for k in range(folds)
-        ]
+        is_held = [table.wave.isin(waves[fold::folds]).to_numpy() for fold in range(folds)]
+        held_counts = [counts * mask[:, None] for mask in is_held]
     else:
         rng, even = np.random.default_rng(seed), np.full(folds, 1 / folds)
-        yes, no = (
-            rng.multinomial(counts[:, 0], even),
-            rng.multinomial(counts[:, 1] - counts[:, 0], even),
-        )
+        yes = rng.multinomial(table.completes, even)
+        no = rng.multinomial(table.trials - table.completes, even)
         held_counts = list(np.stack([yes.T, (yes + no).T], axis=-1))
-    for own in held_counts:
-        kept, held = (table.assign(completes=c[:, 0], trials=c[:, 1]) for c in (counts - own, own))
+    for out in held_counts:
+        kept, held = (table.assign(completes=c[:, 0], trials=c[:, 1]) for c in (counts - out, out))
         if kept.trials.any() and held.trials.any():
             yield kept[kept.trials > 0].reset_index(drop=True), held[held.trials > 0]
 
@@ -159,13 +153,10 @@ def _draw_scores(predictor: Predictor, held: pd.DataFrame) -> dict[str, NDArray[
     trials, completes = (held[name].to_numpy()[:, None] for name in ("trials", "completes"))
     rng, parts = np.random.default_rng(predictor.seed), []
     for part, rate in predictor.rates(held):
-        score = logsumexp(
-            binom.logpmf(completes[part], trials[part], rate), axis=1, b=1 / rate.shape[1]
-        )
-        ends = np.quantile(
-            rng.binomial(trials[part], rate), [0.05, 0.95], axis=1, method="inverted_cdf"
-        )
-        parts.append([score, *ends])
+        log_chance = binom.logpmf(completes[part], trials[part], rate)
+        replicas = rng.binomial(trials[part], rate)
+        ends = np.quantile(replicas, [0.05, 0.95], axis=1, method="inverted_cdf")
+        parts.append([logsumexp(log_chance, axis=1, b=1 / rate.shape[1]), *ends])
     return dict(zip(("log_score", "low", "high"), np.hstack(parts), strict=True))
 
 
@@ -176,9 +167,8 @@ def _baseline_scores(kept: pd.DataFrame, held: pd.DataFrame) -> dict[str, dict[s
     edges = [0, *tops[:-1]]
 
     def keys(rows: pd.DataFrame) -> pd.MultiIndex:
-        return pd.MultiIndex.from_arrays(
-            [rows.group, np.searchsorted(edges, rows.amount), is_follow_up(rows)]
-        )
+        band = np.searchsorted(edges, rows.amount)
+        return pd.MultiIndex.from_arrays([rows.group, band, is_follow_up(rows)])
 
     counts = kept[["completes", "trials"]].set_axis(keys(kept))
     evidence = {

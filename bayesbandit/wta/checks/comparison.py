@@ -4,6 +4,7 @@ ArviZ's own LOO leaves out a cell at a time. Models with other columns have othe
 cells always score better. A person is the same in every model.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -38,53 +39,44 @@ def compare(fits: Mapping[str, Fit | PathLike] | Sequence[Fit | PathLike]) -> pd
     --------
     >>> compare({"by age": with_age, "plain": without})  # doctest: +SKIP
     """
-    named = _named(fits)
-    scores = {name: _scores(fit) for name, fit in named.items()}
-    totals = {name: own.groupby("completed").people.sum().tolist() for name, own in scores.items()}
+    scores = {name: _scores(fit) for name, fit in _named(fits).items()}
+    totals = {
+        name: rows.groupby("completed").people.sum().tolist() for name, rows in scores.items()
+    }
     if len(set(map(tuple, totals.values()))) > 1:
-        sizes = "; ".join(f"{name} has {own[-1]:,} of {sum(own):,}" for name, own in totals.items())
+        sizes = "; ".join(f"{name} has {n[-1]:,} of {sum(n):,}" for name, n in totals.items())
         raise InputError(f"These fits are not of the same people. In completes, {sizes}.")
 
-    elpd = pd.Series({name: own.people @ own.score for name, own in scores.items()})
-    elpd, rows = elpd.sort_values(ascending=False), []
-    for rank, (name, own) in enumerate(elpd.items()):
-        difference, error = own - elpd.iloc[0], _error(scores[name], scores[elpd.index[0]])
-        rows.append(
-            {
-                "model": name,
-                "rank": rank,
-                "elpd": own,
-                "difference": difference,
-                "error": error if rank else 0.0,
-                "parameters": scores[name].people @ scores[name].gain,
-                "reading": _reading(rank, difference, error, scores[name]),
-            }
-        )
-    return pd.DataFrame(rows).set_index("model")
+    elpd = pd.Series({name: rows.people @ rows.score for name, rows in scores.items()})
+    elpd = elpd.sort_values(ascending=False).rename_axis("model")
+    best, *others = ranked = [scores[name] for name in elpd.index]
+    table = pd.DataFrame({"rank": range(len(elpd)), "elpd": elpd, "difference": elpd - elpd.max()})
+    table["error"] = [0.0, *(_error(rows, best) for rows in others)]
+    table["parameters"] = [rows.people @ rows.gain for rows in ranked]
+    table["reading"] = list(map(_reading, table["rank"], table.difference, table.error, ranked))
+    return table
 
 
 def _named(fits: Mapping[str, Fit | PathLike] | Sequence[Fit | PathLike]) -> dict[str, Fit]:
     if not isinstance(fits, Mapping | list | tuple) or len(fits) < 2:
         raise InputError("Give two or more fits to compare, as a list or a dict.")
     if not isinstance(fits, Mapping):
-        names = [_columns_of(each) if isinstance(each, Fit) else str(Path(each)) for each in fits]
+        names = [_default_name(fit) if isinstance(fit, Fit) else str(Path(fit)) for fit in fits]
         if len(set(names)) < len(names):
             names = [f"{number}: {name}" for number, name in enumerate(names, 1)]
         fits = dict(zip(names, fits, strict=True))
-    return {name: each if isinstance(each, Fit) else load_fit(each) for name, each in fits.items()}
+    return {name: fit if isinstance(fit, Fit) else load_fit(fit) for name, fit in fits.items()}
 
 
-def _columns_of(fit: Fit) -> str:
+def _default_name(fit: Fit) -> str:
     cells = fit.cells
-    others = ["wave"] * (len(cells.levels("wave")) > 1) + ["timing"] * (
-        len(cells.levels("timing")) > 1
-    )
+    others = [key for key in ("wave", "timing") if len(cells.levels(key)) > 1]
     columns = [*cells.factors, *cells.covariates, *others, *filter(None, [cells.cluster_name])]
     return " + ".join([cells.amount_name, *columns])
 
 
 def _scores(fit: Fit) -> pd.DataFrame:
-    """A row for each cell's completes and another for the rest: all people in a row score alike."""
+    """Leave-one-out scores: a row for each cell's completes, and another for the rest of it."""
     from arviz_stats.base import array_stats
 
     table, parts = fit.cells.table, []
@@ -104,32 +96,30 @@ def _scores(fit: Fit) -> pd.DataFrame:
 
 
 def _error(one: pd.DataFrame, other: pd.DataFrame) -> float:
-    """Of the summed difference between two models' scores.
+    """The standard error of the summed difference between two models' scores.
 
     People are matched on all the columns that both models have alike. Within such a set the two
     scores are taken as unrelated, which is exact if one model's columns include the other's.
     """
-    one, other = (own.rename(columns=_without_role) for own in (one, other))
+    one, other = (scores.rename(columns=_without_role) for scores in (one, other))
     keys = ["completed"]
     for column in one.columns.intersection(other.columns).difference([*_NOT_KEYS, *keys]):
-        first, second = (own.groupby([*keys, column]).people.sum() for own in (one, other))
+        first, second = (scores.groupby([*keys, column]).people.sum() for scores in (one, other))
         keys += [column] * first.equals(second)
     means, within = [], 0.0
-    for own in (one, other):
-        sets = own.assign(total=own.people * own.score).groupby(keys)
+    for scores in (one, other):
+        sets = scores.assign(total=scores.people * scores.score).groupby(keys)
         people = sets.people.sum()
         means.append(sets.total.sum() / people)
-        within += own.people @ own.score**2 - people @ means[-1] ** 2
+        within += scores.people @ scores.score**2 - people @ means[-1] ** 2
     difference = means[0] - means[1]
     between = people @ (difference - np.average(difference, weights=people)) ** 2
     return float(np.sqrt(max(within + between, 0)))
 
 
 def _without_role(column: str) -> str:
-    """A column may be a group in one fit and a covariate in the other."""
-    return (
-        column.replace("covariate: ", "group: ", 1) if column.startswith("covariate: ") else column
-    )
+    """One name for a column that is a group in one fit and a covariate in the other."""
+    return re.sub("^covariate: ", "group: ", column)
 
 
 def _reading(rank: int, difference: float, error: float, scores: pd.DataFrame) -> str:

@@ -12,7 +12,7 @@ from bayesbandit._util.errors import InputError, argument
 from bayesbandit.study.groups import Group
 from bayesbandit.tables.parse import values
 
-FIRST_OFFER = -1.0  # in place of an earlier promise
+FIRST_OFFER = -1.0  # the value of `earlier` in a row that is no follow-up
 
 
 @dataclass(frozen=True)
@@ -96,22 +96,19 @@ class Cells:
         return bool(pd.api.types.is_float_dtype(self.table[column]))
 
     def menu(self, most: int = 8, part: str = "amount") -> list[float]:
-        """The tested amounts or, if there are many, the most used one in each stretch of them."""
-        people, (low, high) = self.table.groupby(part).trials.sum(), self.range_of(part)
+        """The tested amounts or, if there are many, the most used one in each band of them."""
+        people = self.table.groupby(part).trials.sum()
+        low, high = self.tested if part == "amount" else self.tested_prepaid
         if len(people) <= most:
             return [float(amount) for amount in people.index]
-        stretch = np.arange(len(people) - 2) * (most - 2) // (len(people) - 2)
-        inner = people.iloc[1:-1].groupby(stretch).idxmax()
+        band = np.arange(len(people) - 2) * (most - 2) // (len(people) - 2)
+        inner = people.iloc[1:-1].groupby(band).idxmax()
         return [low, *map(float, inner), high]
 
-    def range_of(self, part: str) -> tuple[float, float]:
-        """The smallest and largest "amount" or "prepaid" part that was tested."""
-        return self.tested if part == "amount" else self.tested_prepaid
-
     def covariate_range(self, name: str) -> tuple[float, float]:
-        """The same for a numeric covariate. Fits of format 1 know only its banded values."""
-        own = self.ranges.get(name, self.table[covariate(name)])
-        return float(min(own)), float(max(own))
+        """A numeric covariate's least and greatest value. Fits of format 1 know only its bands."""
+        known = self.ranges.get(name, self.table[covariate(name)])
+        return float(min(known)), float(max(known))
 
     def as_understood(self) -> pd.DataFrame:
         """The counts under plain headers, without the columns that say nothing."""
@@ -126,10 +123,12 @@ class Cells:
 
 
 def factor(name: str) -> str:
+    """The name in `Cells.table` of one of the user's group columns."""
     return f"group: {name}"
 
 
 def covariate(name: str) -> str:
+    """The name in `Cells.table` of one of the user's covariates."""
     return f"covariate: {name}"
 
 
@@ -138,7 +137,7 @@ def is_follow_up(rows: pd.DataFrame) -> Mask:
 
 
 def with_offers_let_pass(rows: pd.DataFrame) -> pd.DataFrame:
-    """Where the model needs the curve: at the rows, then at what each follow-up had let pass."""
+    """The rows, followed by a row for the first offer that each follow-up had let pass."""
     passed = rows[is_follow_up(rows)]
     if passed.empty:
         return rows

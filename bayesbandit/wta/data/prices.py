@@ -20,7 +20,7 @@ def in_one_years_money(
     rows: pd.DataFrame, price_index: PriceIndex, prices_of: object, read: ReadOptions | None
 ) -> tuple[pd.DataFrame, str]:
     """The rows with their amounts converted, and the entry of the index that they are now in."""
-    index = _index_of(price_index, read)
+    index = _read_index(price_index, read)
     names = sorted(index, key=int) if all(map(str.isdecimal, index)) else list(index)
     base = names[-1] if prices_of is None else names[position(prices_of, names, "year of prices")]
     known, waves = {fold(name): level for name, level in index.items()}, pd.unique(rows.wave)
@@ -37,7 +37,7 @@ def in_one_years_money(
     return rows.assign(**money.where(unchanged, converted)), base
 
 
-def _index_of(given: PriceIndex, read: ReadOptions | None) -> dict[str, float]:
+def _read_index(given: PriceIndex, read: ReadOptions | None) -> dict[str, float]:
     if isinstance(given, Mapping | pd.Series):
         pairs = [(cell_text(name), level) for name, level in given.items()]
     else:

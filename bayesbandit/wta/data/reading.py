@@ -9,23 +9,27 @@ from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError, argument, worded
 from bayesbandit._util.names import fold, listing, names_of
 from bayesbandit.study.groups import label, labelled
+from bayesbandit.study.study import MAX_GROUPS
 from bayesbandit.tables.table import ReadOptions, Table
-from bayesbandit.wta.data.banding import cells_of, summed
 from bayesbandit.wta.data.cells import Cells, covariate, factor
-from bayesbandit.wta.data.ledger_rows import ledger_table
+from bayesbandit.wta.data.combining import (
+    check_counted_once,
+    stacked,
+    sum_into_cells,
+    summed,
+    with_one_curve_if_enough,
+)
 from bayesbandit.wta.data.prices import PriceIndex, in_one_years_money
 from bayesbandit.wta.data.rows import (
-    MAX_GROUPS,
     MAX_WAVES,
     TIMINGS,
     Roles,
+    check_no_unnamed_wave,
     currency_in,
-    rows_of,
+    read_rows,
     usable_rows,
 )
-from bayesbandit.wta.data.stacking import check_counted_once, stacked, with_one_curve_if_enough
-from bayesbandit.wta.data.unnamed_waves import check_no_unnamed_wave
-from bayesbandit.wta.data.wave_files import WaveFile, Waves, files_of
+from bayesbandit.wta.data.sources import WaveFile, Waves, ledger_table, name_sources
 
 
 def read_waves(
@@ -121,20 +125,20 @@ def read_waves(
         cluster=cluster,
         success=success,
     )
-    files, parts, currencies, found = files_of(data), {}, set(), set[str | None]()
+    files, parts, currencies, found = name_sources(data), {}, set(), set[str | None]()
     ledgers = [name for name, file in files.items() if file.is_ledger]
     only_ledgers = len(ledgers) == len(files)
     for name, file in files.items():
-        table, roles, own_currency = _opened(file, shared, len(files) > 1, only_ledgers, read)
+        table, roles, file_currency = _opened(file, shared, len(files) > 1, only_ledgers, read)
         table = usable_rows(table, roles, drop_incomplete)
-        rows = rows_of(table, roles)
+        rows = read_rows(table, roles)
         if not (roles.wave or one_wave or file.is_ledger):
             check_no_unnamed_wave(table, roles, rows)
         if not roles.wave and (wave or (len(files) > 1 and not one_wave)):
             log.info("Taking %s as the wave %r.", table.source, name)
             rows["wave"] = name
         parts[name] = summed(rows[rows.trials > 0])
-        currencies |= {own_currency or (None if currency else currency_in(table, roles))}
+        currencies |= {file_currency or (None if currency else currency_in(table, roles))}
         found |= set(roles.columns) | ({batch, earlier} if file.is_ledger else set())
     named = [] if only_ledgers else filter(None, [wave, batch, earlier])
     if absent := [name for name in named if name not in found]:
@@ -155,7 +159,7 @@ def read_waves(
 def _opened(
     file: WaveFile, shared: Roles, among_others: bool, only_ledgers: bool, read: ReadOptions | None
 ) -> tuple[Table, Roles, str | None]:
-    """A file's table, the roles of its own columns and, for a ledger, its currency."""
+    """A file's table, the roles of its columns and, for a ledger, its currency."""
     if file.is_ledger:
         table, roles, currency = ledger_table(file, shared, only_ledgers)
     else:
@@ -177,10 +181,11 @@ def _check_columns(table: Table, roles: Roles) -> None:
                 worded(f"WaveFile(..., {keyword}=...)", flag)
                 for keyword, flag in [("rename", "--rename"), ("values", "--set")]
             )
+            headers = [header for header in table.cells if not header.startswith("the ledger")]
             raise InputError(
                 f"{table.source} has no column {name!r}. If it goes by another name, use {rename}; "
                 f"to give it one value throughout, use {give}. The columns are "
-                f"{listing(repr(own) for own in table.cells if not own.startswith('the ledger'))}."
+                f"{listing(map(repr, headers))}."
             )
 
 
@@ -194,15 +199,16 @@ def _one_currency(given: set[str | None]) -> str | None:
 def _cells(
     rows: pd.DataFrame, roles: Roles, amount: str, currency: str | None, prices_of: str | None
 ) -> Cells:
-    groups, covariates, counts = list(roles.groups), list(roles.covariates), cells_of(rows)
-    own_groups = list(map(tuple, counts[[factor(name) for name in groups]].to_numpy()))
-    labelled(own_groups)
-    counts.insert(2, "group", list(map(label, own_groups)))
+    groups, covariates, counts = list(roles.groups), list(roles.covariates), sum_into_cells(rows)
+    cell_groups = list(map(tuple, counts[[factor(name) for name in groups]].to_numpy()))
+    labelled(cell_groups)
+    counts.insert(2, "group", list(map(label, cell_groups)))
     _check_groups(counts, groups)
     if (waves := counts.wave.nunique()) > MAX_WAVES:
         raise InputError(f"The files hold {waves:,} waves; the limit is {MAX_WAVES}.")
     ranges = {
-        key: (float(own.min()), float(own.max())) for key, own in rows.select_dtypes(float).items()
+        key: (float(column.min()), float(column.max()))
+        for key, column in rows.select_dtypes(float).items()
     }
     return Cells(
         counts,

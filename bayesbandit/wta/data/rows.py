@@ -1,5 +1,6 @@
-"""Read one table of past waves into rows of counts."""
+"""Read one table of past waves into counts, and refuse layouts that would bend the curve."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,34 +9,40 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit._util.arrays import Floats, Ints, Mask
-from bayesbandit._util.display import log
+from bayesbandit._util.display import amount_text, log
 from bayesbandit._util.errors import InputError, argument, worded
 from bayesbandit._util.names import fold, listing, suggestion
+from bayesbandit.study.study import MAX_GROUPS
 from bayesbandit.tables.parse import codes, numbers, values
 from bayesbandit.tables.parse.totals import without_sums, without_totals
-from bayesbandit.tables.table import Table, header_key
-from bayesbandit.wta.data.cells import covariate, factor
-from bayesbandit.wta.data.follow_up_rows import with_earlier
+from bayesbandit.tables.table import Column, Table, header_key
+from bayesbandit.wta.data.cells import FIRST_OFFER, covariate, factor, is_follow_up
 
-MAX_GROUPS = 500
 MAX_WAVES = 500
 MAX_LEVELS = 100
 MAX_CLUSTERS = 10_000
 
-TIMINGS = {
-    "prepaid": "prepaid",
-    "pre-paid": "prepaid",
-    "unconditional": "prepaid",
-    "promised": "promised",
-    "postpaid": "promised",
-    "post-paid": "promised",
-    "conditional": "promised",
+TIMINGS = dict.fromkeys(["prepaid", "pre-paid", "unconditional"], "prepaid")
+TIMINGS |= dict.fromkeys(["promised", "postpaid", "post-paid", "conditional"], "promised")
+_USUAL_NAMES = {
+    "batch": "Adjusting for drift between the batches",
+    "earlier": "Taking as follow-ups the rows with a promise",
 }
+
+# For finding a column that names waves, but was not given as `wave`.
+_WAVE_WORDS = re.compile(
+    r"wave|year|yr|round|survey|study|experiment|cohort|phase|month|quarter|"
+    r"welle|jahr|vague|année|annee|ola|año|ronda"
+)
+_PERSONAL_WORDS = re.compile(r"birth|born|yob|dob|geburt|naissance|nacimiento|age|years")
+_BY_CHANCE = 1e-3  # a p-value
+_SLIGHT = 0.1  # Cramér's V: in a large file, smaller differences are certain but harmless
+_AMOUNT_BANDS = 6
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The column that plays each part, as `read_waves` was told."""
+    """The column that has each role, as `read_waves` was told."""
 
     amount: str
     response: str
@@ -77,14 +84,8 @@ class Roles:
         return replace(self, **found)
 
 
-_USUAL_NAMES = {
-    "batch": "Adjusting for drift between the batches",
-    "earlier": "Taking as follow-ups the rows with a promise",
-}
-
-
 def usable_rows(table: Table, roles: Roles, drop_incomplete: bool) -> Table:
-    """Without rows of totals and, if asked, rows with blanks."""
+    """The table without its rows of totals and, if asked, without rows with blanks."""
     labels = [*filter(None, [roles.wave, roles.cluster]), *roles.groups, *roles.covariates]
     keys = [roles.amount, *labels, *filter(None, [roles.batch, roles.prepaid])]
     if counted := roles.trials or roles.failures:
@@ -97,7 +98,7 @@ def usable_rows(table: Table, roles: Roles, drop_incomplete: bool) -> Table:
     return table
 
 
-def rows_of(table: Table, roles: Roles) -> pd.DataFrame:
+def read_rows(table: Table, roles: Roles) -> pd.DataFrame:
     """A row for each of the table's, with the columns of `Cells` except the group's label."""
     offered = _amounts(table, roles.amount)
     columns = {
@@ -115,7 +116,7 @@ def rows_of(table: Table, roles: Roles) -> pd.DataFrame:
     if not invited.any():
         raise InputError(f"{table.source}: nobody was invited.")
     rows = pd.DataFrame({**columns, "trials": invited, "completes": completed})
-    return with_earlier(rows, table, roles.earlier)
+    return _with_earlier(rows, table, roles.earlier)
 
 
 def currency_in(table: Table, roles: Roles) -> str | None:
@@ -185,10 +186,8 @@ def _amounts(table: Table, name: str) -> Floats:
     try:
         found = numbers.numbers(column)
     except InputError as error:
-        if (
-            not (unreadable.any() and column.value_labels)
-            and unreadable[column.codes].mean() <= 0.5
-        ):
+        has_labels = unreadable.any() and column.value_labels
+        if not has_labels and unreadable[column.codes].mean() <= 0.5:
             raise
         label = column.texts()[unreadable.argmax()]
         how = worded(
@@ -241,3 +240,90 @@ def _counts(table: Table, roles: Roles) -> tuple[Ints, Ints]:
         )
     table.refuse(response, completes > invited, f"is more responses than trials in {counted!r}.")
     return invited.astype(np.int64), completes.astype(np.int64)
+
+
+def _with_earlier(rows: pd.DataFrame, table: Table, column: str | None) -> pd.DataFrame:
+    """Add `earlier`, as `Cells` has it, to the rows read from a table; if any is a follow-up."""
+    if column is None or not (again := ~values.missing(table.column(column))).any():
+        return rows
+    earlier = np.full(len(rows), FIRST_OFFER)
+    earlier[again] = numbers.numbers(table.where(again).column(column))
+    table.refuse(column, again & (earlier < 0), "is negative. Leave it blank for a first offer.")
+    was_prepaid = (rows.timing == "prepaid").to_numpy()
+    promised = np.where(was_prepaid, 0, rows.amount)
+    table.refuse(
+        column,
+        earlier > promised,
+        "is more than the row's own promise. A follow-up gives the whole new promise, which is "
+        "never lower. Of double-bounded bids, leave out the lower ones that followed a yes.",
+    )
+    rows = rows.assign(earlier=earlier)
+    gift = rows.get("prepaid", rows.amount * was_prepaid)
+    where = f"{table.source}, column {column!r}"
+    _check_first_offers(rows.assign(amount=promised, gift=gift), where)
+    return rows
+
+
+def _check_first_offers(rows: pd.DataFrame, where: str) -> None:
+    """Refuse follow-ups whose unanswered first offers are missing.
+
+    Without those rows, first offers would seem far too good.
+    """
+    firsts, seconds = rows[~is_follow_up(rows)], rows[is_follow_up(rows)]
+    silent = (firsts.trials - firsts.completes).groupby([firsts.amount, firsts.gift]).sum()
+    for (promise, gift), followed in seconds.groupby(["earlier", "gift"]).trials.sum().items():
+        if followed > (unanswered := silent.get((promise, gift), 0)):
+            raise InputError(
+                f"{where}: {followed:,} follow-ups come after a promise of {amount_text(promise)} "
+                f"with {amount_text(gift)} prepaid, but only {unanswered:,} such first offers went "
+                "unanswered. A case that was followed up needs a row for each offer, and this "
+                "column is blank in the first. If a promise followed a gift, give the gift in both "
+                f"rows, in a column of its own ({argument('prepaid')})."
+            )
+
+
+def check_no_unnamed_wave(table: Table, roles: Roles, rows: pd.DataFrame) -> None:
+    """Refuse a table that seems to hold several waves, with different amounts, but names none.
+
+    The difference between those waves would pass for an effect of money.
+    """
+    used = set(map(header_key, roles.columns))
+    names = table.cells.columns.drop_duplicates(keep=False)
+    unused = [name for name in names if header_key(name) not in used]
+    for column in filter(_looks_like_waves, map(table.glance, unused)):
+        if _amounts_differ(column, rows):
+            raise InputError(
+                f"{table.source}, column {column.name!r} looks like it names waves "
+                f"({listing(sorted(column.texts(), key=values.natural_order), 4)}), and they had "
+                "different amounts. The difference between them would be taken for an effect of "
+                f"money. Name it with {argument('wave', column.name)} or, if this is really one "
+                f"survey, say so with {argument('one_wave', True)}."
+            )
+
+
+def _looks_like_waves(column: Column) -> bool:
+    if not 1 < len(column.values) <= MAX_WAVES:
+        return False
+    words = re.findall(r"[^\W\d_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)))
+    if any(map(_PERSONAL_WORDS.fullmatch, words)):
+        return False
+    all_years = all(re.fullmatch(r"(19|20)\d\d|", text) for text in column.texts())
+    return all_years or any(map(_WAVE_WORDS.fullmatch, words))
+
+
+def _amounts_differ(column: Column, rows: pd.DataFrame) -> bool:
+    """Whether the amounts depend on the column, clearly (chi-square) and more than slightly."""
+    from scipy.special import chdtrc
+
+    total = rows.amount + rows.get("prepaid", 0)
+    rank = total.rank(method="dense").to_numpy() - 1
+    band = (rank * min(1, _AMOUNT_BANDS / (rank.max() + 1))).astype(int)
+    people = rows.trials.groupby([column.codes, band]).sum().unstack(fill_value=0)
+    seen = people.loc[people.any(axis=1), people.any(axis=0)].to_numpy()
+    if min(seen.shape) < 2:
+        return False
+    expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / seen.sum()
+    chi_square = ((seen - expected) ** 2 / expected).sum()
+    association = np.sqrt(chi_square / seen.sum() / (min(seen.shape) - 1))
+    freedom = (seen.shape[0] - 1) * (seen.shape[1] - 1)
+    return bool(chdtrc(freedom, chi_square) < _BY_CHANCE and association > _SLIGHT)

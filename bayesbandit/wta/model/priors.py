@@ -93,11 +93,11 @@ class ModelPriors:
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
-            least, most = _range_of(name)
+            least, most = _bounds(name)
             object.__setattr__(self, name, number(value, f"The prior {name}", least, most))
 
 
-def _range_of(name: str) -> tuple[float, float]:
+def _bounds(name: str) -> tuple[float, float]:
     if name.endswith("_df"):
         return 1, NORMAL_DF
     if name.endswith("_mean"):

@@ -20,7 +20,7 @@ from bayesbandit.wta.model.equations import (
 from bayesbandit.wta.model.priors import ModelPriors
 
 MAX_KNOTS = 12
-_LARGE_CLUSTER = 5  # in people: smaller ones cannot show an effect of money of their own
+_LARGE_CLUSTER = 5  # in people: smaller ones cannot show a separate effect of money
 KNOTS = {"knot": "amount", "prepaid knot": "prepaid"}  # and the part that each stands for
 
 
@@ -165,7 +165,7 @@ class Scale:
 
 @dataclass(frozen=True)
 class Units:
-    """The data's own units, which make the model the same in any currency."""
+    """Units taken from the data, which make the model the same in any currency."""
 
     scales: dict[str, Scale]  # of "amount", and of "prepaid" if the data have it
     standard: dict[str, tuple[float, float]]  # each numeric covariate's mean and sd

@@ -44,7 +44,7 @@ def describe(trace: xr.DataTree, cells: Cells, priors: ModelPriors, seed: int) -
 
 
 def described(trace: xr.DataTree) -> tuple[Cells, ModelPriors, int]:
-    """Read back what `describe` put in."""
+    """The cells, priors and seed that `describe` put into a trace."""
     settings, stored = json.loads(trace.attrs["settings"]), trace["constant_data"]
     table = pd.DataFrame(
         {name: stored[f"column_{at}"].values for at, name in enumerate(settings["columns"])}

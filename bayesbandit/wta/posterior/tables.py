@@ -69,9 +69,8 @@ def overall_table(
     **options: Any,
 ) -> pd.DataFrame:
     """Rate, lift and cost at each amount, for everyone together."""
-    return summary_table(
-        curves.cells, partial(curves.overall, at=at, **options), amounts, against, at
-    )
+    rates = partial(curves.overall, at=at, **options)
+    return summary_table(curves.cells, rates, amounts, against, at)
 
 
 def package_table(curves: ResponseCurves, at: Settings, forecast: bool = False) -> pd.DataFrame:
@@ -125,7 +124,7 @@ def follow_up_table(curves: ResponseCurves, at: Settings, forecast: bool = False
 
 
 def amount_table(curve: xr.DataArray, targets: Sequence[float]) -> pd.DataFrame:
-    """The least amount that reaches each rate, searched only over the curve's own amounts.
+    """The least amount that reaches each rate, searched only over the curve's amounts.
 
     Where a group's curve falls, as a curve of prices does, it is the most that keeps the rate.
     """

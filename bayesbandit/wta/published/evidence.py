@@ -16,7 +16,7 @@ _SHAPE_SPREAD = 0.8  # between studies: of the jump in log-odds, and of the log 
 
 
 class Evidence(NamedTuple):
-    """Effects are in log-odds."""
+    """The fitted distribution of money's effect over studies. Effects are in log-odds."""
 
     log_promised: float  # the median effect of a promise, where half respond without one
     log_prepaid: float
@@ -46,7 +46,7 @@ def draw_studies(rng: np.random.Generator, count: int) -> Studies:
     return Studies(rng.standard_t(TAIL_DF, (count, 1)), *rng.standard_normal((3, count, 1)))
 
 
-def rise(evidence: Evidence, studies: Studies, dollars: Any) -> Any:
+def dose_response(evidence: Evidence, studies: Studies, dollars: Any) -> Any:
     """The share of the effect that an amount brings: 0 for none, a jump, and 1 at the reference."""
     jump = 1 / (1 + np.exp(-evidence.jump_logit - _SHAPE_SPREAD * studies.jump))
     bend = 2 * np.exp(_SHAPE_SPREAD * studies.bend)  # in dollars: returns diminish from about here
@@ -61,7 +61,7 @@ def by_mail(evidence: Evidence, studies: Studies, prepaid: bool) -> Any:
 
 
 def effect(evidence: Evidence, studies: Studies, baseline: Any, prepaid: Any) -> Any:
-    """That of the reference amount, where the log-odds without payment are `baseline`."""
+    """The effect of the `REFERENCE` amount, where the log-odds without payment are `baseline`."""
     typical = np.where(prepaid, evidence.log_prepaid, evidence.log_promised)
     seen = np.clip(baseline, *_BASELINES_SEEN)
     log_effect = typical + evidence.per_baseline * seen + evidence.spread * studies.size

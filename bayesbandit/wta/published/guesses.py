@@ -33,48 +33,47 @@ def baselines(
     rng: np.random.Generator,
     draws: int,
 ) -> Any:
-    """Draws (draw, group)."""
-    levels = np.array(
-        frame.levels if None not in frame.levels else [(name,) for name in groups], dtype=object
-    )
-    columns = [list(map(fold, own)) for own in levels.reshape(len(groups), -1).T]
-    guesses, place = [response], np.zeros(len(groups), int)
+    """Draws (draw, group) of the log-odds of response without pay."""
+    known = frame.levels if None not in frame.levels else [(name,) for name in groups]
+    levels = np.array(known, dtype=object)
+    columns = [list(map(fold, column)) for column in levels.reshape(len(groups), -1).T]
+    guesses, which_guess = [response], np.zeros(len(groups), int)
     if isinstance(response, Mapping):
-        guesses, place = list(response.values()), _places(response, groups, columns)
-    low, high = np.array([_range_of(guess) for guess in guesses]).T
+        guesses, which_guess = list(response.values()), _match_guesses(response, groups, columns)
+    low, high = np.array([_logit_range(guess) for guess in guesses]).T
     error = rng.standard_normal((draws, 1))
     if len(guesses) > 1:
-        error = _SHARED**0.5 * error + (1 - _SHARED) ** 0.5 * rng.standard_normal(
-            (draws, len(guesses))
-        )
-    guessed = normal_between(low, high, error)[:, place]
+        separate = rng.standard_normal((draws, len(guesses)))
+        error = _SHARED**0.5 * error + (1 - _SHARED) ** 0.5 * separate
+    guessed = normal_between(low, high, error)[:, which_guess]
 
     # Groups that share a level lie alike. Around each guess, their differences average zero.
     apart = np.zeros((draws, len(groups)))
-    for own in columns:
-        names, level = np.unique(own, return_inverse=True)
-        apart += rng.normal(0, _UNGUESSED_GROUPS / len(columns) ** 0.5, (draws, len(names)))[
-            :, level
-        ]
-    together = place[:, None] == place
+    for column in columns:
+        names, level = np.unique(column, return_inverse=True)
+        sd = _UNGUESSED_GROUPS / len(columns) ** 0.5
+        apart += rng.normal(0, sd, (draws, len(names)))[:, level]
+    together = which_guess[:, None] == which_guess
     return guessed + apart - apart @ (together / together.sum(axis=0))
 
 
-def _places(response: Mapping[str, Guess], groups: list[str], columns: list[list[str]]) -> Any:
-    """Which guess is each group's."""
+def _match_guesses(
+    response: Mapping[str, Guess], groups: list[str], columns: list[list[str]]
+) -> Any:
+    """For each group, the index of the guess that names it or one of its levels."""
     names = list(map(fold, response))
     typed = zip(*(fold(group).split(JOIN) for group in groups), strict=False)  # of listed groups
-    for own in [list(map(fold, groups)), *columns, *typed]:
-        if set(own) == set(names):
-            return np.array([names.index(level) for level in own])
+    for labels in [list(map(fold, groups)), *columns, *typed]:
+        if set(labels) == set(names):
+            return np.array([names.index(level) for level in labels])
     raise InputError(
         f"{argument('response')} names {listing(response)}. Give one guess for each group "
         f"({listing(groups)}), or for each level of one of their columns."
     )
 
 
-def _range_of(guess: Any) -> tuple[float, float]:
-    """A 90% range of log-odds."""
+def _logit_range(guess: Any) -> tuple[float, float]:
+    """The 90% range of log-odds that a guess stands for."""
     ends = list(guess) if isinstance(guess, list | tuple) else [guess]
     rates = [number(end, "A guess at the response rate, such as 0.2,", 0.001, 0.99) for end in ends]
     if len(rates) == 1:
@@ -88,6 +87,6 @@ def _range_of(guess: Any) -> tuple[float, float]:
 
 def guess_text(response: Any) -> str:
     if isinstance(response, Mapping):
-        return listing(f"{guess_text(own)} of {name}" for name, own in response.items())
+        return listing(f"{guess_text(guess)} of {name}" for name, guess in response.items())
     ends = response if isinstance(response, list | tuple) else [response]
     return " to ".join(f"{100 * float(end):g}%" for end in ends)

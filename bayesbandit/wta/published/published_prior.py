@@ -28,6 +28,7 @@ from bayesbandit.wta.published.guesses import Guess, baselines, guess_text, norm
 # How much of what the post adds to any payment each mode gets: an even draw between these.
 # Web surveys, whose trials were mostly of lotteries, could be like either.
 MODES = {"web": (0, 1), "mail": (0.75, 1.25), "phone": (0, 0), "in person": (0, 0)}
+_MODE_TEXTS = {None: "of any mode", "web": "on the web", "in person": "in person"}
 LIKE_THE_DOLLAR = ("USD", "EUR", "GBP", "CHF", "CAD", "AUD", "NZD")
 _DRAWS = 4000
 _COMPONENTS = 64  # many, because groups may lie far apart in any order
@@ -91,18 +92,18 @@ def published_prior(
         part: known.effect(evidence, studies, baseline, part == "prepaid") for part in PAYMENTS
     }
 
-    def rise(amount: Decimal | float) -> Any:
-        return known.rise(evidence, studies, worth * float(amount))
+    def dose_response(amount: Decimal | float) -> Any:
+        return known.dose_response(evidence, studies, worth * float(amount))
 
     if adds is not None:
-        effects = _as_believed(adds, study, baseline, rise, evidence, rng)
+        effects = _as_believed(adds, study, baseline, dose_response, evidence, rng)
     by_group = np.exp(rng.normal(0, _GROUP_EFFECT, baseline.shape) * (len(study.groups) > 1))
     if adds is not None:  # the belief is about all groups together
         by_group /= by_group.mean(axis=1, keepdims=True)
 
     def lift(part: str, amount: Decimal) -> Any:
         jump = as_by_mail * known.by_mail(evidence, studies, part == "prepaid") * (amount > 0)
-        return by_group * (effects[part] * rise(amount) + jump)
+        return by_group * (effects[part] * dose_response(amount) + jump)
 
     draws = _rates(study, baseline, lift, rng)
     return mixture_from_draws(
@@ -147,7 +148,7 @@ def _as_believed(
     adds: Sequence[float],
     study: Study,
     baseline: Any,
-    rise: Any,
+    dose_response: Any,
     evidence: known.Evidence,
     rng: np.random.Generator,
 ) -> dict[str, Any]:
@@ -155,28 +156,30 @@ def _as_believed(
     amount, low, high = _belief(adds)
     without = expit(baseline).mean(axis=1, keepdims=True)
     gained = normal_between(low / 100, high / 100, rng.standard_normal(without.shape))
-    own = (logit(np.clip(without + gained, 0.002, 0.998)) - logit(without)) / rise(amount)
+    effect = (logit(np.clip(without + gained, 0.002, 0.998)) - logit(without)) / dose_response(
+        amount
+    )
     ratio = np.exp(evidence.log_prepaid - evidence.log_promised)
     if any(offer.promised for offer in study.menu):
-        return {"promised": own, "prepaid": own * ratio}
-    return {"promised": own / ratio, "prepaid": own}
+        return {"promised": effect, "prepaid": effect * ratio}
+    return {"promised": effect / ratio, "prepaid": effect}
 
 
 def _rates(study: Study, baseline: Any, lift: Any, rng: np.random.Generator) -> Any:
     """Draws (draw, group, offer). Two parts and follow-ups work as the model's priors have it."""
-    priors, one_each = ModelPriors(), (len(baseline), 1)
-    overlap = rng.normal(priors.overlap_mean, priors.overlap_sd, one_each)
-    noticing = rng.normal(priors.noticing_mean, priors.noticing_sd, one_each)
-    second_contact = rng.normal(0, priors.second_contact_sd, one_each)
+    priors, per_draw = ModelPriors(), (len(baseline), 1)
+    overlap = rng.normal(priors.overlap_mean, priors.overlap_sd, per_draw)
+    noticing = rng.normal(priors.noticing_mean, priors.noticing_sd, per_draw)
+    second_contact = rng.normal(0, priors.second_contact_sd, per_draw)
     named = [
         {(fold(key), fold(value)) for key, value in offer.at.items()} for offer in study.all_offers
     ]
     varying = sorted(set.union(*named) - set.intersection(*named))
-    conditions = {each: rng.normal(0, _CONDITION, one_each) for each in varying}
+    conditions = {pair: rng.normal(0, _CONDITION, per_draw) for pair in varying}
 
     columns = []
-    for offer, own in zip(study.all_offers, named, strict=True):
-        start = baseline + sum(conditions[each] for each in sorted(own & set(varying)))
+    for offer, pairs in zip(study.all_offers, named, strict=True):
+        start = baseline + sum(conditions[pair] for pair in sorted(pairs & set(varying)))
         gift = lift("prepaid", offer.prepaid)
         now, before = (
             start + combine_lifts(np, lift("promised", promise), gift, overlap)
@@ -193,9 +196,7 @@ def _caveat(
     study: Study, response: Any, mode: str | None, worth: float, adds: Sequence[float] | None
 ) -> str:
     if adds is None:
-        how = {None: "of any mode", "web": "on the web", "in person": "in person"}.get(
-            mode, f"by {mode}"
-        )
+        how = _MODE_TEXTS.get(mode, f"by {mode}")
         money = f"published experiments on incentives, for a survey {how}"
         if study.currency != "USD" or worth != 1:
             money += f", with one {study.currency} taken to be worth {worth:g} US dollars"

@@ -1,4 +1,4 @@
-"""One source of past waves, brought to the column names that all the sources share."""
+"""Bring each source of past waves, file or ledger, to the column names that all of them share."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -6,14 +6,19 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bayesbandit._util.display import log
-from bayesbandit._util.errors import InputError
+from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.files import stored_kind
 from bayesbandit._util.names import fold
 from bayesbandit.field.campaign import Campaign
 from bayesbandit.tables.parse.values import recoded
 from bayesbandit.tables.read import Source, read_table
 from bayesbandit.tables.table import ReadOptions, Table, cell_text, header_key
+from bayesbandit.wta.data.rows import Roles
+
+_AS_IT_IS = ReadOptions(totals="keep", sentinels="keep")  # a ledger has neither
 
 
 @dataclass(frozen=True)
@@ -53,8 +58,8 @@ class WaveFile:
 
     @property
     def path(self) -> Path | None:
-        own = self.source.path if isinstance(self.source, Campaign) else self.source
-        return Path(own).expanduser() if isinstance(own, str | os.PathLike) else None
+        path = self.source.path if isinstance(self.source, Campaign) else self.source
+        return Path(path).expanduser() if isinstance(path, str | os.PathLike) else None
 
     @property
     def is_ledger(self) -> bool:
@@ -66,14 +71,15 @@ class WaveFile:
         return self.adapted(read_table(source, [*wanted, *self.rename], self.read or read))
 
     def adapted(self, table: Table) -> Table:
-        renamed = {table.header(own): str(shared) for own, shared in self.rename.items()}
+        """A table with this file's `rename`, `values` and `recode` applied."""
+        renamed = {table.header(name): str(shared) for name, shared in self.rename.items()}
         taken = set(map(header_key, renamed.values()))
         kept = [name in renamed or header_key(name) not in taken for name in table.cells]
 
         def under_shared_names[T](by_column: Mapping[str, T]) -> dict[str, T]:
             return {
-                renamed.get(name, name): own
-                for name, own in by_column.items()
+                renamed.get(name, name): value
+                for name, value in by_column.items()
                 if name in renamed or header_key(name) not in taken
             }
 
@@ -88,7 +94,7 @@ class WaveFile:
                 raise InputError(
                     f"{table.source} has a column {name!r}, so it needs no value for it."
                 )
-            table = with_column(table, name, value)
+            table = _with_column(table, name, value)
         for name, changes in self.recode.items():
             column = table.column(name)
             texts = recoded(column, changes)
@@ -99,7 +105,7 @@ class WaveFile:
                 code if new == old else cell_text(new)
                 for code, old, new in zip(column.values, column.texts(), texts, strict=True)
             ]
-            changed = with_column(table, column.name, column.spread(cells))
+            changed = _with_column(table, column.name, column.spread(cells))
             table = replace(changed, value_labels=table.value_labels)
         return table
 
@@ -107,22 +113,21 @@ class WaveFile:
 type Waves = Source | Campaign | WaveFile | Sequence[Source | Campaign | WaveFile]
 
 
-def with_column(table: Table, name: str, values: Any) -> Table:
-    labels = {other: own for other, own in table.value_labels.items() if other != name}
+def _with_column(table: Table, name: str, values: Any) -> Table:
+    labels = {other: known for other, known in table.value_labels.items() if other != name}
     cells = table.cells.copy(deep=False)
     cells[name] = values
     return replace(table, cells=cells, value_labels=labels)
 
 
-def files_of(data: Waves) -> dict[str, WaveFile]:
+def name_sources(data: Waves) -> dict[str, WaveFile]:
     """The sources, each under the name that its wave takes if it names none."""
     given: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
-    files = [each if isinstance(each, WaveFile) else WaveFile(each) for each in given]
+    files = [source if isinstance(source, WaveFile) else WaveFile(source) for source in given]
     if not files:
         raise InputError("Give at least one file of past waves.")
-    paths = [
-        file.path.resolve() for file in files if file.path and not (file.read and file.read.sheet)
-    ]
+    whole_files = [file for file in files if not (file.read and file.read.sheet)]
+    paths = [file.path.resolve() for file in whole_files if file.path]
     if twice := [path for path in paths if paths.count(path) > 1]:
         raise InputError(f"{twice[0]} is given twice, which would count its people twice.")
     names = [
@@ -132,3 +137,43 @@ def files_of(data: Waves) -> dict[str, WaveFile]:
     if len(set(map(fold, names))) < len(names):
         names = [f"{name} ({number})" for number, name in enumerate(names, 1)]
     return dict(zip(names, files, strict=True))
+
+
+def ledger_table(file: WaveFile, roles: Roles, only_ledgers: bool) -> tuple[Table, Roles, str]:
+    """A ledger's finished batches as counts, the roles of their columns, and its currency."""
+    campaign = Campaign.open(str(file.path))
+    study, wave = campaign.study, campaign.export_wave().drop(columns="wave")
+    if "promised" in wave:
+        prepaid, promised = wave.prepaid, wave.promised
+    else:
+        prepaid, promised = (
+            wave.amount * (study.payment == part) for part in ("prepaid", "promised")
+        )
+    if not roles.prepaid and ((prepaid > 0) & (promised > 0)).any():
+        raise InputError(
+            f"The offers in {file.path} had two parts. Name a column for the prepaid one with "
+            f"{argument('prepaid')}."
+        )
+    if only_ledgers and not roles.prepaid:
+        roles = replace(roles, timing="the ledger's timing")
+    if not (roles.prepaid or roles.timing) and prepaid.any():
+        raise InputError(
+            f"{file.path} has prepaid offers. Say how the other files' amounts were paid with "
+            f"{argument('timing')}."
+        )
+
+    columns = {
+        "amount": promised if roles.prepaid else prepaid + promised,
+        "prepaid": prepaid,
+        "timing": np.where(prepaid > 0, "prepaid", "promised"),
+        "response": wave.pop("completed"),
+        "trials": wave.pop("invited"),
+        "batch": wave.pop("batch"),
+        "earlier": wave.pop("earlier") if study.follow_up else np.nan,
+    }
+    table = file.adapted(replace(read_table(wave, [], _AS_IT_IS), source=str(file.path)))
+    for role, values in columns.items():
+        table = _with_column(table, f"the ledger's {role}", np.asarray(values))
+    unused = [role for role in ("prepaid", "timing") if not getattr(roles, role)]
+    named: Any = {role: f"the ledger's {role}" for role in columns if role not in unused}
+    return table, replace(roles, **named, failures=None, cluster=None, success=None), study.currency
