@@ -30,7 +30,7 @@ def people(count, noticing, seed=1):
 
 
 def exact(amount, earlier, noticing):
-    as_first_offers = (logit(noticing * willing(each)) for each in (earlier, amount))
+    as_first_offers = (logit(noticing * willing(values)) for values in (earlier, amount))
     return expit(follow_up_log_odds(np, *as_first_offers, logit(noticing), 0))
 
 
