@@ -35,7 +35,7 @@ class Frame:
 
     @classmethod
     def of_counts(cls, study: Study) -> Self:
-        """From a study file that lists its groups, and has no weights or households."""
+        """The frame of a study file that lists its groups, and has no weights or households."""
         cases = np.array([group.cases or 1 for group in study.groups.values()], dtype=float)
         return cls([], [None] * len(cases), cases, cases, np.ones(len(cases)))
 

@@ -222,7 +222,7 @@ class Study:
 
     @cached_property
     def in_use(self) -> tuple[Offer, ...]:
-        """Those of `all_offers` that some group can get. A follow-up needs its first offer."""
+        """The offers and follow-ups that some group can get. A follow-up needs its first offer."""
         reachable = self.offered & (self.offered[:, self.follows] | (self.follows < 0))
         return tuple(self.all_offers[index] for index in np.flatnonzero(reachable.any(axis=0)))
 

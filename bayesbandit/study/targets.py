@@ -46,7 +46,7 @@ class Targets:
 
     @classmethod
     def by_group(cls, shares: Any) -> Self:
-        """Each group has a share of its own, and there are no design weights."""
+        """Targets that give each group a share, for a frame without design weights."""
         wanted = np.array(shares) / np.sum(shares)
         return cls(np.arange(len(wanted))[None], wanted, wanted, np.ones(len(wanted)))
 

@@ -262,7 +262,7 @@ def _reading(prior: float, data: float) -> str:
 
 
 def list_doubts(table: pd.DataFrame) -> list[str]:
-    """Each conclusion that the prior moves, and then what to make of it."""
+    """A sentence on each conclusion that the prior moves, from the table of `power_scaling`."""
     moved = table[table.prior >= MAX_SENSITIVITY]
     return list(moved.statement + " " + moved.reading)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import bayesbandit as bb
-from bayesbandit.wta.checks import diagnostics
+from bayesbandit.wta import diagnostics
 from tests.wta.helpers import fit_counts
 
 

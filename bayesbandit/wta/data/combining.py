@@ -66,7 +66,7 @@ def check_counted_once(files: dict[str, pd.DataFrame], ledgers: list[str]) -> No
 
 
 def with_one_curve_if_enough(rows: pd.DataFrame) -> pd.DataFrame:
-    """If only one of two parts was ever used, there is one curve to learn, of a known timing."""
+    """Turn two-part offers into single amounts of known timing, if only one part was ever used."""
     if "prepaid" in rows and not (rows.prepaid.any() and rows.amount.any()):
         timing, amount = "prepaid" if rows.prepaid.any() else "promised", rows.prepaid + rows.amount
         rows = rows.assign(amount=amount, timing=np.where(amount > 0, timing, ""))

@@ -231,9 +231,9 @@ class Predictor:
         by_group = firsts.groupby(["group", *columns]).trials.sum().reset_index()
         everyone = firsts.groupby(columns).trials.sum().reset_index()
         new = asked[~asked.group.isin(by_group.group)]
-        mix = pd.concat(
-            [asked.merge(by_group), new.merge(everyone, how="cross")], ignore_index=True
-        )
+        # A group that is not in the data takes everyone's mix.
+        mixes = [asked.merge(by_group), new.merge(everyone, how="cross")]
+        mix = pd.concat(mixes, ignore_index=True)
         mix["share"] = mix.groupby("group_index").trials.transform(_profile_shares)
         paid = table[table.amount > 0] if table.amount.any() else table
         timings = paid.assign(**fixed).groupby("timing").trials.sum()

@@ -47,7 +47,7 @@ class DrawBlock(NamedTuple):
         return DrawBlock(self.params[:, :draws], stats)
 
     def thinned(self, draws: int) -> "DrawBlock":
-        """So many of the draws, evenly spaced. Each is the last of the run that it stands for."""
+        """A block of `draws` evenly spaced draws. Each is the last of the run that it stands for."""
         edges = np.arange(draws + 1) * self.params.shape[1] // draws
         kept = edges[1:] - 1
         stats = {name: values[:, kept] for name, values in self.stats.items()}
@@ -59,7 +59,7 @@ class DrawBlock(NamedTuple):
 
 
 def joined(blocks: list[DrawBlock], axis: int) -> DrawBlock:
-    """Side by side as more chains (axis 0), or end to end as more draws (axis 1)."""
+    """Join blocks side by side as more chains (axis 0), or end to end as more draws (axis 1)."""
     stats = {name: np.concatenate([block.stats[name] for block in blocks], axis) for name in _STATS}
     return DrawBlock(np.concatenate([block.params for block in blocks], axis), stats)
 

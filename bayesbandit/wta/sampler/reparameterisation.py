@@ -142,7 +142,7 @@ class Reparameterisation(NamedTuple):
 
     @classmethod
     def first_guess(cls, data: SamplerData) -> Self:
-        """From the priors and the numbers of people alone."""
+        """Settings from the priors and the numbers of people alone, before any draws."""
         residuals, no_indices = data.knots.amount_residuals, np.zeros(0, np.uint32)
         return cls(
             dense_index=no_indices,
