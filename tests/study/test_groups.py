@@ -32,6 +32,7 @@ def test_groups_that_would_share_a_label_are_refused(ledger):
         )
 
 
+@pytest.mark.slow
 def test_a_new_mix_of_levels_borrows_from_each_level():
     cells = [(RACE, "young", 0.6), ("White", "young", 0.2), ("White", "old", 0.2)]
     rows = [(race, age, pay, 900, round(900 * rate)) for race, age, rate in cells for pay in (0, 5)]

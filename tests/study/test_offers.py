@@ -48,6 +48,7 @@ def two_parts(past):
     return bb.fit_wta(past, **COLUMNS, prepaid="prepaid", covariates=["mode"], seed=1)
 
 
+@pytest.mark.slow
 def test_both_curves_and_their_overlap_are_recovered(two_parts, past, tmp_path):
     two_parts.save(tmp_path / "fit.nc")
     fit = bb.load_fit(tmp_path / "fit.nc")
@@ -144,6 +145,7 @@ def test_contrasts_are_against_the_reference(ledger):
     assert overall.estimate.tolist() == pytest.approx([-0.25, 0.05], abs=0.12)
 
 
+@pytest.mark.slow
 def test_plans_and_reports_say_what_was_assumed_of_timing(fit, tmp_path, ledger):
     groups = {name: {"target_share": 1 / 3, "cases": 150} for name in fit.groups}
     design = study(**PACKAGES, groups=groups, prior=tmp_path / "p.json")
@@ -158,6 +160,7 @@ def test_plans_and_reports_say_what_was_assumed_of_timing(fit, tmp_path, ledger)
         assert ">both</td><td>2</td><td>10</td>" in page
 
 
+@pytest.mark.slow
 def test_parts_never_seen_together_are_said_to_rest_on_the_prior(past):
     apart = past[(past.prepaid * past.promised == 0) & (past["mode"] == "web")]
     fit = bb.fit_wta(apart, **COLUMNS, prepaid="prepaid", seed=1)
@@ -171,6 +174,7 @@ def test_a_part_that_was_never_used_leaves_one_curve_of_known_timing(past):
         assert cells.tested == (0, past[timing].max())
 
 
+@pytest.mark.slow
 def test_the_fit_report_shows_the_packages(two_parts, tmp_path):
     bb.report(two_parts, tmp_path / "r.html")
     lift = two_parts.packages().lift.iloc[-1]

@@ -33,6 +33,7 @@ def test_the_checks_are_arvizs_and_are_saved_with_the_fit(fit, tmp_path, monkeyp
     assert diagnostics.sampler_checks(cut)[1].verdict == "fail"
 
 
+@pytest.mark.slow
 def test_a_steep_curve_is_believed_and_a_prior_that_forbids_it_is_caught():
     low, high = fit_counts([0, 5], 50, [0, 49]).summary()[["rate_low", "rate_high"]].to_numpy().T
     assert ((low < [0.02, 0.96]) & (high > [0.02, 0.96])).all()

@@ -25,6 +25,7 @@ def test_known_curves_are_recovered(known, when, minutes):
     assert known.probability_money_helps() > 0.99
 
 
+@pytest.mark.slow
 def test_the_currency_unit_makes_no_difference(fit):
     cents = pd.read_csv(bb.example_data("panel")).assign(dollars=lambda table: 100 * table.dollars)
     other = bb.fit_wta(cents, **PANEL, seed=1)
@@ -33,6 +34,7 @@ def test_the_currency_unit_makes_no_difference(fit):
     )
 
 
+@pytest.mark.slow
 def test_a_large_study_of_a_smooth_curve_passes_its_checks(tmp_path):
     rng, levels = np.random.default_rng(1), [range(5), range(5), [0, 1, 2, 5, 10, 20, 30, 50]]
     rows = pd.MultiIndex.from_product(levels, names=["wave", "group", "pay"]).to_frame(index=False)
@@ -52,6 +54,7 @@ def test_money_that_backfires_is_found():
     assert bb.fit_wta(data, **PAY_COLUMNS, seed=1).probability_money_helps() < 0.01
 
 
+@pytest.mark.slow
 def test_one_amount_leaves_the_effect_to_the_prior():
     data = pd.DataFrame({"pay": [0], "n": 2000, "y": 600})
     priors = bb.ModelPriors(effect_mean=2, effect_sd=0.5)
@@ -72,6 +75,7 @@ def test_prior_curves_ignore_the_outcomes():
     assert 0.6 < (curves.sel(amount=5) > curves.sel(amount=0)).mean() < 0.8
 
 
+@pytest.mark.slow
 def test_drift_between_batches_is_not_taken_for_an_effect():
     data = pd.DataFrame(
         {
@@ -88,6 +92,7 @@ def test_drift_between_batches_is_not_taken_for_an_effect():
     )
 
 
+@pytest.mark.slow
 def test_the_notebook_runs(tmp_path):
     notebook = nbformat.read(Path(__file__).parents[2] / "analyses" / "thornton.ipynb", 4)
     nbclient.execute(notebook, cwd=tmp_path, timeout=None, kernel_name="python3")

@@ -47,7 +47,7 @@ class DrawBlock(NamedTuple):
         return DrawBlock(self.params[:, :draws], stats)
 
     def thinned(self, draws: int) -> "DrawBlock":
-        """A block of `draws` evenly spaced draws. Each is the last of the run that it stands for."""
+        """A block of `draws` evenly spaced draws, each the last of the run that it stands for."""
         edges = np.arange(draws + 1) * self.params.shape[1] // draws
         kept = edges[1:] - 1
         stats = {name: values[:, kept] for name, values in self.stats.items()}

@@ -8,6 +8,7 @@ import bayesbandit as bb
 from tests.wta.helpers import fitted, letter_rate
 
 
+@pytest.mark.slow
 def test_compare_ranks_by_people_where_cells_would_mislead(waves, letters):
     fits = {
         "plain": fitted(waves),

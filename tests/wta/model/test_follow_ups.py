@@ -39,6 +39,7 @@ def test_the_equation_is_what_such_people_do():
     np.testing.assert_allclose(exact(rates.amount, rates.earlier, 0.6), rates.done, atol=0.004)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("noticing", "priors"), [(0.6, None), (1 - 1e-9, bb.ModelPriors(noticing_mean=6))]
 )

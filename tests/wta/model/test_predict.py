@@ -36,6 +36,7 @@ def test_rows_that_share_work_get_the_rates_that_they_would_alone(case):
     np.testing.assert_allclose(next(predictor.rates(rows))[1], alone)
 
 
+@pytest.mark.slow
 def test_thorntons_villages_widen_intervals_as_a_cluster_bootstrap_does():
     rows = pd.read_csv(bb.example_data("thornton"))
     columns = {"amount": "kwacha", "response": "collected", "trials": "offered"}
@@ -52,6 +53,7 @@ def test_thorntons_villages_widen_intervals_as_a_cluster_bootstrap_does():
     assert clustered.mean() == pytest.approx(bootstrap.mean(), abs=0.04)
 
 
+@pytest.mark.slow
 def test_a_curve_with_clusters_is_for_the_population_and_not_the_middle_cluster():
     rng, homes = np.random.default_rng(1), np.arange(300).repeat(2)
     rate = expit(logit(0.1) + 1.2 * rng.normal(size=300)[homes] + np.tile([0, 0.7], 300))
@@ -64,6 +66,7 @@ def test_a_curve_with_clusters_is_for_the_population_and_not_the_middle_cluster(
     np.testing.assert_allclose(curve[0], rate.reshape(-1, 2).mean(axis=0), atol=0.015)
 
 
+@pytest.mark.slow
 def test_large_clusters_count_by_their_people():
     """Ten large villages respond at 20%, and ninety small ones at 50%."""
     people, rate = np.repeat([300, 10], [20, 180]), np.repeat([0.2, 0.5], [20, 180])

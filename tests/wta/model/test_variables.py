@@ -45,6 +45,7 @@ def test_each_term_is_a_named_variable_that_survives_saving(fit, letters, tmp_pa
     pd.testing.assert_frame_equal(bb.load_fit(tmp_path / "fit.nc").effects(), letters.effects())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["effect", "a/b", "wave", "chain"])
 def test_a_column_may_have_any_name(name, tmp_path):
     rows = pd.DataFrame(

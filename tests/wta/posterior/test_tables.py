@@ -17,6 +17,7 @@ def test_summaries_follow_their_definitions(fit):
     assert needed[1] == "not reached"
 
 
+@pytest.mark.slow
 def test_the_search_for_an_amount_starts_at_the_smallest_tested():
     columns = {"amount": "kwacha", "response": "collected", "trials": "offered"}
     assert (

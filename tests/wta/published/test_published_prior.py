@@ -90,6 +90,7 @@ def test_bad_guesses_are_refused(options, message):
         bb.published_prior(study(), **options)
 
 
+@pytest.mark.slow
 def test_a_newcomer_gets_from_a_frame_to_a_final_report(cli, tmp_path):
     panels.members(200).to_csv("frame.csv", index=False)
     cli("init --frame frame.csv --budget 1500 --response 20%")

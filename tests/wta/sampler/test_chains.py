@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from arviz_stats.base import array_stats
 from scipy.special import expit
 
@@ -39,6 +40,7 @@ def test_a_block_is_cut_short_at_its_first_divergence(fit, monkeypatch):
     np.testing.assert_array_equal(run(100_000, until_divergence=True).params, cut)
 
 
+@pytest.mark.slow
 def test_the_sampler_moves_freely_where_many_people_pin_down_every_sum():
     rng, amounts = np.random.default_rng(1), [0, 1, 2, 5, 10, 20, 30, 50]
     rows = pd.MultiIndex.from_product([range(40), range(2), amounts], names=["who", "wave", "pay"])

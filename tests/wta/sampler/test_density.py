@@ -1,6 +1,7 @@
 """What is sampled is the PyMC model, under any reparameterisation."""
 
 import numpy as np
+import pytest
 from scipy.special import expit, log_expit
 
 from bayesbandit.wta.model.predict import Predictor
@@ -68,6 +69,7 @@ def test_the_knots_lift_is_what_the_curve_adds_for_an_average_group(case):
     np.testing.assert_allclose(next(predictor.rates(one_part))[1], expit(baseline))
 
 
+@pytest.mark.slow
 def test_the_compiled_density_is_the_models_under_any_reparameterisation(case):
     _, data, model = case
     transform, density = arbitrary_reparameterisation(data), model.compile_logp(mode="FAST_COMPILE")

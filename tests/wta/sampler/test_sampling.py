@@ -19,6 +19,7 @@ from tests.helpers import PANEL
 FIT = f"import bayesbandit as bb; fit = bb.fit_wta(bb.example_data('panel'), **{PANEL}, seed=1"
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_sampling(fit):
     announce = (
         "import nutpie, signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
@@ -37,6 +38,7 @@ def test_ctrl_c_stops_sampling(fit):
     assert "finished" not in out
 
 
+@pytest.mark.slow
 def test_a_notebook_fits_without_compiling_again(fit):
     cells = [
         f"{FIT}); fit",
@@ -53,6 +55,7 @@ def test_a_notebook_fits_without_compiling_again(fit):
     ]
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_fit_on_any_number_of_threads(fit):
     for threads in (1, 3):
         with threadpool_limits(threads):
@@ -60,6 +63,7 @@ def test_a_seed_gives_the_same_fit_on_any_number_of_threads(fit):
         assert again.hash == fit.hash
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trouble", "is_kept"), [("ESS", True), ("R-hat", False), ("diverging", False)]
 )
@@ -92,6 +96,7 @@ def test_a_first_block_is_built_on_only_if_it_was_merely_too_short(
     assert from_the_first.mean() == pytest.approx(0.5 * is_kept, abs=0.02)
 
 
+@pytest.mark.slow
 def test_every_block_of_a_long_run_has_an_equal_share_of_the_draws(fit, monkeypatch):
     run, blocks = chains.run, []
 
@@ -109,6 +114,7 @@ def test_every_block_of_a_long_run_has_an_equal_share_of_the_draws(fit, monkeypa
     assert shares == pytest.approx([1 / 8] * 8, abs=0.015)
 
 
+@pytest.mark.slow
 def test_curves_from_the_prior_alone_have_all_their_draws_after_a_divergence(monkeypatch):
     run, blocks = chains.run, []
 
@@ -123,6 +129,7 @@ def test_curves_from_the_prior_alone_have_all_their_draws_after_a_divergence(mon
     assert curves.sizes["draw"] == 1000
 
 
+@pytest.mark.slow
 def test_a_troubled_run_goes_on_for_longer_and_then_gives_no_prior(caplog):
     with caplog.at_level("INFO"):
         poor = bb.fit_wta(bb.example_data("panel"), **PANEL, draws=20, seed=1)
