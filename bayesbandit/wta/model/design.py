@@ -23,7 +23,7 @@ from bayesbandit.wta.model.equations import (
     list_shifts,
 )
 from bayesbandit.wta.model.priors import ModelPriors
-from bayesbandit.wta.model.terms import Term, Units, choose_terms
+from bayesbandit.wta.model.terms import Term, Units, build_design, choose_terms
 
 type Draws = Floats  # of all chains together, on the last axis
 type Params = Floats  # the last axis runs over `ModelData.param_names`
@@ -196,23 +196,23 @@ def lay_out_model(cells: Cells, priors: ModelPriors) -> ModelData:
     term_levels, term_entries, start = [], [], 0
     for index, term in enumerate(terms):
         unique_rows, inverse = unique[term.row_kind]
-        levels, entries = term.design(unique_rows, units)
-        information = np.bincount(inverse, precision)[entries.row] * entries.weight**2
-        levels["information"] = information.groupby(entries.coefficient).sum()
+        keys, row, column, weight = build_design(term, unique_rows, units)
+        levels = pd.DataFrame(keys, columns=["block", "level"], dtype=str)
+        levels["name"] = [term.coefficient_name(*key) for key in keys]
+        information = np.bincount(inverse, precision)[row] * weight**2
+        levels["information"] = pd.Series(information).groupby(column).sum()
         levels = _zero_sum_layout(levels, is_slope=term.across in units.standard)
         term_levels.append(levels.assign(term=index, block_end=levels.block_end + start))
-        entries["coefficient"] += start
+        entries = {"coefficient": column + start, "weight": weight}
         term_entries += [
-            entries.assign(slot=entries.row + first_slot[shift])
+            pd.DataFrame(entries | {"slot": row + first_slot[shift]})
             for shift in term.shifts
             if shift in sizes
         ]
         start += len(levels)
-    levels, entries = pd.concat(term_levels, ignore_index=True), pd.concat(term_entries)
+    levels, entry = pd.concat(term_levels, ignore_index=True), pd.concat(term_entries)
     # A lone level sums to zero by itself, so it adds nothing.
-    entries = entries[
-        (levels.members > 1).to_numpy()[entries.coefficient] | (entries.level == "slope")
-    ]
+    entry = entry[((levels.members > 1) | (levels.level == "slope")).to_numpy()[entry.coefficient]]
     free = levels[levels.free]
     arrays = Arrays(
         prior_mean=np.array([mean for mean, _ in scalar_priors.values()]),
@@ -226,9 +226,9 @@ def lay_out_model(cells: Cells, priors: ModelPriors) -> ModelData:
         block_end=levels.block_end.to_numpy(np.uint32),
         reflection=levels.reflection.to_numpy(float),
         shift_sizes=np.array(list(sizes.values()), np.int32),
-        entry_slot=entries.slot.to_numpy(np.uint32),
-        entry_coefficient=entries.coefficient.to_numpy(np.uint32),
-        entry_weight=entries.weight.to_numpy(float),
+        entry_slot=entry.slot.to_numpy(np.uint32),
+        entry_coefficient=entry.coefficient.to_numpy(np.uint32),
+        entry_weight=entry.weight.to_numpy(float),
         **Parts.from_rows(unique[CURVE_POINT].rows, units)._asdict(),
         context=unique[CONTEXT].inverse,
         curve_point=unique[CURVE_POINT].inverse,

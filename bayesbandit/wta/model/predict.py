@@ -37,7 +37,7 @@ from bayesbandit.wta.model.equations import (
     inverse_logit,
     log_odds,
 )
-from bayesbandit.wta.model.terms import Term
+from bayesbandit.wta.model.terms import Term, build_design
 from bayesbandit.wta.model.variables import flatten_terms
 
 NEW_WAVE = "\0new"  # no label in a file can be this
@@ -122,13 +122,14 @@ class Predictor:
         unique, fitted = find_unique_rows(rows), len(self.indices)
         by_shift, unseen = defaultdict(list), list[tuple[Term, str, str]]()
         for term in self.terms:
-            levels, entries = term.design(unique[term.row_kind].rows, self.units)
-            indices = np.array([self.indices.get(name, -1) for name in levels.name], int)
-            new = levels[indices < 0]
-            indices[indices < 0] = fitted + len(unseen) + np.arange(len(new))
-            unseen += [(term, *key) for key in zip(new.block, new.level, strict=True)]
+            keys, row, column, weight = build_design(term, unique[term.row_kind].rows, self.units)
+            indices = []
+            for key in keys:
+                indices.append(self.indices.get(term.coefficient_name(*key), fitted + len(unseen)))
+                if indices[-1] >= fitted:
+                    unseen.append((term, *key))
             for shift in term.shifts:
-                by_shift[shift].append((entries.weight, entries.row, indices[entries.coefficient]))
+                by_shift[shift].append((weight, row, np.array(indices, int)[column]))
         weights = {}
         for shift, term_entries in by_shift.items():
             weight, row, column = map(np.concatenate, zip(*term_entries, strict=True))

@@ -1,13 +1,12 @@
 """The model's terms: what may move the baseline, the effect or the midpoint, and by how much."""
 
 from dataclasses import dataclass, replace
-from itertools import starmap
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from bayesbandit._util.arrays import Floats
+from bayesbandit._util.arrays import Floats, Ints
 from bayesbandit.wta.data.cells import Cells, covariate, factor, is_follow_up
 from bayesbandit.wta.model.equations import (
     CONTEXT,
@@ -72,18 +71,6 @@ class Term:
     def coefficient_name(self, block: str, level: str) -> str:
         labels = [label.replace("|", "||") for label in (block, level) if label]  # no two alike
         return f"{self.name} [{' | '.join(labels)}]"
-
-    def design(self, rows: pd.DataFrame, units: "Units") -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The term's sparse design matrix at some rows, for fitting and prediction alike.
-
-        First come its columns, each a `block`, `level` and `name`. Then come its entries, each
-        a `row`, a `weight` and the index of a column as `coefficient`.
-        """
-        entries = _touched_levels(self, rows, units)
-        by_level = entries.groupby(["block", "level"])
-        keys = by_level.size().index
-        levels = keys.to_frame(index=False).assign(name=list(starmap(self.coefficient_name, keys)))
-        return levels, entries.assign(coefficient=by_level.ngroup())
 
 
 # Moves each amount along the curve, which lets response step up sharply as at a threshold.
@@ -181,8 +168,17 @@ class Units:
         return cls(scales, standard)
 
 
-def _touched_levels(term: Term, rows: pd.DataFrame, units: Units) -> pd.DataFrame:
-    """Which levels of a term each row touches: row, block, level and weight."""
+class TermDesign(NamedTuple):
+    """One term's sparse design matrix at some rows."""
+
+    keys: list[tuple[str, str]]  # per column, in order: its block and level
+    row: Ints  # per entry
+    column: Ints
+    weight: Floats
+
+
+def build_design(term: Term, rows: pd.DataFrame, units: Units) -> TermDesign:
+    """Find the levels of a term that each row touches, for fitting and prediction alike."""
     row, weight = np.arange(len(rows)), np.ones(len(rows))
     labels: dict[str | None, Any] = {None: ""}
     for knot in KNOTS.keys() & term.keys:
@@ -203,5 +199,10 @@ def _touched_levels(term: Term, rows: pd.DataFrame, units: Units) -> pd.DataFram
     )
     if term.across == "batch":  # follow-ups drift by themselves: some batches hold nothing else
         block = np.where(is_follow_up(rows), block + ", follow-ups", block)
-    found = pd.DataFrame({"row": row, "block": block, "level": level, "weight": weight})
-    return found[(found.level != "") & ((found.weight != 0) | (term.across in units.standard))]
+    used = (level != "") & ((weight != 0) | (term.across in units.standard))
+    (in_block, blocks), (in_level, levels) = (
+        pd.factorize(np.broadcast_to(label, row.shape)[used], sort=True) for label in (block, level)
+    )
+    codes, column = np.unique(in_block * len(levels) + in_level, return_inverse=True)
+    keys = [(str(blocks[code // len(levels)]), str(levels[code % len(levels)])) for code in codes]
+    return TermDesign(keys, row[used], column, weight[used])
