@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from bayesbandit._util.checks import menu_of
 from bayesbandit._util.display import amount_text, notebook_html
 from bayesbandit._util.errors import InputError, command
 from bayesbandit._util.files import PathLike, check_format, read_text, stored_kind, write_text
+from bayesbandit._util.money import MONEY_PLACES
 from bayesbandit._util.names import fold, listing, position
 from bayesbandit.study.offers import Offer, SecondOffer
 
@@ -113,6 +115,13 @@ class Prior:
         return cls(list(groups), list(amounts), np.ones(1), ones, ones)
 
     @property
+    def menu(self) -> list[Offer]:
+        """The columns as offers. Plain amounts of unknown timing are written as promises."""
+        payment = self.timing or "promised"
+        amounts = (round(Decimal(str(amount)), MONEY_PLACES) for amount in self.amounts)
+        return self.offers or [Offer.of_amount(amount, payment) for amount in amounts]
+
+    @property
     def names(self) -> list[str]:
         """The names of the columns' offers. A plain amount is its own name."""
         return [offer.name for offer in self.offers or []] or list(map(amount_text, self.amounts))
@@ -152,13 +161,13 @@ class Prior:
         """The posterior after counts, each a (group, amount) table. This prior is unchanged."""
         from scipy.special import betaln, softmax
 
-        wins, offers = np.asarray(completes, dtype=float), np.asarray(trials, dtype=float)
+        wins, tries = np.asarray(completes, dtype=float), np.asarray(trials, dtype=float)
         shape = self.alpha.shape[1:]
-        if {np.atleast_2d(wins).shape, np.atleast_2d(offers).shape} != {shape}:
+        if {np.atleast_2d(wins).shape, np.atleast_2d(tries).shape} != {shape}:
             raise InputError(f"Counts must be tables of shape {shape}: group by amount.")
-        if not ((wins >= 0) & (wins <= offers)).all():
+        if not ((wins >= 0) & (wins <= tries)).all():
             raise InputError("Completes must lie between 0 and the number of trials.")
-        alpha, beta = self.alpha + wins, self.beta + offers - wins
+        alpha, beta = self.alpha + wins, self.beta + tries - wins
         evidence = (betaln(alpha, beta) - betaln(self.alpha, self.beta)).sum(axis=(1, 2))
         with np.errstate(divide="ignore"):  # a weight may be zero
             weights = softmax(np.log(self.weights) + evidence)
@@ -207,9 +216,8 @@ class Prior:
         """What the next wave's rates may be, going by past waves: (size, group, amount)."""
         if self.forecast is None:
             return self.without_vague().draw(size, seed)
-        return self.forecast[
-            np.resize(np.random.default_rng(seed).permutation(len(self.forecast)), size)
-        ]
+        order = np.random.default_rng(seed).permutation(len(self.forecast))
+        return self.forecast[np.resize(order, size)]
 
     def summary(self) -> pd.DataFrame:
         """A row per cell: mean, 90% interval, worth in observations, and one plain Beta.

@@ -45,7 +45,7 @@ class Targets:
 
     @classmethod
     def by_group(cls, shares: Any) -> Self:
-        """Each group has a share of its own, and there are no design weights."""
+        """Targets that give each group a share, for a frame without design weights."""
         wanted = np.array(shares) / np.sum(shares)
         return cls(np.arange(len(wanted))[None], wanted, wanted, np.ones(len(wanted)))
 
@@ -104,4 +104,6 @@ class Targets:
     def uncovered(self, completes: NDArray[Any]) -> Any:
         """The share of the population in levels without a complete, on the worst margin."""
         missing = self.wanted * (completes @ self.members <= 0)
-        return np.max([missing[..., np.unique(own)].sum(axis=-1) for own in self.levels], axis=0)
+        return np.max(
+            [missing[..., np.unique(margin)].sum(axis=-1) for margin in self.levels], axis=0
+        )

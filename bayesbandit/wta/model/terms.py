@@ -1,21 +1,25 @@
-"""The model's terms: what may move the baseline, the effect or the midpoint, and by how much.
-
-Fitting and prediction both ask a term which of its levels a row touches, so they cannot drift
-apart.
-"""
+"""The model's terms: what may move the baseline, the effect or the midpoint, and by how much."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from bayesbandit._util.arrays import Floats
+from bayesbandit._util.arrays import Floats, Ints
 from bayesbandit.wta.data.cells import Cells, covariate, factor, is_follow_up
+from bayesbandit.wta.model.equations import (
+    CONTEXT,
+    CURVE_POINT,
+    EFFECT_PER_BASELINE,
+    TARGETS,
+    WAVE_AMOUNT,
+    Shift,
+)
 from bayesbandit.wta.model.priors import ModelPriors
 
 MAX_KNOTS = 12
-_LARGE_CLUSTER = 5  # in people: smaller ones cannot show an effect of money of their own
+_LARGE_CLUSTER = 5  # in people: smaller ones cannot show a separate effect of money
 KNOTS = {"knot": "amount", "prepaid knot": "prepaid"}  # and the part that each stands for
 
 
@@ -35,27 +39,47 @@ class Term:
     within: str | None = None
 
     @property
-    def sets_group_level(self) -> bool:
-        """Whether it is part of a group's own baseline."""
-        return self.target == "baseline" and self.across.startswith("group") and not self.within
+    def keys(self) -> list[str]:
+        """The columns that its levels depend on: any `within`, and `across`."""
+        return [key for key in (self.within, self.across) if key]
 
     @property
     def is_by_amount(self) -> bool:
-        """Whether it has a level for each knot, and no others."""
+        """Whether its levels are the knots: the amounts where response may leave the curve."""
         return self.across in KNOTS
 
     @property
     def name(self) -> str:
         return f"{self.target} by {self.label}"
 
+    @property
+    def row_kind(self) -> str:
+        """The kind of unique row on which it is constant: context, curve point or wave-amount."""
+        if KNOTS.keys() & self.keys:
+            return WAVE_AMOUNT if "wave" in self.keys else CURVE_POINT
+        return CURVE_POINT if self.target == "midpoint" else CONTEXT
 
-# This bends the shape that each group's effect is scaled to, as a threshold does.
+    @property
+    def shifts(self) -> list[Shift]:
+        """The shifts that its coefficients are added to."""
+        shift = (TARGETS[self.target], self.row_kind)
+        is_group_baseline = (
+            self.target == "baseline" and self.across.startswith("group") and not self.within
+        )
+        return [shift, (EFFECT_PER_BASELINE, CONTEXT)] if is_group_baseline else [shift]
+
+    def coefficient_name(self, block: str, level: str) -> str:
+        labels = [label.replace("|", "||") for label in (block, level) if label]  # no two alike
+        return f"{self.name} [{' | '.join(labels)}]"
+
+
+# Moves each amount along the curve, which lets response step up sharply as at a threshold.
 THRESHOLD = Term("midpoint", "amount", scale=0, pooled=True, across="knot")
 
 
-def terms_of(cells: Cells, priors: ModelPriors) -> list[Term]:
+def choose_terms(cells: Cells, priors: ModelPriors) -> list[Term]:
     """List the terms that these data call for."""
-    terms = []
+    terms, has_groups = [], len(cells.levels("group")) > 1
     for name in cells.factors:
         column, label = factor(name), f"group column {name}"
         terms += [
@@ -73,7 +97,7 @@ def terms_of(cells: Cells, priors: ModelPriors) -> list[Term]:
         terms.append(Term(target, "wave", scale, True, "wave"))
         if len(cells.factors) > 1:
             terms.append(Term(target, "group", priors.interaction_spread, True, "group"))
-        if len(cells.levels("group")) > 1:
+        if has_groups:
             scale = priors.interaction_spread
             terms.append(Term(target, "group and wave", scale, True, "wave", "group"))
     terms += [
@@ -82,7 +106,7 @@ def terms_of(cells: Cells, priors: ModelPriors) -> list[Term]:
     ]
     if priors.shape_spread:
         terms.append(replace(THRESHOLD, scale=priors.shape_spread))
-    if len(cells.levels("group")) > 1:
+    if has_groups:
         terms.append(Term("baseline", "amount and group", priors.arm_spread, True, "group", "knot"))
     for name in cells.covariates:
         column, label = covariate(name), f"covariate {name}"
@@ -119,43 +143,50 @@ class Scale:
     typical: float
     knots: Floats  # where the response may leave the smooth curve
 
+    @classmethod
+    def from_amounts(cls, amounts: pd.Series) -> Self:
+        paid = np.unique(amounts[amounts > 0]) if amounts.any() else np.ones(1)
+        chosen = np.unique(np.linspace(0, len(paid) - 1, MAX_KNOTS).round().astype(int))
+        return cls(float(paid[-1]), float(np.median(paid)), paid[chosen])
+
 
 @dataclass(frozen=True)
 class Units:
-    """The data's own units, which make the model the same in any currency."""
+    """Units taken from the data, which make the model the same in any currency."""
 
     scales: dict[str, Scale]  # of "amount", and of "prepaid" if the data have it
     standard: dict[str, tuple[float, float]]  # each numeric covariate's mean and sd
 
-
-def _scale_of(amounts: pd.Series) -> Scale:
-    paid = np.unique(amounts[amounts > 0]) if amounts.any() else np.ones(1)
-    places = np.unique(np.linspace(0, len(paid) - 1, MAX_KNOTS).round().astype(int))
-    return Scale(float(paid[-1]), float(np.median(paid)), paid[places])
-
-
-def units_of(cells: Cells) -> Units:
-    table = cells.table
-    standard = {}
-    for column in filter(cells.is_numeric, map(covariate, cells.covariates)):
-        mean = np.average(table[column], weights=table.trials)
-        sd = np.average((table[column] - mean) ** 2, weights=table.trials) ** 0.5
-        standard[column] = (float(mean), float(sd) if table[column].nunique() > 1 else 1.0)
-    return Units(
-        {part: _scale_of(table[part]) for part in KNOTS.values() if part in table}, standard
-    )
+    @classmethod
+    def from_cells(cls, cells: Cells) -> Self:
+        table, standard = cells.table, {}
+        for column in filter(cells.is_numeric, map(covariate, cells.covariates)):
+            mean = np.average(table[column], weights=table.trials)
+            sd = np.average((table[column] - mean) ** 2, weights=table.trials) ** 0.5
+            standard[column] = (float(mean), float(sd) if table[column].nunique() > 1 else 1.0)
+        scales = {part: Scale.from_amounts(table[part]) for part in KNOTS.values() if part in table}
+        return cls(scales, standard)
 
 
-def entries(term: Term, rows: pd.DataFrame, units: Units) -> pd.DataFrame:
-    """Which levels of a term each row touches: row, block, level and weight."""
+class TermDesign(NamedTuple):
+    """One term's sparse design matrix at some rows."""
+
+    keys: list[tuple[str, str]]  # per column, in order: its block and level
+    row: Ints  # per entry
+    column: Ints
+    weight: Floats
+
+
+def build_design(term: Term, rows: pd.DataFrame, units: Units) -> TermDesign:
+    """Find the levels of a term that each row touches, for fitting and prediction alike."""
     row, weight = np.arange(len(rows)), np.ones(len(rows))
     labels: dict[str | None, Any] = {None: ""}
-    for knot in KNOTS.keys() & {term.across, term.within}:
+    for knot in KNOTS.keys() & term.keys:
         # An amount between two knots takes a share of each; zero has a knot to itself.
         amount, knots = rows[KNOTS[knot]].to_numpy(), units.scales[KNOTS[knot]].knots
         logs = np.log(np.maximum(amount, knots[0]))
-        place = np.interp(logs, np.log(knots), np.arange(1.0, len(knots) + 1))
-        lower, share = np.divmod(np.where(amount > 0, place.round(9), 0), 1)
+        position = np.interp(logs, np.log(knots), np.arange(1.0, len(knots) + 1))
+        lower, share = np.divmod(np.where(amount > 0, position.round(9), 0), 1)
         row, weight = np.tile(row, 2), np.concatenate([1 - share, share])
         labels[knot] = np.concatenate([lower, lower + 1]).astype(int).astype(str)
     if term.across in units.standard:
@@ -168,10 +199,10 @@ def entries(term: Term, rows: pd.DataFrame, units: Units) -> pd.DataFrame:
     )
     if term.across == "batch":  # follow-ups drift by themselves: some batches hold nothing else
         block = np.where(is_follow_up(rows), block + ", follow-ups", block)
-    found = pd.DataFrame({"row": row, "block": block, "level": level, "weight": weight})
-    return found[(found.level != "") & ((found.weight != 0) | (term.across in units.standard))]
-
-
-def coefficient_name(term: Term, block: str, level: str) -> str:
-    labels = [label.replace("|", "||") for label in (block, level) if label]  # so no two are alike
-    return f"{term.name} [{' | '.join(labels)}]"
+    used = (level != "") & ((weight != 0) | (term.across in units.standard))
+    (in_block, blocks), (in_level, levels) = (
+        pd.factorize(np.broadcast_to(label, row.shape)[used], sort=True) for label in (block, level)
+    )
+    codes, column = np.unique(in_block * len(levels) + in_level, return_inverse=True)
+    keys = [(str(blocks[code // len(levels)]), str(levels[code % len(levels)])) for code in codes]
+    return TermDesign(keys, row[used], column, weight[used])
