@@ -85,7 +85,7 @@ def _compare_policies(prior: bb.Prior, rates: pd.DataFrame) -> pd.DataFrame:
             loss = [
                 bb.simulate(
                     policy,
-                    {group: own.tolist()},
+                    {group: truth.tolist()},
                     amounts=MENU,
                     prior=belief,
                     value=VALUE,
@@ -94,7 +94,7 @@ def _compare_policies(prior: bb.Prior, rates: pd.DataFrame) -> pd.DataFrame:
                     seed=SEED,
                 ).regret.values[:, -1]
                 / 100
-                for group, own in rates.iterrows()
+                for group, truth in rates.iterrows()
             ]
             by_run = np.mean(loss, axis=0)
             rows.append((policy, start, by_run.mean(), by_run.std(ddof=1) / len(by_run) ** 0.5))

@@ -1,4 +1,4 @@
-"""Steps that are more often a slip than meant. They are refused until the user confirms them."""
+"""Steps that are more often a mistake than meant. They are refused until confirmed."""
 
 from collections.abc import Container
 
@@ -29,8 +29,8 @@ def confirm(yes: Consent, doubt: str, question: str = "Go ahead?") -> None:
         raise _refusal(asked, [])
 
 
-class Doubts:
-    """Stands in for consent and gathers the questions, so that one yes covers nothing unseen."""
+class PendingConfirmations:
+    """Stands in for consent and gathers questions, so that one yes covers nothing unseen."""
 
     def __init__(self) -> None:
         self.questions: list[str] = []
@@ -46,13 +46,13 @@ class Doubts:
         self._lacking.append(naming)
 
     def settle(self, yes: Consent) -> None:
-        """Put them all to the user at once."""
+        """Put all the gathered questions to the user at once."""
         asked, is_blanket = "\n".join(self.questions), not isinstance(yes, Container)
         if asked and (not _agrees(yes, asked) or (is_blanket and self._lacking)):
             raise _refusal(asked, self._lacking)
 
 
-class Warned:
+class DryRunConsent:
     """Consents to everything in a dry run, and warns of what the real one would ask."""
 
     def __contains__(self, question: object) -> bool:

@@ -17,17 +17,11 @@ def progress_bar(task: str, total: int, show: bool = True) -> Iterator[Callable[
     from rich.console import Console
     from rich.progress import Progress
 
-    console = Console(stderr=True, force_jupyter=False, force_terminal=_in_notebook() or None)
+    console = Console(stderr=True, force_jupyter=False, force_terminal=Console().is_jupyter or None)
     hidden = not (show and console.is_terminal)
     with Progress(console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
         handle = bar.add_task(task, total=total)
         yield lambda done: bar.update(handle, completed=done)
-
-
-def _in_notebook() -> bool:
-    from rich.console import Console
-
-    return Console().is_jupyter
 
 
 def amount_text(amount: float | Decimal) -> str:
@@ -60,7 +54,7 @@ def percent(value: Any, places: int = 1) -> str:
 
 
 def chance(value: float) -> str:
-    """A simulated probability is never quite certain."""
+    """A simulated probability in whole percents, which is never shown as quite certain."""
     return "over 99%" if value > 0.99 else "under 1%" if value < 0.01 else percent(value, 0)
 
 

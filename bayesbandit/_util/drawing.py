@@ -6,6 +6,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import batched
 from typing import Any
 
 import matplotlib as mpl
@@ -76,10 +77,9 @@ def short(label: str, width: int = 30) -> str:
 
 
 def offer_colours(count: int) -> Any:
-    """From light to dark, so that they keep their order in print."""
-    return mpl.colormaps["viridis"](
-        [0.95 - 0.9 * place / max(count - 1, 1) for place in range(count)]
-    )
+    """A colour for each offer, from light to dark, so that they keep their order in print."""
+    shades = [0.95 - 0.9 * index / max(count - 1, 1) for index in range(count)]
+    return mpl.colormaps["viridis"](shades)
 
 
 def as_percent(axis: Any) -> None:
@@ -93,11 +93,11 @@ def panels(
     columns = len(groups) if len(groups) < 4 else 2 if len(groups) == 4 else 3
     rows = -(-len(groups) // columns)
     figure = Picture(0.9 + rows * (3.0 if columns == 1 else 2.0))
-    for place, group in enumerate(groups):
-        axes = figure.add_subplot(rows, columns, place + 1)
+    for index, group in enumerate(groups):
+        axes = figure.add_subplot(rows, columns, index + 1)
         draw(axes, group)
-        axes.set(title=short(group), ylim=(0, top), ylabel=y if place % columns == 0 else "")
-        axes.set_xlabel(short(x) if place >= len(groups) - columns else "")
+        axes.set(title=short(group), ylim=(0, top), ylabel=y if index % columns == 0 else "")
+        axes.set_xlabel(short(x) if index >= len(groups) - columns else "")
         as_percent(axes.yaxis)
     legend_above(figure)
     return figure
@@ -111,10 +111,7 @@ def legend_above(figure: Figure) -> None:
 
 def pages_of(groups: Sequence[str]) -> list[Sequence[str]]:
     """The groups, as many at a time as print on one page."""
-    return [
-        groups[start : start + _PANELS_PER_PAGE]
-        for start in range(0, len(groups), _PANELS_PER_PAGE)
-    ]
+    return [list(page) for page in batched(groups, _PANELS_PER_PAGE)]
 
 
 def evenly[T](items: Sequence[T], most: int) -> list[T]:

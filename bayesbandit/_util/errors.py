@@ -66,7 +66,7 @@ def argument(name: str, value: object = None) -> str:
         python = f"read=ReadOptions({name}=...)" if value is None else f"read=ReadOptions({python})"
     flag = "--" + _FLAGS.get(name, name.replace("_", "-"))
     if isinstance(value, Mapping):
-        return worded(python, " ".join(f"{flag} {key}={each}" for key, each in value.items()))
+        return worded(python, " ".join(f"{flag} {key}={item}" for key, item in value.items()))
     if value is None or value is True:
         return worded(python, flag)
     return worded(

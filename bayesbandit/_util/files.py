@@ -104,7 +104,7 @@ def _likely_encoding(raw: bytes) -> str:
     matches = charset_normalizer.from_bytes(
         raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
     )
-    match = max(matches, key=lambda each: "utf_8" in each.could_be_from_charset, default=None)
+    match = max(matches, key=lambda found: "utf_8" in found.could_be_from_charset, default=None)
     return match.encoding if match else "utf_8"
 
 

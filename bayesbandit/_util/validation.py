@@ -28,17 +28,17 @@ def _by(check: Callable[..., Any], *bounds: float) -> PlainValidator:
 
 
 def between(least: float, most: float) -> PlainValidator:
-    """Annotates a number."""
+    """A validator for a number within bounds."""
     return _by(number, least, most)
 
 
 def whole(least: int, most: int = 2**63 - 1) -> PlainValidator:
-    """Annotates a whole number."""
+    """A validator for a whole number within bounds."""
     return _by(whole_number, least, most)
 
 
 def one_of(*choices: str) -> PlainValidator:
-    """Annotates a word, which may be typed in any letter case."""
+    """A validator for one of some words, typed in any letter case."""
     return _by(lambda value, name: choices[position(value, choices, name)])
 
 
@@ -72,7 +72,7 @@ def validated[T](cls: type[T]) -> type[T]:
 
 def _message(errors: Sequence[Any], outer: Any) -> str:
     """The most telling error. A misspelt key also makes one missing, so it comes first."""
-    error = min(errors, key=lambda each: each["type"] != "unexpected_keyword_argument")
+    error = min(errors, key=lambda found: found["type"] != "unexpected_keyword_argument")
     path, owner, where = list(error["loc"]), outer, ""
     tables, sections = getattr(outer, "TABLES", {}), getattr(outer, "SECTIONS", {})
     if len(path) > 1 and path[0] in tables:
@@ -86,7 +86,7 @@ def _message(errors: Sequence[Any], outer: Any) -> str:
         return f"{where}{error['ctx']['error']}"
     if error["type"] == "missing":
         beside = [e for e in errors if (e["type"], e["loc"][:-1]) == ("missing", error["loc"][:-1])]
-        return f"{where}{listing(each['loc'][-1] for each in beside)} must be set."
+        return f"{where}{listing(found['loc'][-1] for found in beside)} must be set."
     if error["type"] != "unexpected_keyword_argument":
         expected = _EXPECTED.get(error["type"], "of another kind")
         return f"{where}{key} must be {expected}, not {error['input']!r}."

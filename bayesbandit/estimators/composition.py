@@ -10,12 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesbandit._util.arrays import Floats, Ints
-from bayesbandit.estimators.effects import MIN_OFFERS, Z, say_of_each
+from bayesbandit.estimators.effects import MIN_OFFERS, Z, adaptive_weights
 from bayesbandit.estimators.experiment import Experiment
 
 
 class Shift(NamedTuple):
-    """NaN where too few answered. The others' mean is NaN unless response clearly rose."""
+    """How an item's mean differs between two sets of respondents; NaN where too few answered.
+
+    The mean of those `brought_in` is NaN unless response clearly rose.
+    """
 
     mean: float = np.nan
     mean_against: float = np.nan
@@ -27,13 +30,13 @@ class Shift(NamedTuple):
 
 
 def shift_by_offer(experiment: Experiment, answers: Floats, offer: int, against: int) -> Shift:
-    """`answers` has a value for each of the experiment's rows, NaN if there is none."""
-    say = say_of_each(experiment, [offer, against])
-    say = say * experiment.shares_among(experiment.by_group(say) > 0)[experiment.group]
+    """Compare `answers` under two offers. They have a value or NaN for each experiment row."""
+    weight = adaptive_weights(experiment, [offer, against])
+    weight = weight * experiment.shares_among(experiment.by_group(weight) > 0)[experiment.group]
     answered = (experiment.completed > 0) & np.isfinite(answers)
     arms = [
-        (experiment.offer == own) * say / np.where(say > 0, experiment.chances[:, own], 1)
-        for own in (offer, against)
+        (experiment.offer == index) * weight / np.where(weight > 0, experiment.chances[:, index], 1)
+        for index in (offer, against)
     ]
     shift = shift_between(answers, arms[0] * answered, arms[1] * answered, experiment.household)
     if np.isnan(shift.mean):
@@ -59,12 +62,12 @@ def shift_by_offer(experiment: Experiment, answers: Floats, offer: int, against:
 
 
 def shift_between(answers: Floats, weights: Floats, others: Floats, household: Ints) -> Shift:
-    """Between two sets of people, each given by weights that are 0 outside it."""
-    sizes = [own.sum() ** 2 / np.maximum(own @ own, 1e-300) for own in (weights, others)]
+    """Compare `answers` between two sets of people, given by weights that are 0 outside them."""
+    sizes = [side.sum() ** 2 / np.maximum(side @ side, 1e-300) for side in (weights, others)]
     if min(sizes) < MIN_OFFERS:
         return Shift()
     (mean, parts), (other_mean, other_parts) = (
-        _mean(np.nan_to_num(answers), own) for own in (weights, others)
+        _mean(np.nan_to_num(answers), side) for side in (weights, others)
     )
     # A mean is nearer to its own values than the truth is. This is the usual jackknife-like
     # allowance for that, a little more than the n − 1 of a sample's variance.

@@ -16,15 +16,15 @@ from bayesbandit.estimators.experiment import Experiment
 from bayesbandit.priors.prior import Prior
 
 MIN_OFFERS = 20  # effective ones: with fewer, a normal interval cannot be trusted
-MIN_OUTCOMES = 4  # and the same for the completes, or silent cases, to be expected of them
+MIN_OUTCOMES = 4  # the fewest completes, and silent cases, to be expected of those offers
 NOT_ESTIMABLE = "not estimable"
 Z = 1.959963984540054  # half of a 95% interval, in standard errors
 _BORROWED = 2  # observations at the wider average, so that a cell without completes has a variance
-_POOLED = 20  # the same for the population, whose wider average is of the very same offer
+_POOLED = 20  # observations borrowed for the population, from the very same offer's average
 
 
 class Estimate(NamedTuple):
-    """Per group, then for the population in the last place. NaN is not estimable."""
+    """An entry per group, and a last one for the population. NaN is not estimable."""
 
     value: Floats
     error: Floats
@@ -32,10 +32,10 @@ class Estimate(NamedTuple):
 
 def aipw(experiment: Experiment, signs: dict[int, int]) -> Estimate:
     """Estimate a rate, ``{offer: 1}``, or a contrast, ``{offer: 1, other: -1}``."""
-    say = say_of_each(experiment, list(signs))
-    estimated = experiment.by_group(say) > 0
+    weight = adaptive_weights(experiment, list(signs))
+    estimated = experiment.by_group(weight) > 0
     shares = experiment.shares_among(estimated)
-    arms = [_arm(experiment, offer, say, shares) for offer in signs]
+    arms = [_arm(experiment, offer, weight, shares) for offer in signs]
     value = sum(sign * arm.rate for sign, arm in zip(signs.values(), arms, strict=True))
     error = np.sqrt(sum(arm.variance for arm in arms))
 
@@ -43,7 +43,8 @@ def aipw(experiment: Experiment, signs: dict[int, int]) -> Estimate:
         fewest = (1 / np.max([arm.one_over_size for arm in arms], axis=0)).round(6)
     # The rates of all offers together judge this, so that a lucky offer is not picked for it.
     completed, made = (
-        np.append(own, own.sum()) for own in map(experiment.by_group, (experiment.completed, None))
+        np.append(counts, counts.sum())
+        for counts in map(experiment.by_group, (experiment.completed, None))
     )
     rarer_outcome = np.minimum(completed, made - completed) / np.maximum(made, 1)
     enough = np.append(estimated, shares.any()) & (fewest >= MIN_OFFERS)
@@ -51,15 +52,15 @@ def aipw(experiment: Experiment, signs: dict[int, int]) -> Estimate:
     return Estimate(np.where(enough, value, np.nan), np.where(enough, error, np.nan))
 
 
-def say_of_each(experiment: Experiment, compared: list[int]) -> Floats:
-    """Each case's part in its group's estimate: none unless it could get every offer compared."""
+def adaptive_weights(experiment: Experiment, compared: list[int]) -> Floats:
+    """Each case's weight in its group's estimate: 0 unless it could get every offer compared."""
     chances = experiment.chances[:, compared]
     possible = (chances > 0).all(axis=1)
     noise = (possible[:, None] / np.where(chances > 0, chances, 1)).sum(axis=1)
     cell = (experiment.batch, experiment.group)
     in_batch = experiment.by_batch(noise)[cell] / np.maximum(experiment.by_batch(possible)[cell], 1)
-    say = possible * experiment.weight / np.sqrt(np.maximum(in_batch, 1))
-    return np.asarray(say / np.where(possible, experiment.by_group(say)[experiment.group], 1))
+    weight = possible * experiment.weight / np.sqrt(np.maximum(in_batch, 1))
+    return np.asarray(weight / np.where(possible, experiment.by_group(weight)[experiment.group], 1))
 
 
 class _Arm(NamedTuple):
@@ -70,10 +71,10 @@ class _Arm(NamedTuple):
     one_over_size: Floats  # unequal weights make offers count for less, as in any weighted sample
 
 
-def _arm(experiment: Experiment, offer: int, say: Floats, shares: Floats) -> _Arm:
+def _arm(experiment: Experiment, offer: int, weight: Floats, shares: Floats) -> _Arm:
     group, got = experiment.group, experiment.offer == offer
     by_batch, by_group, completed = experiment.by_batch, experiment.by_group, experiment.completed
-    if_got = say / np.where(say > 0, experiment.chances[:, offer], 1)
+    if_got = weight / np.where(weight > 0, experiment.chances[:, offer], 1)
     influence = got * if_got
 
     # The regression adjustment: the offer's rate in earlier batches, drawn toward its group's.
@@ -82,14 +83,14 @@ def _arm(experiment: Experiment, offer: int, say: Floats, shares: Floats) -> _Ar
     fitted = (completes.cumsum(axis=0) - completes + _BORROWED * level) / (
         offers.cumsum(axis=0) - offers + _BORROWED
     )
-    own_fit = fitted[experiment.batch, group]
-    estimate = by_group(say * own_fit + influence * (completed - own_fit))
+    case_fit = fitted[experiment.batch, group]
+    estimate = by_group(weight * case_fit + influence * (completed - case_fit))
 
-    one_over_size = by_group(say * if_got)
+    one_over_size = by_group(weight * if_got)
     used, won = by_group(influence > 0), by_group((influence > 0) * completed)
     # A batch makes an offer a little more or less often than its chance says. At a small chance
     # that can be the difference between once and never.
-    imbalance = by_batch(influence - say)
+    imbalance = by_batch(influence - weight)
 
     def variance(toward: float, borrowed: int) -> tuple[Floats, Floats]:
         """Of each group's estimate, were all cases independent; and each case's deviation."""
@@ -111,9 +112,9 @@ def _arm(experiment: Experiment, offer: int, say: Floats, shares: Floats) -> _Ar
 
 
 def raw(experiment: Experiment, signs: dict[int, int]) -> Estimate:
-    """The same from plain means, as if the offers had been fixed in advance."""
+    """Estimate a rate or a contrast by plain means, as if offers had been fixed in advance."""
     offers, completes = (
-        experiment.counts(own)[:, list(signs)] for own in (None, experiment.completed)
+        experiment.counts(values)[:, list(signs)] for values in (None, experiment.completed)
     )
     offers, completes = (np.vstack([table, table.sum(axis=0)]) for table in (offers, completes))
     offers = np.where(offers > 0, offers, np.nan)

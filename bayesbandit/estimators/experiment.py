@@ -28,33 +28,25 @@ class Experiment:
 
     @classmethod
     def of_counts(cls, chances: Floats, offers: Any, completes: Any, shares: Floats) -> Self:
-        """From tables (batch, group, offer) of cases that live alone and have equal weights."""
+        """Expand counts by (batch, group, offer) into cases that live alone and weigh the same."""
         counts = np.stack([offers - completes, completes]).astype(np.int64)
         completed, batch, group, offer = (
             np.indices(counts.shape).reshape(4, -1).repeat(counts.ravel(), axis=1)
         )
-        alone = np.arange(len(batch))
-        return cls(
-            batch,
-            group,
-            offer,
-            chances[batch, group],
-            1.0 * completed,
-            np.ones(len(alone)),
-            alone,
-            shares,
-        )
+        equal, alone = np.ones(len(batch)), np.arange(len(batch))
+        logged = chances[batch, group]
+        return cls(batch, group, offer, logged, completed.astype(float), equal, alone, shares)
 
     def by_group(self, values: NDArray[Any] | None) -> Floats:
-        """The sums of some values, or without any the number of cases."""
+        """The sums of some values by group, or without any the numbers of cases."""
         return np.bincount(self.group, values, len(self.shares)).astype(float)
 
     def by_batch(self, values: NDArray[Any] | None) -> Floats:
-        """The same by (batch, group)."""
+        """The sums of some values by (batch, group), or without any the numbers of cases."""
         return self._sums(self.batch, int(self.batch.max(initial=0)) + 1, values)
 
     def counts(self, values: NDArray[Any] | None) -> Floats:
-        """The same by (group, offer)."""
+        """The sums of some values by (group, offer), or without any the numbers of cases."""
         return self._sums(self.offer, self.chances.shape[1], values).T
 
     def _sums(self, row: Ints, rows: int, values: NDArray[Any] | None) -> Floats:
@@ -69,7 +61,7 @@ class Experiment:
 
     @cached_property
     def correlation(self) -> float:
-        """Of the answers of two members of a household, beyond their groups and their offer."""
+        """The correlation of outcomes within a household, beyond groups and offers."""
         offers, completes = self.counts(None), self.counts(self.completed)
         overall = (completes.sum(axis=0) + 1) / (offers.sum(axis=0) + 2)
         rate = ((completes + _BORROWED * overall) / (offers + _BORROWED))[self.group, self.offer]
@@ -79,7 +71,7 @@ class Experiment:
 
     @cached_property
     def household_effect(self) -> float:
-        """The design effect of that correlation."""
+        """The design effect of the correlation within households."""
         cases = len(self.group)
         return 1 + float(self.shared_variance(np.ones(cases)).sum()) / max(cases, 1)
 

@@ -42,7 +42,10 @@ def representativeness(
     shares: Floats,
     household_effect: float = 1.0,
 ) -> Representativeness:
-    """All NaN without a complete, or while groups with much of the population have had no offer."""
+    """The R-indicator from each group's counts.
+
+    It is NaN without a complete, or while groups with much of the population have had no offer.
+    """
     seen = eligible > 0
     propensity = completes / np.where(seen, eligible, np.nan)
     covered = shares[seen].sum()
@@ -64,20 +67,16 @@ def representativeness(
     noise = household_effect * share * (1 - share) * smoothed * (1 - smoothed) / count
     least, most = _spread_interval(found, by_chance, noise, partial[seen] ** 2)
     return Representativeness(
-        1 - 2 * spread,
-        max(1 - 2 * most, 0),
-        1 - 2 * least,
-        spread / mean,
-        table,
+        1 - 2 * spread, max(1 - 2 * most, 0), 1 - 2 * least, spread / mean, table
     )
 
 
 def _spread_interval(
     found: float, by_chance: float, noise: Floats, parts: Floats
 ) -> tuple[float, float]:
-    """For the true standard deviation: the variance `found` is nearly a noncentral chi-square.
+    """A 95% interval for the true standard deviation, from a noncentral chi-square.
 
-    Each group has its `noise`, and its part in `found`. The chi-square's unit is the groups' usual
+    Each group has its `noise`, and its part in the variance `found`. The unit is the groups' usual
     noise or, if it is more, that of the groups which stand out.
     """
     from scipy.special import chdtr, chndtrinc

@@ -25,7 +25,7 @@ class ResponseRates:
 
 
 def response_rates(cases: Mapping[str, float]) -> ResponseRates:
-    """From the number of cases with each outcome, or the sum of their weights."""
+    """AAPOR's rates from the number of cases with each outcome, or the sum of their weights."""
 
     def total(*outcomes: str) -> float:
         return sum(float(cases.get(outcome, 0)) for outcome in outcomes)

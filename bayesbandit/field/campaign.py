@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit._util.checks import number, whole_number
-from bayesbandit._util.consent import Consent, Warned
+from bayesbandit._util.consent import Consent, DryRunConsent
 from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.files import PathLike
 from bayesbandit._util.money import money
@@ -340,7 +340,7 @@ class Campaign:
         """
         day = as_date(on or dt.date.today(), "on")
         payer = payout_services.service_named(service, out, contacts, dry_run)
-        with self._changing(Warned() if dry_run else yes, bill_up_to, dry_run) as change:
+        with self._changing(DryRunConsent() if dry_run else yes, bill_up_to, dry_run) as change:
             if on:
                 slips.confirm_date(change.before, day, change.doubts)
             paying.note_files_found(change.database)
@@ -370,7 +370,7 @@ class Campaign:
             delivers = number in paying.undelivered(database) and not dry_run
         # One that was delivered before changes nothing, so the ledger may be read-only.
         with connection.opened(self.path, write=delivers) as database:
-            change = Change(database, Warned() if dry_run else yes)
+            change = Change(database, DryRunConsent() if dry_run else yes)
             rows = paying.earlier_payout(database, change.before, number)
             rows = self._addressed(rows, contacts, change, payer, remember=delivers)
             paying.check_destination(rows, out, payer, change.doubts)

@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayesbandit._util.arrays import Ints
+from bayesbandit._util.arrays import Floats, Ints, Mask
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import fold, listing, suggestion
 from bayesbandit.frames.columns import design_weights, groups_in, household_names, numbered
-from bayesbandit.frames.households import check_households
 from bayesbandit.study.frame_summary import Frame, Members, targets_of, unmet_margin
 from bayesbandit.study.group_keys import GroupKeys
 from bayesbandit.study.groups import Group, labelled
@@ -53,7 +52,7 @@ def group_columns(
 def grouped(
     table: Table, columns: Sequence[str], names: Sequence[str] | None
 ) -> tuple[Ints, dict[str, Group]]:
-    """Each row's place among the groups, and their levels by name.
+    """Each row's index among the groups, and their levels by name.
 
     The groups are those `names`, if any are given; those without a case are left out.
     """
@@ -74,8 +73,8 @@ def grouped(
             table.fail(columns[0], codes == code, problem)
     named = {known[fold(name)]: levels for name, levels in found.items()}
     in_order = {name: named[name] for name in names if name in named}
-    places = pd.Index(list(in_order), dtype=object).get_indexer(list(named))
-    return places[codes], in_order
+    indices = pd.Index(list(in_order), dtype=object).get_indexer(list(named))
+    return indices[codes], in_order
 
 
 def _check_levels(table: Table, columns: Sequence[str], groups: int) -> None:
@@ -100,9 +99,9 @@ def laid_out(study: Study, table: Table, columns: list[str]) -> tuple[Study, Fra
     )
     frame = Frame.of_members(columns, list(levels.values()), members)
 
-    own_keys, groups = {fold(name): keys for name, keys in study.groups.items()}, {}
+    listed_keys, groups = {fold(name): keys for name, keys in study.groups.items()}, {}
     for name, cases, share in zip(levels, frame.cases, frame.size / frame.size.sum(), strict=True):
-        keys = own_keys.get(fold(name), GroupKeys(target_share=None if study.margins else share))
+        keys = listed_keys.get(fold(name), GroupKeys(target_share=None if study.margins else share))
         if keys.cases not in (None, cases):
             message = "The frame has %d cases in group %r, not the study file's %d."
             log.warning(message, cases, name, keys.cases)
@@ -121,7 +120,7 @@ def check_frame(study: Study, frame: Frame) -> None:
             "occur only together, so their shares must agree. Check them, or merge levels."
         )
     if frame.members is not None:
-        check_households(study, frame.members)
+        _check_households(study, frame.members)
 
 
 def study_and_frame(
@@ -141,3 +140,47 @@ def study_and_frame(
     table = read_table(study.frame, [*columns_named(study), *learned], read)
     columns = group_columns(study, table, learned=learned)
     return laid_out(study, without_totals(table, columns), columns)[:2]
+
+
+def _check_households(study: Study, members: Members) -> None:
+    """Refuse households whose members' menus do not go together."""
+    menus = study.offered[:, : len(study.menu)]
+    in_common = _by_household(members, ~menus) == 0
+    problem = "whose menus have no offer in common. Its members must all get the same one."
+    _refuse_households(study, members, ~in_common.any(axis=1), problem)
+    if study.release:
+        problem = (
+            "and the least that they can all be offered costs more than each group's own least. "
+            "The money for release is held group by group, so give them the same cheapest offer."
+        )
+        _refuse_households(study, members, _dearer_together(study, members, in_common), problem)
+
+
+def _dearer_together(study: Study, members: Members, in_common: Mask) -> Mask:
+    """The households whose cheapest common offer costs more than their members' apart."""
+    exact = [study.cost_per_invitation(o) + study.cost_per_complete(o) for o in study.menu]
+    costs, firsts = np.array(exact, float), len(study.menu)
+    fixed, on_menu = study.fixed_chances[:, :firsts], study.offered[:, :firsts]
+    cheapest = np.eye(firsts)[np.where(on_menu, costs, np.inf).argmin(axis=1)]
+    apart = _by_household(members, np.where(fixed.any(axis=1, keepdims=True), fixed, cheapest))
+    shared = apart * in_common
+    per_member = np.where(
+        shared.any(axis=1),
+        shared @ costs / np.maximum(shared.sum(axis=1), 1e-300),
+        np.where(in_common, costs, np.inf).min(axis=1),
+    )
+    return np.asarray(per_member * apart.sum(axis=1) > apart @ costs + 1e-6)
+
+
+def _by_household(members: Members, table: np.ndarray) -> Floats:
+    """A table (group, offer), summed over each household's members."""
+    return np.column_stack(
+        [np.bincount(members.household, column[members.group]) for column in table.T]
+    )
+
+
+def _refuse_households(study: Study, members: Members, households: Mask, problem: str) -> None:
+    if households.any():
+        indices = np.unique(members.group[members.household == households.argmax()])
+        groups = listing(repr(list(study.groups)[group]) for group in indices)
+        raise InputError(f"A household has members in the groups {groups}, {problem}")

@@ -17,7 +17,7 @@ type Margins = dict[str, dict[str, float]]
 
 
 def read_margins(source: Source, read: ReadOptions | None) -> Margins:
-    """From a row per `level` of each `margin`, with its `share` or its `count`."""
+    """Read margins from a row per `level` of each `margin`, with its `share` or `count`."""
     table = read_table(source, ["margin", "level", "share", "count"], read)
     size = "count" if table.has("count") and not table.has("share") else "share"
     if not all(map(table.has, ["margin", "level", size])):
@@ -29,20 +29,15 @@ def read_margins(source: Source, read: ReadOptions | None) -> Margins:
         )
     table = without_totals(table, ["margin", "level"], of_counts=True)
     rows = pd.DataFrame({name: values.labels(table.column(name)) for name in ("margin", "level")})
-    without_signs = table.cells.replace(r"\s*%\s*$", "", regex=True)
-    rows["size"] = numbers.numbers(
-        replace(table, cells=without_signs).column(size), whole=size == "count"
-    )
+    without_signs = replace(table, cells=table.cells.replace(r"\s*%\s*$", "", regex=True))
+    rows["size"] = sizes = numbers.numbers(without_signs.column(size), whole=size == "count")
     if rows.empty:
         raise InputError(f"{table.source} has no rows of data.")
     for name in ("margin", "level"):
         table.refuse(name, table.column(name).blank(), "is blank. Fill it in on every row.")
-    table.refuse(
-        size, rows["size"].to_numpy() <= 0, "is not above zero. Merge that level with another."
-    )
-    table.refuse(
-        "level", rows[["margin", "level"]].map(fold).duplicated().to_numpy(), "is listed twice."
-    )
+    table.refuse(size, sizes <= 0, "is not above zero. Merge that level with another.")
+    repeated = rows[["margin", "level"]].map(fold).duplicated().to_numpy()
+    table.refuse("level", repeated, "is listed twice.")
 
     totals = rows.groupby("margin", sort=False)["size"].sum()
     # Counts are all of one population. Shares may be fractions or percents.
@@ -54,8 +49,8 @@ def read_margins(source: Source, read: ReadOptions | None) -> Margins:
             f"In {table.source} each margin must sum to {rule}, but they sum to {sums}."
         )
     return {
-        str(name): rounded_shares(own.set_index("level")["size"])
-        for name, own in rows.groupby("margin", sort=False)
+        str(name): rounded_shares(levels.set_index("level")["size"])
+        for name, levels in rows.groupby("margin", sort=False)
     }
 
 

@@ -59,9 +59,8 @@ class ReadOptions:
         }
         for name, known in choices.items():
             if (value := getattr(self, name)) is not None:
-                object.__setattr__(
-                    self, name, known[position(value, known, name.replace("_", " "))]
-                )
+                choice = known[position(value, known, name.replace("_", " "))]
+                object.__setattr__(self, name, choice)
 
 
 def check_rows(source: object, rows: int) -> None:
@@ -123,7 +122,7 @@ class Table:
 
     @classmethod
     def numbered(cls, cells: pd.DataFrame, source: str, options: ReadOptions, **rest: Any) -> Self:
-        """For formats without header rows, whose rows are counted from 1."""
+        """A table from a format without header rows, whose rows are counted from 1."""
         if all(name is not None and name not in cells for name in cells.index.names):
             cells = cells.reset_index()  # an index with a name is a column to its owner
         cells = cells.set_axis(range(1, len(cells) + 1)).rename(columns=cell_text)
@@ -132,11 +131,17 @@ class Table:
     def __len__(self) -> int:
         return len(self.cells)
 
+    @property
+    def unique_headers(self) -> list[str]:
+        """The headers that only one column has, so that each can be asked for by name."""
+        return list(self.cells.columns.drop_duplicates(keep=False))
+
     def has(self, name: str) -> bool:
+        """Whether there is a column of this name, whatever its letter case and spacing."""
         return any(header_key(column) == header_key(name) for column in self.cells.columns)
 
     def header(self, name: str) -> str:
-        """The table's own spelling of a column name."""
+        """The table's spelling of a column name."""
         columns = list(self.cells.columns)
         matches = [c for c in columns if c == name] or [
             c for c in columns if header_key(c) == header_key(name)
@@ -150,7 +155,7 @@ class Table:
         return str(matches[0])
 
     def column(self, name: str) -> "Column":
-        """A column to use. Bad bytes matter only here, and not in the rest of the file."""
+        """A column to use. Bad bytes are refused only here, and not in the rest of the file."""
         column = self.glance(name)
         if self.may_be_garbled:
             column.refuse(
@@ -161,7 +166,7 @@ class Table:
         return column
 
     def glance(self, name: str) -> "Column":
-        """A column that is only looked over, whatever it holds."""
+        """A column to look over and not to use, so bad bytes in it are let through."""
         header = self.header(name)
         try:
             codes, distinct = pd.factorize(self.cells[header], use_na_sentinel=False)
@@ -169,10 +174,7 @@ class Table:
             codes, distinct = pd.factorize(self.cells[header].astype(str), use_na_sentinel=False)
         values = distinct.tolist()
         if str(distinct.dtype).lower() == "float32":  # in which 2.1 is 2.0999999
-            values = [
-                own if pd.isna(own) or own % 1 == 0 else float(str(np.float32(own)))
-                for own in values
-            ]
+            values = [x if pd.isna(x) or x % 1 == 0 else float(str(np.float32(x))) for x in values]
         return Column(self, header, codes, values)
 
     def where(self, keep: Mask) -> Self:
@@ -218,8 +220,13 @@ class Column:
         """Turn one result per distinct value into one per row."""
         return np.asarray(parsed, dtype=dtype)[self.codes]
 
+    def map(self, parse: Callable[[str], object], dtype: Any = object) -> NDArray[Any]:
+        """For each row, what a function makes of its text."""
+        return self.spread([parse(text) for text in self.texts()], dtype)
+
     def matches(self, test: Callable[[str], object]) -> Mask:
-        return self.spread([bool(test(text)) for text in self.texts()], bool)
+        """Which rows' text passes a test."""
+        return self.map(lambda text: bool(test(text)), bool)
 
     def blank(self) -> Mask:
         return self.matches(lambda text: not text)

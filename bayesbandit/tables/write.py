@@ -29,9 +29,9 @@ def _as_text(text: str) -> str:
 
 
 def _in_figures(numbers: pd.Series) -> Any:
-    """Amounts and chances repeat, so each is formatted once."""
-    place, distinct = pd.factorize(numbers + 0.0)  # which turns −0 into 0
-    return np.array([*(_FIGURES % number for number in distinct), ""], object)[place]  # −1 is blank
+    """A column of floats as text. Amounts and chances repeat, so each is formatted once."""
+    codes, distinct = pd.factorize(numbers + 0.0)  # which turns −0 into 0
+    return np.array([*(_FIGURES % number for number in distinct), ""], object)[codes]  # −1 is blank
 
 
 def csv_text(frame: pd.DataFrame, separator: str = ",", tidy: Callable[[str], str] = str) -> str:
@@ -103,7 +103,7 @@ def _write(frame: pd.DataFrame, file: Path, suffix: str) -> None:
 
 
 def _workbook(frame: pd.DataFrame) -> bytes:
-    """Made in memory, so that no part of it lies in a shared temporary folder."""
+    """An xlsx file's bytes, made in memory so that no part lies in a shared temporary folder."""
     if len(frame) > _XLSX_ROWS:
         raise InputError(f"{len(frame):,} rows do not fit a sheet.")
     content = io.BytesIO()
@@ -115,5 +115,5 @@ def _workbook(frame: pd.DataFrame) -> bytes:
 
 
 def _write_text_cell(sheet: Any, row: int, column: int, text: str, *style: Any) -> Any:
-    """Left to itself, xlsxwriter runs "{=...}" as an array formula whatever its options say."""
+    """Write text as text: xlsxwriter runs "{=...}" as a formula whatever its options say."""
     return (sheet.write_string if text else sheet.write_blank)(row, column, text, *style)

@@ -2,8 +2,7 @@ import pandas as pd
 import pytest
 
 import bayesbandit as bb
-from bayesbandit.tables.parse.dates import days_in
-from bayesbandit.tables.parse.zones import zone_in
+from bayesbandit.tables.parse.dates import days_in, zone_in
 from bayesbandit.tables.read import read_table
 
 

@@ -1,7 +1,6 @@
 """The user's frame. Only ids, groups, design weights and hashes go into the ledger."""
 
 import hashlib
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,22 +12,11 @@ from bayesbandit.field.ledger.large_tables import ALONE
 from bayesbandit.field.ledger.schema import Entry
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.frames.columns import design_weights, household_names
+from bayesbandit.frames.columns import read_frame as read_frame
 from bayesbandit.frames.grouping import columns_named, grouped
 from bayesbandit.study.study import Study
-from bayesbandit.tables.parse import values
-from bayesbandit.tables.parse.totals import without_totals
-from bayesbandit.tables.read import Source, read_table
+from bayesbandit.tables.read import Source
 from bayesbandit.tables.table import ReadOptions, Table
-
-
-def read_frame(
-    source: Source, case_id: str, others: Sequence[str], read: ReadOptions | None
-) -> tuple[Table, pd.Index]:
-    table = without_totals(read_table(source, [case_id, *others], read), [case_id])
-    ids = pd.Index(values.ids(table.column(case_id)), dtype=object)
-    table.refuse(case_id, np.asarray(ids == ""), "has no id. Every case needs one.")
-    table.refuse(case_id, ids.duplicated(), "is an id that an earlier row has too.")
-    return table, ids
 
 
 class Cases(NamedTuple):

@@ -11,9 +11,10 @@ from bayesbandit._util.checks import settled_seed
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import names_of
 from bayesbandit.field.commands.amending import add_design
-from bayesbandit.field.commands.cases import add_cases, cases_in, read_frame
+from bayesbandit.field.commands.cases import add_cases, cases_in
 from bayesbandit.field.ledger import connection as ledger
 from bayesbandit.field.ledger.schema import Entry
+from bayesbandit.frames.columns import read_frame
 from bayesbandit.frames.grouping import columns_named, group_columns, laid_out
 from bayesbandit.priors.matching import prior_for, prior_of
 from bayesbandit.priors.prior import Prior

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesbandit._util.consent import Consent, Doubts, confirm
+from bayesbandit._util.consent import Consent, PendingConfirmations, confirm
 from bayesbandit._util.display import amount_text, log
 from bayesbandit._util.errors import argument, worded
 from bayesbandit._util.names import listing
@@ -37,7 +37,11 @@ class Change:
     def __init__(
         self, database: sqlite3.Connection, yes: Consent, bill_up_to: Decimal | None = None
     ) -> None:
-        self.database, self.before, self.doubts = database, StudyState(database), Doubts()
+        self.database, self.before, self.doubts = (
+            database,
+            StudyState(database),
+            PendingConfirmations(),
+        )
         self._yes, self._bill_up_to = yes, bill_up_to
         self._last_entry, self._is_settled = last_entry(database), False
 

@@ -11,14 +11,13 @@ from bayesbandit._util.consent import Consent, confirm
 from bayesbandit._util.display import amount_text, log
 from bayesbandit._util.errors import InputError, argument, command
 from bayesbandit._util.names import fold, listing, names_of
-from bayesbandit.field.commands.cases import read_frame
 from bayesbandit.field.contacts import checksums as fingerprints
 from bayesbandit.field.contacts import recipients
 from bayesbandit.field.contacts.contact_columns import what_it_holds
 from bayesbandit.field.ledger import connection as ledger
 from bayesbandit.field.ledger.schema import Entry
 from bayesbandit.field.ledger.state import StudyState
-from bayesbandit.frames.columns import groups_in
+from bayesbandit.frames.columns import groups_in, read_frame
 from bayesbandit.study.groups import label
 from bayesbandit.tables.parse.values import MISSING
 from bayesbandit.tables.read import Source

@@ -21,9 +21,8 @@ from bayesbandit.field.ledger.dispositions import COMPLETE, REJECTED, SILENT
 from bayesbandit.field.ledger.schema import zones_key
 from bayesbandit.study.study import timezone_named
 from bayesbandit.tables.parse import values
-from bayesbandit.tables.parse.dates import Days, days_in, has_time
+from bayesbandit.tables.parse.dates import Days, days_in, has_time, zone_in
 from bayesbandit.tables.parse.totals import without_totals
-from bayesbandit.tables.parse.zones import zone_in
 from bayesbandit.tables.read import Source, read_table
 from bayesbandit.tables.table import ReadOptions, Table, cell_text, header_key
 
@@ -226,7 +225,7 @@ def _days(table: Table, platform: Platform, how: Reading, zone: str | None, comp
     usual = _usual_date(table, platform)
     if how.date or complete.any() or table.has(usual):
         return _days_of(table, platform, how.date or usual, how, zone, complete)
-    return Days.of_dates(np.full(len(table), "NaT", dtype="datetime64[D]"))
+    return Days.from_dates(np.full(len(table), "NaT", dtype="datetime64[D]"))
 
 
 def _where_possible(interviewed: Days, uploaded: Days, offered: NDArray[Any]) -> Days:

@@ -10,9 +10,9 @@ from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import listing
 from bayesbandit.field.contacts.contact_columns import what_it_holds
 from bayesbandit.field.ledger.state import StudyState
+from bayesbandit.frames.columns import read_with_ids
 from bayesbandit.tables.parse import codes, numbers, values
-from bayesbandit.tables.parse.totals import without_totals
-from bayesbandit.tables.read import Source, read_table
+from bayesbandit.tables.read import Source
 from bayesbandit.tables.table import Column, ReadOptions
 
 MAX_CATEGORIES = 20
@@ -35,8 +35,7 @@ def attributes_in(
     """
     if source is None:
         return {}
-    table = without_totals(read_table(source, [case_id, *columns], read), [case_id])
-    ids = pd.Index(values.ids(table.column(case_id)), dtype=object)
+    table, ids = read_with_ids(source, case_id, columns, read)
     known = ids.isin(state.case_ids)
     if 2 * known.sum() < (ids != "").sum():
         raise InputError(

@@ -5,10 +5,9 @@ import io
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,7 @@ import pandas as pd
 from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.files import UNREADABLE, decoded
 from bayesbandit._util.names import listing, position
-from bayesbandit.tables.formats.furniture import furniture_in
-from bayesbandit.tables.formats.header_rows import header_at, zones_around
+from bayesbandit.tables.formats.layout import header_at, non_data_rows, row_texts, zones_around
 from bayesbandit.tables.table import ReadOptions, Table, cell_text, check_rows, header_key
 
 type Range = tuple[tuple[int, int], tuple[int, int]]  # the row and column of two corners
@@ -73,11 +71,11 @@ def _top_lines(text: str, separator: str) -> list[list[str]]:
 
 
 def _separator(text: str, source: str, wanted: Sequence[str]) -> str:
-    """The one that brings out most of the wanted headers. Between equals, the tidiest."""
+    """The separator that brings out most of the wanted headers. Between equals, the tidiest."""
     if source.lower().endswith((".tsv", ".tab")) and "\t" in text:
         return "\t"
-    found = {own: max(_score(row, wanted) for row in _top_lines(text, own)) for own in _SEPARATORS}
-    best = [own for own in _SEPARATORS if found[own] == max(found.values())]
+    found = {mark: _best_score(_top_lines(text, mark), wanted) for mark in _SEPARATORS}
+    best = [mark for mark in _SEPARATORS if found[mark] == max(found.values())]
     if len(best) == 1:
         return best[0]
     import clevercsv  # slow to import, and seldom needed
@@ -102,8 +100,8 @@ def read_workbook(raw: bytes, source: str, wanted: Sequence[str], options: ReadO
             names = [names[position(options.sheet, names, "sheet")]]
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
         found = {
-            name: max((_score(row, wanted) for row in _top_rows(each)), default=-1)
-            for name, each in sheets.items()
+            name: _best_score(sheet.to_python(nrows=HEADER_SEARCH_ROWS), wanted)
+            for name, sheet in sheets.items()
         }
         best = [name for name in names if found[name] == max(found.values())]
         if len(best) > 1 and found[best[0]] > 0:
@@ -115,12 +113,13 @@ def read_workbook(raw: bytes, source: str, wanted: Sequence[str], options: ReadO
     return _under_header(grid, wanted, source, options, strict=False, merged=merged)
 
 
-def _top_rows(sheet: Any) -> list[list[Any]]:
-    return list(sheet.to_python(nrows=HEADER_SEARCH_ROWS))
-
-
 def _score(row: Sequence[object], wanted: Sequence[str]) -> int:
+    """How many of the wanted headers a row has."""
     return len(set(map(header_key, row)) & set(map(header_key, wanted)))
+
+
+def _best_score(rows: Iterable[Sequence[object]], wanted: Sequence[str]) -> int:
+    return max((_score(row, wanted) for row in rows), default=-1)
 
 
 def _under_header(
@@ -135,7 +134,7 @@ def _under_header(
 
     If `strict`, nothing may stand to the right of the header.
     """
-    top = [list(map(cell_text, row)) for row in grid.head(HEADER_SEARCH_ROWS).to_numpy()]
+    top = row_texts(grid.head(HEADER_SEARCH_ROWS))
     if not any(map(any, top)):
         raise InputError(f"{source} is empty.")
     filled = [sum(map(bool, row)) for row in top]
@@ -146,27 +145,27 @@ def _under_header(
     body = grid.iloc[first:].set_axis(range(first + 1, len(grid) + 1))
 
     empty, overflows = np.ones(len(body), dtype=bool), np.zeros(len(body), dtype=bool)
-    named = [place for place, name in enumerate(names) if name]
-    for place in body.columns:
-        codes, values = pd.factorize(body[place], use_na_sentinel=False)
+    named = [index for index, name in enumerate(names) if name]
+    for index in body.columns:
+        codes, values = pd.factorize(body[index], use_na_sentinel=False)
         blank = np.array([not cell_text(value) for value in values], dtype=bool)[codes]
-        if strict and place > named[-1]:
+        if strict and index > named[-1]:
             overflows |= ~blank
-        if place in named:
+        if index in named:
             empty &= blank
     data = body[~empty | overflows]
-    furniture = furniture_in(data, names, source)
+    non_data = non_data_rows(data, names, source)
     titles = [row for row in top[:first] if row != names]
-    around = titles + [list(map(cell_text, row)) for row in data.loc[furniture].to_numpy()]
-    data = data.drop(furniture)
+    around = titles + row_texts(data.loc[non_data])
+    data = data.drop(non_data)
     if len(too_long := body.index[overflows].intersection(data.index)):
         raise InputError(f"{source}, row {too_long[0]} {_TOO_MANY_CELLS}")
     return Table(
-        data[named].set_axis([names[place] for place in named], axis="columns"),
+        data[named].set_axis([names[index] for index in named], axis="columns"),
         source,
         options,
         zones=zones or zones_around(names, around),
-        merged={names[place]: rows for place, rows in filled_down.items() if place in named},
+        merged={names[index]: rows for index, rows in filled_down.items() if index in named},
     )
 
 

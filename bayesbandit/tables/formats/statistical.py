@@ -31,7 +31,7 @@ type Content = tuple[pd.DataFrame, dict[str, dict[Any, str]]]  # cells, and valu
 
 
 def read_stata_or_spss(raw: bytes, source: str, _: Sequence[str], options: ReadOptions) -> Table:
-    """User-missing codes become blanks."""
+    """Read a .dta or .sav file. User-missing codes become blanks."""
     import pyreadstat
 
     reader = pyreadstat.read_dta if source.lower().endswith(".dta") else pyreadstat.read_sav
@@ -42,7 +42,7 @@ def read_stata_or_spss(raw: bytes, source: str, _: Sequence[str], options: ReadO
         cells, about = reader(io.BytesIO(raw), encoding=encoding, disable_datetime_conversion=True)
         for name, stored_as in about.readstat_variable_types.items():
             shown_as = about.original_variable_types[name] or ""
-            clocks = [own for start, own in _DATE_FORMATS.items() if re.match(start, shown_as)]
+            clocks = [clock for start, clock in _DATE_FORMATS.items() if re.match(start, shown_as)]
             if clocks and stored_as != "string":
                 cells[name] = _as_dates(cells[name], *clocks[0])
             elif stored_as == "float":
@@ -55,7 +55,7 @@ def read_stata_or_spss(raw: bytes, source: str, _: Sequence[str], options: ReadO
 def _table_from(
     read: Callable[[str | None], Content], error: type[Exception], source: str, options: ReadOptions
 ) -> Table:
-    """These libraries give up at one bad byte, with their `error`. The rest may still be of use."""
+    """Call `read`, and again byte by byte if its library gives up at a bad one with `error`."""
     if not options.encoding:
         with suppress(UnicodeError, error):
             cells, labels = read(None)
@@ -70,8 +70,8 @@ def _table_from(
     for name in cells.select_dtypes(include=["object", "string", "category"]):
         cells[name] = _for_each_value(cells[name], text)
     labels = {
-        text(name): {text(code): text(label) for code, label in own.items()}
-        for name, own in labels.items()
+        text(name): {text(code): text(label) for code, label in by_code.items()}
+        for name, by_code in labels.items()
     }
     cells = cells.rename(columns=text)
     return Table.numbered(cells, source, options, value_labels=labels, may_be_garbled=True)
@@ -131,27 +131,28 @@ def read_r(raw: bytes, source: str, _: Sequence[str], options: ReadOptions) -> T
 
 def _r_content(found: Any, source: str, wanted: str | None) -> Content:
     named = found if isinstance(found, dict) else {"": found}
-    tables = {str(name): own for name, own in named.items() if isinstance(own, _RTable)}
+    tables = {str(name): item for name, item in named.items() if isinstance(item, _RTable)}
     if not tables:
         raise InputError(f"{source} holds no data frame.")
     columns = tables[the_one(list(tables), wanted, source)].columns
-    labels = {str(n): own.labels for n, own in columns.items() if isinstance(own, _RColumn)}
-    plain = {n: own.values if isinstance(own, _RColumn) else own for n, own in columns.items()}
-    # A column can itself be a list or a table. None of those is any use here.
-    kept = {n: _plain(own) for n, own in plain.items() if getattr(own, "ndim", 0) == 1}
-    return pd.DataFrame(kept), labels
+    cells, labels = {}, {}
+    for name, column in columns.items():
+        if isinstance(column, _RColumn):
+            column, labels[str(name)] = column
+        if getattr(column, "ndim", 0) == 1:  # a column that is a list or a table is no use here
+            cells[name] = _plain(column)
+    return pd.DataFrame(cells), labels
 
 
 def _plain(vector: Any) -> Any:
-    """With None for R's NA, which comes as a mask."""
+    """An R vector with None for NA, which comes as a mask."""
     return np.array(vector.tolist(), dtype=object) if np.ma.isMaskedArray(vector) else vector
 
 
 def _r_times(seconds: Any, attributes: Mapping[str, Any]) -> Any:
     zone = next(iter(attributes.get("tzone", ())), "") or "UTC"
-    return pd.to_datetime(_plain(seconds), unit="s", utc=True, errors="coerce").tz_convert(
-        str(zone)
-    )
+    in_utc = pd.to_datetime(_plain(seconds), unit="s", utc=True, errors="coerce")
+    return in_utc.tz_convert(str(zone))
 
 
 def _r_labelled(values: Any, attributes: Mapping[str, Any]) -> _RColumn:

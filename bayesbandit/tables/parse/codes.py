@@ -71,7 +71,7 @@ def _stand_apart(column: Column) -> Mask:
 
 
 def _marked_missing(column: Column) -> Mask:
-    """Of the distinct values: blanks, and codes whose label or look says that they are missing."""
+    """Which distinct values are blanks, or codes whose label or look says they are missing."""
     texts, read = list(map(fold, column.texts())), numbers.plain_readings(column)
     blank = np.array([text in values.MISSING for text in texts], bool)
     if not column.value_labels:
@@ -82,7 +82,7 @@ def _marked_missing(column: Column) -> Mask:
 
 
 def _far_sentinels(read: Floats) -> Mask:
-    """Which distinct values look like such codes, and lie beyond a gap at either end."""
+    """Which distinct values look like sentinels, and lie beyond a gap at either end."""
     ordered = np.unique(read[np.isfinite(read)])
     low, high = _run_of_sentinels(ordered), len(ordered) - _run_of_sentinels(ordered[::-1])
     if low >= high:
@@ -99,7 +99,7 @@ def _far_sentinels(read: Floats) -> Mask:
 
 
 def _run_of_sentinels(ordered: Floats) -> int:
-    """How many of the first values have the look of one."""
+    """How many of the first values look like sentinels."""
     ordinary = (n for n, value in enumerate(ordered) if not _SENTINEL.fullmatch(f"{value:.15g}"))
     return next(ordinary, len(ordered))
 

@@ -1,8 +1,9 @@
-"""Read dates and times, refusing to guess between day-first and month-first."""
+"""Read dates, times and time zones, refusing to guess between day-first and month-first."""
 
 import re
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,6 @@ from bayesbandit._util.arrays import Mask
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError, argument
 from bayesbandit.tables.parse.values import MISSING
-from bayesbandit.tables.parse.zones import zone_in
 from bayesbandit.tables.table import Column
 
 _TIME = re.compile(
@@ -27,6 +27,26 @@ _FURTHEST_WEST, _FURTHEST_EAST = np.timedelta64(-12, "h"), np.timedelta64(14, "h
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _EARLIEST, _LATEST = np.datetime64("1981"), np.datetime64("2100")  # beyond: stand-ins for no date
 
+# Some exports say "EST" all year, so an abbreviation stands for a region and not for an offset.
+_REGIONS = {
+    "America/New_York": "EST EDT",
+    "America/Chicago": "CST CDT",
+    "America/Denver": "MST MDT",
+    "America/Los_Angeles": "PST PDT",
+    "Europe/London": "BST",
+    "Europe/Berlin": "CET CEST MEZ MESZ",
+    "Europe/Athens": "EET EEST",
+    "Africa/Nairobi": "EAT",
+    "Africa/Johannesburg": "SAST",
+    "Asia/Tokyo": "JST",
+    "Australia/Sydney": "AEST AEDT",
+    "Pacific/Auckland": "NZST NZDT",
+}
+_ABBREVIATED = {short: zone for zone, names in _REGIONS.items() for short in names.split()}
+_AMERICAN = {"Eastern": "EST", "Central": "CST", "Mountain": "MST", "Pacific": "PST"}
+_OFFSET = re.compile(r"(?i:utc|gmt|\()\s*([-+−])(1[0-4]|0?\d)(?::?([0-5]\d))?(?!\d|\w| [a-z])")
+_UTC = re.compile(r"((?<![a-zA-Z])(?i:utc|gmt)|(?<=[a-z])(UTC|Utc|GMT))(?![a-z]|\s*[-+−]\d)")
+
 
 class Days(NamedTuple):
     """For each row: its day and, where only a time zone could settle that, what else it may be."""
@@ -37,7 +57,7 @@ class Days(NamedTuple):
     is_timed: Mask  # so that another zone could give it another day
 
     @classmethod
-    def of_dates(cls, day: NDArray[Any]) -> "Days":
+    def from_dates(cls, day: NDArray[Any]) -> "Days":
         return cls(day, day, day, np.zeros(len(day), bool))
 
 
@@ -102,13 +122,12 @@ def days_in(
     unless a platform's clock has `stamped` it.
     """
     texts = list(map(_spelled_out, column.texts()))
-    written = _calendar_dates(
-        column, texts, np.ones(len(column.codes), bool) if needed is None else needed
-    )
+    needed = np.ones(len(column.codes), bool) if needed is None else needed
+    written = _calendar_dates(column, texts, needed)
     clocks = pd.DataFrame(map(_clock, texts), columns=["minutes", "offset", "zone"])
     minutes, offsets = clocks.minutes.to_numpy(float), clocks.offset.to_numpy(float)
     if not (stamped or np.nansum(minutes)):
-        return Days.of_dates(column.spread(written, "datetime64[D]"))
+        return Days.from_dates(column.spread(written, "datetime64[D]"))
     local = pd.DatetimeIndex(written.astype("datetime64[s]")) + pd.to_timedelta(minutes, "min")
     in_utc = (local - pd.to_timedelta(offsets, "min")).tz_localize("UTC")
     for name in clocks.zone[np.isnan(offsets)].unique():
@@ -153,7 +172,7 @@ def _clock(text: str) -> tuple[float, float, str]:
 
 
 def _calendar_dates(column: Column, texts: list[str], needed: Mask) -> NDArray[Any]:
-    """Of each distinct value, as written, whatever time or zone follows it."""
+    """The date of each distinct value as written, whatever time or zone follows it."""
     texts = [_TIME.sub(" ", text, count=1).strip() for text in texts]
     blank = np.array([text.casefold() in MISSING for text in texts], bool)
     order = column.table.options.date_order
@@ -183,3 +202,27 @@ def _calendar_dates(column: Column, texts: list[str], needed: Mask) -> NDArray[A
     is_needed = np.bincount(column.codes, needed, len(texts)) > 0
     no_date = ambiguous | (((days < _EARLIEST) | (days > _LATEST)) & ~is_needed)
     return np.where(no_date, np.datetime64("NaT", "D"), days)
+
+
+def zone_in(text: str, study_zone: str | None) -> str | None:
+    """The zone that some words state, as in "Submitted (UTC)" or "End (America/Denver)"."""
+    for name in re.findall(r"[A-Z][A-Za-z]+(?:/[\w+-]+)+", text):
+        if name in available_timezones():
+            return str(name)
+    if offset := _OFFSET.search(text):
+        hours, minutes, sign = int(offset[2]), int(offset[3] or 0), offset[1].replace("−", "-")
+        return f"UTC{sign}{hours:02}:{minutes:02}" if hours or minutes else "UTC"
+    if _UTC.search(text):
+        return "UTC"
+    spelled = re.findall(rf"({'|'.join(_AMERICAN)})(?: Standard| Daylight)? Time", text)
+    names = [*(_AMERICAN[name] for name in spelled), *re.findall(r"\b[A-Z]{3,4}\b", text)]
+    return next(filter(None, (_abbreviated(name, study_zone) for name in names)), None)
+
+
+def _abbreviated(short: str, study_zone: str | None) -> str | None:
+    """The zone of an abbreviation, or None. Zones share them, so the study's comes first."""
+    if study_zone:
+        zone = ZoneInfo(study_zone)
+        if short in (zone.tzname(datetime(2025, month, 1)) for month in (1, 7)):  # either season
+            return study_zone
+    return _ABBREVIATED.get(short)

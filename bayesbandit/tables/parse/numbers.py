@@ -44,9 +44,11 @@ def _split(text: str) -> re.Match[str] | None:
     return _NUMBER.fullmatch(" ".join(text.replace("−", "-").replace("’", "'").split()))
 
 
-def _reading(text: str, mark: str) -> float:
-    """The number if `mark` is the decimal mark; NaN if the text cannot be read that way."""
-    parts = _split(text)
+def _reading(value: object, mark: str) -> float:
+    """A cell's number if `mark` is the decimal mark; NaN if it cannot be read that way."""
+    if isinstance(value, int | float | Decimal):
+        return float(value)
+    parts = _split(cell_text(value))
     if parts is None or not _VALID[mark].fullmatch(parts["digits"]):
         return np.nan
     plain = re.sub(rf"[^\d{mark}eE+-]", "", parts["digits"]).replace(mark, ".")
@@ -54,10 +56,8 @@ def _reading(text: str, mark: str) -> float:
 
 
 def _either_reading(value: object) -> float:
-    if isinstance(value, int | float | Decimal):
-        return float(value)
-    dot = _reading(cell_text(value), ".")
-    return _reading(cell_text(value), ",") if np.isnan(dot) else dot
+    dot = _reading(value, ".")
+    return _reading(value, ",") if np.isnan(dot) else dot
 
 
 def _sum_in(label: str) -> str | None:
@@ -82,33 +82,22 @@ def disagreeing(column: Column) -> Mask:
     return np.asarray(odd & (not only_zero or bool(_sum_in(labels[0]))))
 
 
-def _written(column: Column) -> list[object]:
+def _readings(column: Column, mark: str) -> Floats:
     """The distinct values. A code whose label disagrees is read by that label, as 2 = "$5" is."""
     labels, pairs = column.value_labels, zip(column.values, disagreeing(column), strict=True)
-    return [_sum_in(labels[value]) or "" if odd else value for value, odd in pairs]
-
-
-def _readings(column: Column, mark: str) -> Floats:
-    return np.array(
-        [
-            float(value)
-            if isinstance(value, int | float | Decimal)
-            else _reading(cell_text(value), mark)
-            for value in _written(column)
-        ]
-    )
+    written = [_sum_in(labels[value]) or "" if odd else value for value, odd in pairs]
+    return np.array([_reading(value, mark) for value in written])
 
 
 def plain_readings(column: Column) -> Floats:
-    """Of the distinct values, to look them over: labels are ignored, and text is NaN."""
+    """A column's distinct values as numbers, to look over: labels are ignored, text is NaN."""
     return np.array(list(map(_either_reading, column.values)), float)
 
 
 def counts_or_zeros(column: Column) -> Floats:
     """For each row, its count if it can be read as one."""
-    return column.spread(
-        np.nan_to_num(np.fmax(_readings(column, "."), _readings(column, ","))), float
-    )
+    counts = np.fmax(_readings(column, "."), _readings(column, ","))
+    return column.spread(np.nan_to_num(counts), float)
 
 
 def readable(column: Column) -> Mask:
@@ -118,7 +107,7 @@ def readable(column: Column) -> Mask:
 
 def numbers(column: Column, whole: bool = False) -> Floats:
     """Read a column of numbers, taking the decimal mark from the values that settle it."""
-    mark = column.table.options.decimal
+    table, mark = column.table, column.table.options.decimal
     dot, comma = _readings(column, mark or "."), _readings(column, mark or ",")
     unreadable = ~np.isfinite(dot) & ~np.isfinite(comma)
     column.refuse(
@@ -143,10 +132,8 @@ def numbers(column: Column, whole: bool = False) -> Floats:
         values = dot
     if whole:
         column.refuse((values < 0) | (values % 1 != 0), "is not a count (a whole number from 0).")
-        shared = column.table.cells.index.isin(column.table.merged.get(column.name, []))
-        column.table.refuse(
-            column.name, shared, "is merged with the count above. Give each its own."
-        )
+        shared = table.cells.index.isin(table.merged.get(column.name, []))
+        table.refuse(column.name, shared, "is merged with the count above. Give each its own.")
         column.refuse(values > 1e9, "is past the limit of a billion.")
     return column.spread(values + 0.0, float)
 

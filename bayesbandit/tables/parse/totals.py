@@ -22,7 +22,7 @@ _FEWEST_PEOPLE, _FEW_LEVELS, _MOST_LEVELS = 20, 20, 1000
 
 
 def without_totals(table: Table, names: Sequence[str], of_counts: bool = False) -> Table:
-    """Deal with rows labelled "Total" or the like, in the first column or one of these.
+    """Refuse or drop rows labelled "Total" or the like, in the first column or one of these.
 
     In a table `of_counts`, "All" beside other labels is one too.
     """
@@ -37,7 +37,7 @@ def without_totals(table: Table, names: Sequence[str], of_counts: bool = False) 
 
 
 def without_sums(whole: Table, keys: Sequence[str], counts: Sequence[str]) -> Table:
-    """The same for a table of `counts`, in which totals under any name are told by their sums.
+    """Refuse or drop totals in a table of `counts`, told by their sums as well as their name.
 
     A label's counts must be the sums of other labels' for every combination of the other `keys`,
     the first of which is the amount. The last row need only be the sum of all the rest.
@@ -51,7 +51,7 @@ def without_sums(whole: Table, keys: Sequence[str], counts: Sequence[str]) -> Ta
     if (sizes[~is_data] == sizes[is_data].sum()).all(axis=1).any():
         return table  # a total that was named adds up, so any other sum is chance
     sign = "has counts that are the sums of other rows'"
-    for name in table.cells.columns.drop_duplicates(keep=False).drop(counts, errors="ignore"):
+    for name in [name for name in table.unique_headers if name not in counts]:
         while (rows := _sums_in(table, name, keys, counts)).any():
             table = _without(table, name, rows, sign)
     sizes = _sizes(table, counts).to_numpy()
@@ -94,7 +94,7 @@ def _sums_in(table: Table, name: str, keys: list[str], counts: list[str]) -> Mas
         if not may_be_a_label[level] or by_level[level].max() < _FEWEST_PEOPLE:
             continue
         rows, in_parts = column.codes == level, np.isin(column.codes, parts)
-        cells = [_spellings(table, key) for key in keys if key != name] or [none]
+        cells = [table.glance(key).map(fold) for key in keys if key != name] or [none]
         if len(parts) == 1:  # the same people twice, as by sex and then by age
             per_cell = pd.DataFrame(cells).T[rows].value_counts()
             is_telling = name not in keys and len(per_cell) > 1 and per_cell.min() > 1
@@ -111,7 +111,7 @@ def _sums_in(table: Table, name: str, keys: list[str], counts: list[str]) -> Mas
 def _levels_and_parts(sizes: Floats) -> Iterator[tuple[int, list[int]]]:
     """Each level that is as large as all the others, or as some just before or after it."""
     running = np.vstack([np.zeros(sizes.shape[1]), sizes.cumsum(axis=0)])
-    reached_at = {tuple(sums): place for place, sums in enumerate(running)}
+    reached_at = {tuple(sums): index for index, sums in enumerate(running)}
     for level, size in enumerate(sizes):
         if (2 * size == running[-1]).all():
             yield level, [other for other in range(len(sizes)) if other != level]
@@ -120,8 +120,3 @@ def _levels_and_parts(sizes: Floats) -> Iterator[tuple[int, list[int]]]:
         for parts in (range(start, level), range(level + 1, stop)):
             if parts:
                 yield level, list(parts)
-
-
-def _spellings(table: Table, name: str) -> np.ndarray:
-    column = table.glance(name)
-    return column.spread(list(map(fold, column.texts())))

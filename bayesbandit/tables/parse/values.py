@@ -41,7 +41,7 @@ def answer_key(text: str) -> str:
 def natural_order(label: str) -> list[Any]:
     """A sort key that puts "wave 2" before "wave 10"."""
     parts = re.split(r"(\d+)", fold(label))
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def labels(column: Column) -> NDArray[Any]:
@@ -57,7 +57,7 @@ def labels(column: Column) -> NDArray[Any]:
 
 
 def _check_no_range_became_a_date(column: Column) -> None:
-    """A spreadsheet turns 5-9 into the 9th of May, and 10-14 into October 2014."""
+    """Refuse dates among ranges: a spreadsheet turns 5-9 into 9 May, and 10-14 into a month."""
     texts = list(map(fold, column.texts()))
     dates = [bool(_AS_A_DATE.fullmatch(text)) for text in texts]
     if not (any(dates) and any(map(_RANGE.fullmatch, texts))):
@@ -93,7 +93,10 @@ def ids(column: Column) -> NDArray[Any]:
 
 
 def _exact_below(column: Column) -> int:
-    """Stata's default float has 24 bits, and a spreadsheet keeps 15 digits."""
+    """The size up to which a column holds whole numbers exactly.
+
+    Stata's default float has 24 bits, and a spreadsheet keeps 15 digits.
+    """
     kind = column.table.cells[column.name].dtype
     kind = kind.categories.dtype if isinstance(kind, pd.CategoricalDtype) else kind
     kind = getattr(kind, "numpy_dtype", kind)
@@ -111,15 +114,15 @@ def equals(column: Column, wanted: object) -> Mask:
 
     held = [{meaning(text), meaning(code)} for text, code in zip(texts, codes, strict=True)]
     asked = {meaning(name): name for name in names_of(wanted)}
-    absent = [name for key, name in asked.items() if not any(key in own for own in held)]
+    absent = [name for key, name in asked.items() if not any(key in meanings for meanings in held)]
     if 0 < len(absent) < len(asked):
         log.warning("No row of %s has %s in %r.", column.table.source, listing(absent), column.name)
-    return column.spread([not own.isdisjoint(asked) for own in held], bool)
+    return column.spread([not meanings.isdisjoint(asked) for meanings in held], bool)
 
 
 def recoded(column: Column, changes: Mapping[Any, Any]) -> list[Any]:
     """The distinct values as text, with some replaced. Name those by code or by value label."""
-    new = {answer_key(str(old)): own for old, own in changes.items()}
+    new = {answer_key(str(old)): value for old, value in changes.items()}
     return [
         new.get(answer_key(text), new.get(answer_key(str(code)), text))
         for text, code in zip(column.texts(), column.values, strict=True)
