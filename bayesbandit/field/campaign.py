@@ -1,8 +1,7 @@
 """A study in the field."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,12 +13,10 @@ from bayesbandit._util.checks import number, whole_number
 from bayesbandit._util.consent import Consent, DryRunConsent
 from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.files import PathLike
-from bayesbandit._util.money import money
 from bayesbandit._util.names import names_of
 from bayesbandit.field.commands import (
     amending,
     assigning,
-    closing,
     creating,
     paying,
     recording,
@@ -27,15 +24,15 @@ from bayesbandit.field.commands import (
     undoing,
 )
 from bayesbandit.field.commands.cases import read_more_cases
-from bayesbandit.field.commands.gate import Change
-from bayesbandit.field.commands.outputs import check_replaceable
-from bayesbandit.field.contacts import payout_services
+from bayesbandit.field.commands.gate import changing
+from bayesbandit.field.commands.outputs import addressed, check_replaceable
 from bayesbandit.field.contacts.contacts import Contacts
+from bayesbandit.field.contacts.payout_services import service_named
 from bayesbandit.field.imports.outcome_files import Reading, outcome_table, outcomes_in
-from bayesbandit.field.ledger import connection
+from bayesbandit.field.ledger import connection, payouts
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results import exports
-from bayesbandit.field.results.loose_ends import loose_ends_of
+from bayesbandit.field.results.loose_ends import LooseEnds
 from bayesbandit.study.study import Study, as_study
 from bayesbandit.tables.parse.dates import as_date
 from bayesbandit.tables.read import Source
@@ -139,10 +136,10 @@ class Campaign:
             In a follow-up `attempt` is 2, and `earlier` is the promise that it replaces.
         """
         day = as_date(on, "on")
-        with self._changing(yes, bill_up_to, dry_run) as change:
+        with changing(self.path, yes, bill_up_to, dry_run) as change:
             if np.datetime64(day) not in change.before.batch_days:
-                _check_running(change.before)
-            offers = self._addressed(assigning.assign(change, day), contacts, change)
+                change.check_running()
+            offers = addressed(change, assigning.assign(change, day), contacts)
             check_replaceable(out, offers, change.doubts)
             change.settle()
             if out and not dry_run:
@@ -223,10 +220,9 @@ class Campaign:
             ignore=names_of(ignore),
         )
         table = outcome_table(outcomes, how, read)
-        with self._changing(yes, bill_up_to, dry_run) as change:
-            rows = outcomes_in(
-                table, how, change.before.first_offered, change.before.study.timezone
-            )
+        with changing(self.path, yes, bill_up_to, dry_run) as change:
+            state = change.before
+            rows = outcomes_in(table, how, state.first_offered, state.study.timezone)
             return recording.record(change, rows, table.source, day, skip_invalid, up_to_date)
 
     def correct(
@@ -252,7 +248,7 @@ class Campaign:
         bill_up_to : float, optional
         """
         day = None if date is None else as_date(date, "date")
-        with self._changing(yes, bill_up_to) as change:
+        with changing(self.path, yes, bill_up_to) as change:
             recording.correct(change, str(case_id).strip(), str(outcome), day, reason)
 
     def amend(
@@ -288,9 +284,9 @@ class Campaign:
         str
             What changed.
         """
-        with self._changing(yes) as change:
+        with changing(self.path, yes) as change:
             if budget is not None or batches is not None or len(names_of(withdraw)):
-                _check_running(change.before)
+                change.check_running()
             cases = None
             if frame is not None:
                 cases = read_more_cases(frame, change.before, case_id, read)
@@ -298,15 +294,15 @@ class Campaign:
 
     def withdraw(self, case_ids: str | Sequence[str]) -> None:
         """Keep cases that have opted out from getting any further offer."""
-        with self._changing() as change:
-            amending.withdraw_cases(change.database, change.before, names_of(case_ids))
+        with changing(self.path) as change:
+            amending.withdraw_cases(change, names_of(case_ids))
 
     def pay(
         self,
         on: Day | None = None,
         *,
         contacts: Contacts | None = None,
-        out: paying.Destination = None,
+        out: paying.Out = None,
         service: str | None = None,
         dry_run: bool = False,
         yes: Consent = False,
@@ -339,47 +335,28 @@ class Campaign:
             cases were paid too little before, `top_up` marks the rows that make that up.
         """
         day = as_date(on or dt.date.today(), "on")
-        payer = payout_services.service_named(service, out, contacts, dry_run)
-        with self._changing(DryRunConsent() if dry_run else yes, bill_up_to, dry_run) as change:
+        to = paying.Destination(out, service_named(service, out, contacts, dry_run), contacts)
+        with changing(
+            self.path, DryRunConsent() if dry_run else yes, bill_up_to, dry_run
+        ) as change:
             if on:
                 slips.confirm_date(change.before, day, change.doubts)
-            paying.note_files_found(change.database)
-            rows = self._addressed(paying.next_payout(change, day), contacts, change, payer)
-            if len(rows):
-                paying.check_destination(rows, out, payer, change.doubts)
-            change.settle()
-            if len(rows) and not dry_run:
-                paying.deliver(change.database, rows, out, payer)
-            loose_ends_of(change.database, change.after).tell()
-            return rows
+            return paying.pay(change, day, to, dry_run)
 
     def payout(
         self,
         number: int,
         *,
         contacts: Contacts | None = None,
-        out: paying.Destination = None,
+        out: paying.Out = None,
         service: str | None = None,
         dry_run: bool = False,
         yes: Consent = False,
     ) -> pd.DataFrame:
         """An earlier payout again, as `pay` gave it. The other parameters are as for `pay`."""
         number = whole_number(number, "A payout's number", 1)
-        payer = payout_services.service_named(service, out, contacts, dry_run)
-        with connection.opened(self.path) as database:
-            delivers = number in paying.undelivered(database) and not dry_run
-        # One that was delivered before changes nothing, so the ledger may be read-only.
-        with connection.opened(self.path, write=delivers) as database:
-            change = Change(database, DryRunConsent() if dry_run else yes)
-            rows = paying.earlier_payout(database, change.before, number)
-            rows = self._addressed(rows, contacts, change, payer, remember=delivers)
-            paying.check_destination(rows, out, payer, change.doubts)
-            change.settle()
-            if delivers:
-                paying.deliver(database, rows, out, payer)
-        if not (delivers or dry_run):
-            paying.hand_over(rows, out, payer)
-        return rows
+        to = paying.Destination(out, service_named(service, out, contacts, dry_run), contacts)
+        return paying.pay_again(self.path, number, to, dry_run, DryRunConsent() if dry_run else yes)
 
     def close(self, on: Day | None = None, *, yes: Consent = False) -> None:
         """End the study. No late complete after that day is owed; open windows still run.
@@ -390,11 +367,9 @@ class Campaign:
             By default today, or the ledger's last date if that is later.
         yes : bool
         """
-        with self._changing(yes) as change:
-            _check_running(change.before)
-            closing.close(change, as_date(on, "on") if on else None)
-            change.settle()
-            loose_ends_of(change.database, change.after).tell()
+        with changing(self.path, yes) as change:
+            change.check_running()
+            amending.close(change, as_date(on, "on") if on else None)
 
     def undo(
         self, entry: int | None = None, *, yes: Consent = False, bill_up_to: Money | None = None
@@ -418,7 +393,7 @@ class Campaign:
             What was undone.
         """
         entry = None if entry is None else whole_number(entry, "An entry's number", 1)
-        with self._changing(yes, bill_up_to) as change:
+        with changing(self.path, yes, bill_up_to) as change:
             return undoing.undo(change, entry)
 
     def redate(
@@ -441,7 +416,7 @@ class Campaign:
             What changed.
         """
         entry, day = whole_number(entry, "An entry's number", 1), as_date(on, "on")
-        with self._changing(yes, bill_up_to) as change:
+        with changing(self.path, yes, bill_up_to) as change:
             return undoing.redate(change, entry, day)
 
     def log(self) -> pd.DataFrame:
@@ -460,8 +435,9 @@ class Campaign:
 
         with connection.opened(self.path) as database:
             state = StudyState(database)
-            payouts, loose_ends = paying.payouts_of(database, state), loose_ends_of(database, state)
-        return status_of(state, payouts, loose_ends, *standing_of(state))
+            paid = payouts.overview(database, state)
+            loose_ends = LooseEnds.from_ledger(database, state)
+        return status_of(state, paid, loose_ends, *standing_of(state))
 
     def results(
         self,
@@ -499,11 +475,11 @@ class Campaign:
         _check_together(answers, items, "answers", "items")
         with connection.opened(self.path) as database:
             state = StudyState(database)
-            payouts, undone = paying.payouts_of(database, state), undoing.undone_counts(database)
-            loose_ends = loose_ends_of(database, state)
+            paid, undone = payouts.overview(database, state), undoing.undone_counts(database)
+            loose_ends = LooseEnds.from_ledger(database, state)
         in_frame = attributes_in(frame, state, names_of(columns), case_id, read)
         answered = attributes_in(answers, state, names_of(items), case_id, read)
-        return results_of(state, payouts, loose_ends, undone, in_frame, answered)
+        return results_of(state, paid, loose_ends, undone, in_frame, answered)
 
     def export_cases(self, *, trim: float | None = None) -> pd.DataFrame:
         """A row per invited case, with its offers, their probabilities, and weights.
@@ -520,49 +496,12 @@ class Campaign:
         """The finished batches as a past wave for `fit_wta`, named by default for its first day."""
         return exports.wave_table(self._state(), name)
 
-    def _addressed(
-        self,
-        rows: pd.DataFrame,
-        contacts: Contacts | None,
-        change: Change,
-        service: payout_services.Service | None = None,
-        remember: bool = True,
-    ) -> pd.DataFrame:
-        if contacts is not None:
-            paid_by = None
-            if service and len(rows):
-                paid_by = payout_services.recipient_column(service, contacts)
-            contacts.check(change.database, change.before, rows, remember, change.doubts, paid_by)
-        if service is not None:
-            return payout_services.addressed(service, rows, contacts, change.before)
-        if contacts is None:
-            rows.attrs["ledger"] = str(self.path)  # so that `with_contacts` can check its frame
-            return rows
-        return contacts.joined_to(rows, change.doubts)
-
     def _state(self) -> StudyState:
         with connection.opened(self.path) as database:
             return StudyState(database)
 
-    @contextmanager
-    def _changing(
-        self, yes: Consent = False, bill_up_to: Money | None = None, dry_run: bool = False
-    ) -> Iterator[Change]:
-        """The transaction of every command that makes an entry, so that none misses the gate."""
-        most = None if bill_up_to is None else money(bill_up_to, argument("bill_up_to"))
-        with connection.opened(self.path, write=True) as database:
-            yield (change := Change(database, yes, most))
-            change.settle()
-            if dry_run:
-                database.execute("ROLLBACK")
-
     def __repr__(self) -> str:
         return f"<Campaign in {self.path}>"
-
-
-def _check_running(state: StudyState) -> None:
-    if state.closed_on:
-        raise InputError(f"The study was closed on {state.closed_on}.")
 
 
 def _check_together(source: Source | None, columns: object, *arguments: str) -> None:

@@ -1,28 +1,30 @@
 """Write a design into the ledger, at the start or as an amendment."""
 
 import math
-import sqlite3
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
 from bayesbandit._util.arrays import Places
-from bayesbandit._util.consent import Consent, confirm
+from bayesbandit._util.consent import confirm
 from bayesbandit._util.errors import InputError, command
 from bayesbandit._util.money import in_units, money
 from bayesbandit._util.names import listing
+from bayesbandit.field.commands import slips
 from bayesbandit.field.commands.cases import Cases, add_cases
 from bayesbandit.field.commands.gate import Change
-from bayesbandit.field.contacts import checksums as fingerprints
-from bayesbandit.field.contacts import recipients
+from bayesbandit.field.contacts import checksums
+from bayesbandit.field.contacts.columns import destinations
 from bayesbandit.field.ledger import accounts
-from bayesbandit.field.ledger.large_tables import ALONE
+from bayesbandit.field.ledger.records import ALONE
 from bayesbandit.field.ledger.schema import Entry, query
 from bayesbandit.field.ledger.state import StudyState
+from bayesbandit.field.results.loose_ends import LooseEnds
 from bayesbandit.frames.grouping import check_frame
 from bayesbandit.study.study import Study
 from bayesbandit.study.withdrawing import name_of, without
@@ -44,7 +46,7 @@ def amend(
     """Append the changed design, and say what changed."""
     database, state = change.database, change.before
     study, changes = state.study, []
-    new_prints: fingerprints.Prints = {}
+    new_checksums: checksums.Checksums = {}
     if budget is not None:
         study = replace(study, budget=money(budget, "budget"))
         if study.budget < state.study.budget:
@@ -66,7 +68,7 @@ def amend(
         changes.append(f"Time zone set to {study.timezone}.")
     if cases is not None:
         new_cases = _new_cases(state, cases)
-        new_prints = _changed_contacts(database, state, cases, change.doubts)
+        new_checksums = _changed_contacts(change, cases)
         added = np.bincount(cases.group[new_cases], minlength=len(state.groups))
         groups = {
             name: replace(group, cases=(group.cases or 0) + int(more))
@@ -74,18 +76,18 @@ def amend(
         }
         study = replace(study, groups=groups)
         changes.append(f"Added {len(new_cases):,} cases.")
-        if new_prints:
+        if new_checksums:
             changes.append("Registered the frame's contact details.")
     if not changes:
         raise InputError(
             "Say what to amend: the budget, batches, time zone, cases, or an offer to withdraw."
         )
     summary = " ".join(changes)
-    if study == state.study and not new_prints:
+    if study == state.study and not new_checksums:
         return "Nothing has changed: the study is like that already."
     entry = Entry.new(database, "amendment", summary)
     add_design(entry, study, len(state.batches), summary)
-    fingerprints.store(entry, state.case_positions, new_prints)
+    checksums.store(entry, state.case_positions, new_checksums)
     if cases is not None:
         add_cases(entry, cases, new_cases)
     _check_still_possible(state, change.after)
@@ -112,8 +114,9 @@ def _check_still_possible(before: StudyState, after: StudyState) -> None:
         raise InputError(f"Nothing was amended: {reason}")
 
 
-def withdraw_cases(database: sqlite3.Connection, state: StudyState, case_ids: list[str]) -> None:
+def withdraw_cases(change: Change, case_ids: list[str]) -> None:
     """Keep some cases from getting any further offer."""
+    database, state = change.database, change.before
     ids = pd.Index([case_id.strip() for case_id in case_ids], dtype=object).unique()
     cases = state.case_ids.get_indexer(ids)
     if (cases < 0).any():
@@ -134,22 +137,17 @@ def withdraw_cases(database: sqlite3.Connection, state: StudyState, case_ids: li
         entry.add_rows("withdrawals", position=state.case_positions[cases].tolist())
 
 
-def _changed_contacts(
-    database: sqlite3.Connection, state: StudyState, cases: Cases, yes: Consent
-) -> fingerprints.Prints:
-    """The frame's prints for the ledger's cases, of the details in which it has news."""
-    known = fingerprints.stored(database, state)
-    places = cases.ids.get_indexer(state.case_ids)
-    now = fingerprints.by_case(cases.prints, places)
-    if doubt := fingerprints.doubt_about(known, now, state.case_ids):
+def _changed_contacts(change: Change, cases: Cases) -> checksums.Checksums:
+    """The checksums to store for the contact details that a frame changes, if it is confirmed."""
+    state, frame = change.before, cases.frame
+    rows = np.append(cases.rows, -1)[cases.ids.get_indexer(state.case_ids)]
+    details = checksums.DetailCheck(change.database, state, frame, cases.row_checksums, rows)
+    if doubt := details.mismatch():
         question = "Is this frame right, so that offers and money should go where it says?"
-        confirm(yes, f"In this frame, {doubt}.", question)
-    columns = recipients.destinations(
-        cases.table, cases.table.cells.columns.drop_duplicates(keep=False)
-    )
-    rows, in_frame = np.append(cases.rows, -1)[places], np.flatnonzero(places >= 0)
-    recipients.confirm_recipients(cases.table, columns, known, state, in_frame, rows, yes)
-    return {d: own for d, own in now.items() if ((own > 0) & (own != known.get(d, 0))).any()}
+        confirm(change.doubts, f"In this frame, {doubt}.", question)
+    columns = destinations(frame, frame.unique_headers)
+    details.confirm_recipients(columns, np.flatnonzero(rows >= 0), change.doubts)
+    return details.changed()
 
 
 def _check_promises_are_covered(state: StudyState, budget: Decimal) -> None:
@@ -206,3 +204,18 @@ def _new_cases(state: StudyState, cases: Cases) -> Places:
             f"on the same day: {listing(cases.ids[joining])}. Leave them out of the frame."
         )
     return np.flatnonzero(position < 0)
+
+
+def close(change: Change, on: date | None) -> None:
+    """By default today, or on the ledger's last date if that is later."""
+    state = change.before
+    day = on or max(date.today(), state.last_day or date.min)
+    known = np.concatenate([state.batch_days, state.invitations.day[state.counted]])
+    if (known > np.datetime64(day)).any():
+        raise InputError(f"Cannot close before the last offer or complete, on {known.max()}.")
+    if on:
+        slips.confirm_date(state, day, change.doubts)
+    slips.confirm_early_close(state, change.doubts)
+    Entry.new(change.database, "closing", "Closed.", day).add_row("closures", day=str(day))
+    change.settle()
+    LooseEnds.from_ledger(change.database, change.after).warn()

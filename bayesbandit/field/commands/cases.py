@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit._util.arrays import Floats, Places
-from bayesbandit.field.contacts.checksums import Prints, by_case, prints_of, store
-from bayesbandit.field.ledger.large_tables import ALONE
+from bayesbandit.field.contacts import checksums
+from bayesbandit.field.ledger.records import ALONE
 from bayesbandit.field.ledger.schema import Entry
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.frames.columns import design_weights, household_names
@@ -26,9 +26,9 @@ class Cases(NamedTuple):
     group: Places  # among the study's groups
     weight: Floats
     household: Places  # a hash of its name, or ALONE
-    prints: Prints  # of the contact details
-    table: Table
-    rows: Places  # in that table
+    rows: Places  # in the frame
+    frame: Table
+    row_checksums: checksums.Checksums  # of the contact details, by row of the frame
 
 
 def cases_in(table: Table, ids: pd.Index, group: Places, study: Study) -> Cases:
@@ -37,8 +37,8 @@ def cases_in(table: Table, ids: pd.Index, group: Places, study: Study) -> Cases:
     home, names = pd.factorize(household_names(table, study.household))
     hashes = np.array([_hashed(name, study.seed) for name in names], dtype=np.int64)
     weight = design_weights(table, study.weight)
-    prints = by_case(prints_of(table), order)
-    return Cases(ids[order], group[order], weight[order], hashes[home][order], prints, table, order)
+    household, by_row = hashes[home][order], checksums.compute(table)
+    return Cases(ids[order], group[order], weight[order], household, order, table, by_row)
 
 
 def _hashed(household: str, seed: int | None) -> int:
@@ -72,4 +72,4 @@ def add_cases(entry: Entry, cases: Cases, which: Places) -> None:
         household=[None if home == ALONE else home for home in cases.household[which].tolist()],
         weight=cases.weight[which].tolist(),
     )
-    store(entry, positions, by_case(cases.prints, which))
+    checksums.store(entry, positions, checksums.select(cases.row_checksums, cases.rows[which]))

@@ -12,7 +12,7 @@ from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import names_of
 from bayesbandit.field.commands.amending import add_design
 from bayesbandit.field.commands.cases import add_cases, cases_in
-from bayesbandit.field.ledger import connection as ledger
+from bayesbandit.field.ledger import connection
 from bayesbandit.field.ledger.schema import Entry
 from bayesbandit.frames.columns import read_frame
 from bayesbandit.frames.grouping import columns_named, group_columns, laid_out
@@ -47,7 +47,7 @@ def create(
         _check_release(design, prior, frame)
     cases = cases_in(table, ids, members.group, design)
 
-    with ledger.created(path) as database:
+    with connection.created(path) as database:
         entry = Entry.new(database, "creation", f"Created with {len(ids):,} cases.")
         entry.add_row(
             "study",

@@ -1,18 +1,21 @@
 """The one check that every change passes: the books with its entry, against those without it."""
 
 import sqlite3
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from bayesbandit._util.consent import Consent, PendingConfirmations, confirm
 from bayesbandit._util.display import amount_text, log
-from bayesbandit._util.errors import argument, worded
+from bayesbandit._util.errors import InputError, argument, worded
+from bayesbandit._util.money import money
 from bayesbandit._util.names import listing
-from bayesbandit.field.ledger import accounts
+from bayesbandit.field.ledger import accounts, connection
 from bayesbandit.field.ledger.schema import last_entry
 from bayesbandit.field.ledger.state import StudyState
 
@@ -35,8 +38,13 @@ class Change:
     """
 
     def __init__(
-        self, database: sqlite3.Connection, yes: Consent, bill_up_to: Decimal | None = None
+        self,
+        path: Path,
+        database: sqlite3.Connection,
+        yes: Consent,
+        bill_up_to: Decimal | None = None,
     ) -> None:
+        self.path = path
         self.database, self.before, self.doubts = (
             database,
             StudyState(database),
@@ -51,6 +59,11 @@ class Change:
         if last_entry(self.database) == self._last_entry:
             return self.before
         return StudyState(self.database, self.before)
+
+    def check_running(self) -> None:
+        """Refuse a command that makes no sense once the study is closed."""
+        if self.before.closed_on:
+            raise InputError(f"The study was closed on {self.before.closed_on}.")
 
     def settle(self, meant_to_void: bool = False) -> None:
         """Go on only if the user has agreed to all that is doubtful about the change.
@@ -93,9 +106,17 @@ class Change:
         return []
 
 
-def lost_opt_outs(before: StudyState, after: StudyState) -> pd.Index:
-    """The ids of the cases that had opted out, and no longer have."""
-    return before.case_ids[before.withdrawn].difference(after.case_ids[after.withdrawn])
+@contextmanager
+def changing(
+    path: Path, yes: Consent = False, bill_up_to: object = None, dry_run: bool = False
+) -> Iterator[Change]:
+    """The transaction of every command that makes an entry, so that none misses the gate."""
+    most = None if bill_up_to is None else money(bill_up_to, argument("bill_up_to"))
+    with connection.opened(path, write=True) as database:
+        yield (change := Change(path, database, yes, most))
+        change.settle()
+        if dry_run:
+            database.execute("ROLLBACK")
 
 
 def _effects_on_cases(before: StudyState, after: StudyState, meant_to_void: bool) -> list[str]:

@@ -9,8 +9,11 @@ import pandas as pd
 from bayesbandit._util.consent import Consent, confirm
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.files import has_content
-from bayesbandit.field.contacts.contact_columns import what_it_holds
-from bayesbandit.field.contacts.payout_services import holds_a_payout
+from bayesbandit.field.commands.gate import Change
+from bayesbandit.field.contacts import payout_services
+from bayesbandit.field.contacts.columns import what_it_holds
+from bayesbandit.field.contacts.contacts import Contacts
+from bayesbandit.field.contacts.payout_services import Service
 from bayesbandit.tables.parse import values
 from bayesbandit.tables.read import read_table
 from bayesbandit.tables.table import Table, cell_text, header_key
@@ -28,6 +31,27 @@ _OFFERS = ("list of offers", "contact list")
 _TAKE_CONTACTS = ("payout", *_OFFERS)
 
 
+def addressed(
+    change: Change,
+    rows: pd.DataFrame,
+    contacts: Contacts | None,
+    service: Service | None = None,
+    remember: bool = True,
+) -> pd.DataFrame:
+    """Offers or a payout with their contact details, once those are checked against the ledger."""
+    if contacts is not None:
+        paid_by = (
+            payout_services.recipient_column(service, contacts) if service and len(rows) else None
+        )
+        contacts.check(change.database, change.before, rows, remember, change.doubts, paid_by)
+    if service is not None:
+        return payout_services.addressed(service, rows, contacts, change.before)
+    if contacts is None:
+        rows.attrs["ledger"] = str(change.path)  # so that `with_contacts` can check its frame
+        return rows
+    return contacts.joined_to(rows, change.doubts)
+
+
 def check_replaceable(path: object, new: pd.DataFrame, yes: Consent) -> None:
     """Refuse to write a table over anything but an earlier output of its own kind."""
     if not isinstance(path, str | os.PathLike):  # the table goes to no file
@@ -35,10 +59,10 @@ def check_replaceable(path: object, new: pd.DataFrame, yes: Consent) -> None:
     file = check_table_output(path)
     if not has_content(file):
         return
-    if holds_a_payout(file):
+    if payout_services.holds_a_payout(file):
         raise InputError(f"{file} holds a payout, and will not be replaced. Choose another name.")
-    old, kind = _table_in(file), _kind_of(list(new))
-    if old is None or _kind_of(list(old.cells)) != kind:
+    old, kind = _table_in(file), _output_kind(list(new))
+    if old is None or _output_kind(list(old.cells)) != kind:
         confirm(yes, f"{file} exists, and is not an earlier {kind}.", "Replace it?")
         return
     if kind == "payout" and not _is_same_payout(old, new):
@@ -73,7 +97,7 @@ def _sheets_in(workbook: Path) -> int:
         return len(book.sheet_names)
 
 
-def _kind_of(headers: Sequence[str]) -> str | None:
+def _output_kind(headers: Sequence[str]) -> str | None:
     present = set(map(header_key, headers))
     return next((k for k, names in _KINDS.items() if present >= set(map(header_key, names))), None)
 

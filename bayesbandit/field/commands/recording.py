@@ -10,10 +10,10 @@ from bayesbandit._util.arrays import Places
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError, command
 from bayesbandit._util.names import listing, suggestion
-from bayesbandit.field.commands import merging, slips, staleness
+from bayesbandit.field.commands import slips, staleness
 from bayesbandit.field.commands.gate import Change
-from bayesbandit.field.imports import skipped_rows
-from bayesbandit.field.imports.time_zone import with_days_settled
+from bayesbandit.field.imports import merging, skipped_rows
+from bayesbandit.field.imports.days import with_days_settled
 from bayesbandit.field.ledger.dispositions import (
     COMPLETE,
     OUTCOMES,
@@ -137,13 +137,15 @@ def correct(change: Change, case_id: str, outcome: str, day: date | None, reason
 
 def _opted_out(state: StudyState, rows: pd.DataFrame) -> Places:
     """The cases that these rows bar from a follow-up. Each entry notes all of its own."""
-    bars = (rows.place >= 0) & never_again(rows.outcome, rows.code) & bool(state.study.follow_up)
-    return np.asarray(state.invitations.case[np.unique(rows.place[bars])])
+    bars = (
+        (rows.invitation >= 0) & never_again(rows.outcome, rows.code) & bool(state.study.follow_up)
+    )
+    return np.asarray(state.invitations.case[np.unique(rows.invitation[bars])])
 
 
 def _as_stored(state: StudyState, rows: pd.DataFrame) -> dict[str, list[object]]:
     return {
-        "position": state.invitations.position[rows.place].tolist(),
+        "position": state.invitations.position[rows.invitation].tolist(),
         "outcome": [OUTCOMES[outcome] for outcome in rows.outcome],
         "code": rows.code.tolist(),
         "day": rows.day.to_numpy("datetime64[D]").astype(str).tolist(),

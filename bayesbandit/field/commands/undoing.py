@@ -9,9 +9,8 @@ import pandas as pd
 from bayesbandit._util.consent import confirm
 from bayesbandit._util.errors import InputError, command, worded
 from bayesbandit._util.names import listing
-from bayesbandit.field.commands import paying
-from bayesbandit.field.commands.gate import Change, lost_opt_outs
-from bayesbandit.field.ledger import accounts
+from bayesbandit.field.commands.gate import Change
+from bayesbandit.field.ledger import accounts, payouts
 from bayesbandit.field.ledger.dispositions import COMPLETE
 from bayesbandit.field.ledger.schema import Entry, query, read
 from bayesbandit.field.ledger.state import StudyState
@@ -65,22 +64,24 @@ def entries(database: sqlite3.Connection) -> pd.DataFrame:
 def undo(change: Change, number: int | None) -> str:
     """Take back the entry with this number, or else the last that stands."""
     database = change.database
-    paying.note_files_found(database)
+    payouts.note_files_found(database)
     entry = _to_undo(entries(database), number)
     what = f"entry {entry.entry}, the {entry.kind}{f' of {entry.date}' if entry.date else ''}"
     Entry.new(database, "undo", f"Undid {what}.", undoes=int(entry.entry))
 
     effect, question = _UNDOING.get(entry.kind, _ANY_OTHER)
     said = [entry.summary, f"It is of {listing(entry.cases.split(', '))}." * bool(entry.cases)]
-    if len(opted_out := lost_opt_outs(change.before, change.after)):
+    before, after = change.before, change.after
+    opted_out = before.case_ids[before.withdrawn].difference(after.case_ids[after.withdrawn])
+    if len(opted_out):
         _check_opt_outs_may_go(entry, what, opted_out, is_named=number is not None)
         said.append(f"These cases could get offers again: {listing(opted_out)}.")
-    delivered = paying.delivered_payouts(database).set_index("entry").file
+    delivered = payouts.delivered(database).set_index("entry").file
     if file := delivered.get(entry.entry):
         said.append(f"It was written to {file}.")
     said.append(effect)
-    if change.after.awaited_export and entry.kind == "import":
-        said.append(about_awaited_export(change.after.awaited_export))
+    if after.awaited_export and entry.kind == "import":
+        said.append(about_awaited_export(after.awaited_export))
     description = f"{what}. {' '.join(filter(None, said))}"
 
     if entry.entry in delivered and number is None:
@@ -92,9 +93,8 @@ def undo(change: Change, number: int | None) -> str:
 
 
 def _to_undo(log: pd.DataFrame, number: int | None) -> pd.Series:
-    standing = log[~log.undone & ~log.kind.isin(["undo", "creation"])].set_index(
-        "entry", drop=False
-    )
+    log = log.set_index("entry", drop=False)
+    standing = log[~log.undone & ~log.kind.isin(["undo", "creation"])]
     if standing.empty:
         raise InputError("There is nothing to undo.")
     if number is None:

@@ -14,120 +14,171 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayesbandit._util.arrays import Places
-from bayesbandit._util.names import fold, listing
-from bayesbandit.field.contacts.contact_columns import (
-    IN_ONE_COLUMN,
-    IN_SEVERAL_COLUMNS,
-    what_it_holds,
-)
+from bayesbandit._util.arrays import Ints, Places
+from bayesbandit._util.consent import Consent, confirm
+from bayesbandit._util.errors import command
+from bayesbandit._util.names import listing
+from bayesbandit.field.contacts.columns import detail_texts, details_in
 from bayesbandit.field.ledger.schema import Entry, read
 from bayesbandit.field.ledger.state import StudyState
-from bayesbandit.tables.table import Table, header_key
+from bayesbandit.tables.parse.values import MISSING
+from bayesbandit.tables.table import Table
 
-type Prints = dict[str, NDArray[np.uint16]]  # by detail, one for each case; 0 where there is none
+type Checksums = dict[
+    str, NDArray[np.uint16]
+]  # by detail, one for each case; 0 where there is none
 
 _VALUES = 2**16 - 1
 _BY_CHANCE = 1e-3  # matches less likely than this are no coincidence
 _MANY_CASES = 10
 
+_EXAMPLES = 3
+_MOST_AT_ONE_ADDRESS = 4  # cases do move in with one another
 
-def prints_of(table: Table, named: Sequence[str] = ()) -> Prints:
+
+def compute(table: Table, named: Sequence[str] = ()) -> Checksums:
     """For each row of a frame, and each identifying detail that the frame has."""
     return {
-        detail: prints_for(texts_of(table, headers))
+        detail: _hashed(detail_texts(table, headers))
         for detail, headers in details_in(table, named).items()
     }
 
 
-def texts_of(table: Table, headers: Sequence[str]) -> NDArray[Any]:
-    """A detail for each row, without letter case or spaces."""
-    texts = np.full(len(table), "", dtype=object)
-    for column in map(table.glance, headers):
-        texts += column.spread([fold(text).replace(" ", "") for text in column.texts()])
-    return texts
+def _hashed(texts: NDArray[Any]) -> NDArray[np.uint16]:
+    def bits(text: str) -> int:
+        digest = hashlib.blake2s(text.encode(errors="replace"), digest_size=4).digest()
+        return 1 + int.from_bytes(digest) % _VALUES if text else 0
+
+    return np.array(list(map(bits, texts)), dtype=np.uint16)
 
 
-def prints_for(texts: NDArray[Any]) -> NDArray[np.uint16]:
-    return np.array([_bits(text) for text in texts], dtype=np.uint16)
+def select(checksums: Checksums, rows: Places) -> Checksums:
+    """The checksums of some rows, in that order. Row −1 has none."""
+    return {detail: np.append(bits, np.uint16(0))[rows] for detail, bits in checksums.items()}
 
 
-def details_in(table: Table, named: Sequence[str]) -> dict[str, list[str]]:
-    """The columns of each detail. Others count if they hold e-mails, or are `named` and distinct.
-
-    A column of few values, such as a diagnosis, could be read back from its prints.
-    """
-    headers = sorted(table.cells.columns[~table.cells.columns.duplicated(keep=False)], key=fold)
-    details = {
-        detail: [header for header in headers if what_it_holds(header) in kinds]
-        for detail, kinds in IN_SEVERAL_COLUMNS.items()
-    }
-    for kind, detail in IN_ONE_COLUMN.items():
-        for place, header in enumerate([h for h in headers if what_it_holds(h) == kind], 1):
-            details[detail if place == 1 else f"{detail} {place}"] = [header]
-    for header in [header for header in headers if not what_it_holds(header)]:
-        cells = table.cells[header]
-        is_distinct = header in named and cells.nunique() > max(len(cells) / 2, _MANY_CASES)
-        if is_distinct or holds_emails(cells):
-            details[header_key(header)] = [header]
-    return {detail: columns for detail, columns in details.items() if columns}
-
-
-def holds_emails(cells: pd.Series) -> bool:
-    return bool(cells.head(200).astype(str).str.fullmatch(r"\s*\S+@\S+\.\w+\s*").mean() > 0.5)
-
-
-def _bits(text: str) -> int:
-    digest = hashlib.blake2s(text.encode(errors="replace"), digest_size=4).digest()
-    return 1 + int.from_bytes(digest) % _VALUES if text else 0
-
-
-def by_case(prints: Prints, rows: Places) -> Prints:
-    """Put a frame's prints in the order of the cases. `rows` is each case's row, or −1."""
-    return {detail: np.append(own, np.uint16(0))[rows] for detail, own in prints.items()}
-
-
-def stored(database: sqlite3.Connection, state: StudyState) -> Prints:
-    """What the ledger remembers of each case. Later rows overrule earlier ones."""
-    prints: Prints = {}
-    for row in read(database, "fingerprints").itertuples():
-        cases = pd.Index(state.case_positions).get_indexer(np.frombuffer(row.positions, "<u4"))
-        own = prints.setdefault(row.detail, np.zeros(len(state.case_ids), np.uint16))
-        own[cases] = np.frombuffer(row.prints, "<u2")
-    return prints
-
-
-def store(entry: Entry, positions: Places, prints: Prints) -> None:
-    """Remember the prints that are not 0, for the cases at these positions."""
-    for detail, own in prints.items():
-        if (some := own > 0).any():
+def store(entry: Entry, positions: Places, checksums: Checksums) -> None:
+    """Remember the checksums that are not 0, for the cases at these positions in the ledger."""
+    for detail, bits in checksums.items():
+        if (some := bits > 0).any():
             entry.add_row(
                 "fingerprints",
                 detail=detail,
                 positions=positions[some].astype("<u4").tobytes(),
-                prints=own[some].astype("<u2").tobytes(),
+                prints=bits[some].astype("<u2").tobytes(),
             )
 
 
-def doubt_about(known: Prints, now: Prints, case_ids: pd.Index) -> str | None:
-    """Why the details `now` seem to belong to other people; None if they do not."""
-    shared, mostly_new = [detail for detail in known if detail in now], []
-    for detail in shared:
-        before, after = known[detail], now[detail]
-        compared = (before > 0) & (after > 0)
-        changed = compared & (before != after)
-        lost = np.unique(before[(before > 0) & (before != after)])
-        moved = changed & np.isin(after, lost)
-        if moved.any() and _beyond_chance(int(moved.sum()), int(changed.sum()), len(lost)):
-            return (
-                f"{moved.sum():,} cases have the {detail} that another case had before, as happens "
-                f"when ids are row numbers and the rows are sorted: {listing(case_ids[moved], 5)}"
-            )
-        if compared.sum() >= _MANY_CASES:
-            mostly_new.append(changed.sum() > compared.sum() / 2)
-    if mostly_new and all(mostly_new):
-        return "most cases have other contact details than before, as in another study's frame"
-    return None
+class DetailCheck:
+    """A frame's contact details, beside the ledger's checksums of them.
+
+    `checksums` are by row of the frame, and `rows` has each of the study's cases' row, or −1.
+    """
+
+    def __init__(
+        self,
+        database: sqlite3.Connection,
+        state: StudyState,
+        frame: Table,
+        checksums: Checksums,
+        rows: Places,
+    ) -> None:
+        self.frame, self.rows, self.case_ids = frame, rows, state.case_ids
+        self.now, self.known = select(checksums, rows), _stored(database, state)
+
+    def mismatch(self) -> str | None:
+        """Why the frame's details seem to belong to other people; None if they do not."""
+        mostly_new = []
+        for detail in [detail for detail in self.known if detail in self.now]:
+            before, after = self.known[detail], self.now[detail]
+            compared = (before > 0) & (after > 0)
+            changed = compared & (before != after)
+            lost = np.unique(before[(before > 0) & (before != after)])
+            moved = changed & np.isin(after, lost)
+            if moved.any() and _beyond_chance(int(moved.sum()), int(changed.sum()), len(lost)):
+                return (
+                    f"{moved.sum():,} cases have the {detail} that another case had before, as "
+                    "happens when ids are row numbers and the rows are sorted: "
+                    f"{listing(self.case_ids[moved], 5)}"
+                )
+            if compared.sum() >= _MANY_CASES:
+                mostly_new.append(changed.sum() > compared.sum() / 2)
+        if mostly_new and all(mostly_new):
+            return "most cases have other contact details than before, as in another study's frame"
+        return None
+
+    def confirm_recipients(self, columns: Sequence[str], cases: Places, yes: Consent) -> list[str]:
+        """Question some `cases`' recipients, and give the `columns` that are thereby vouched for.
+
+        Street addresses among the columns are questioned only if many cases have come to share one.
+        """
+        frame, rows = self.frame, self.rows
+        cases = cases[rows[cases] >= 0]
+        ids, row, vouched = self.case_ids[cases], rows[cases], []
+        details, none = details_in(frame, columns), np.zeros(len(rows), np.uint16)
+        for column in columns:
+            detail = next((name for name, headers in details.items() if column in headers), "")
+            is_postal, headers = detail == "address", details.get(detail, [column])
+            if column != headers[0]:
+                continue
+            texts, before = detail_texts(frame, headers), self.known.get(detail, none)[cases]
+            filled = ~pd.Index(texts[row], dtype=object).isin(MISSING)
+            if 2 * (unseen := filled & (before == 0)).sum() > filled.sum() and not is_postal:
+                pairs = map("{}: {}".format, ids[unseen], texts[row[unseen]])
+                confirm(
+                    yes,
+                    f"The ledger has never seen these in the column {column!r} of {frame.source}, "
+                    "so cannot tell whether each is that case's own: "
+                    f"{listing(pairs, _EXAMPLES)}.",
+                    "Have you checked that it is not a row off, or sorted apart from the ids?",
+                )
+                vouched.append(column)
+            shared = _sharing(texts)[row] > (_MOST_AT_ONE_ADDRESS if is_postal else 1)
+            shared[shared] = _hashed(texts[row[shared]]) != before[shared]
+            if shared.any():
+                confirm(
+                    yes,
+                    f"In {frame.source}, {shared.sum():,} case(s) share their {column!r} with "
+                    "another case, and did not at the start, as happens when a cell is filled "
+                    f"down: {listing(ids[shared], 5)}. Their money would go to "
+                    f"{listing(dict.fromkeys(texts[row[shared]]), _EXAMPLES)}. Once a frame is "
+                    f"registered with {command('amend(frame=...)', 'field amend --frame')}, this "
+                    "is not asked of it again.",
+                    "Is one recipient to be paid for several cases?",
+                )
+        return vouched
+
+    def unseen(self, columns: Sequence[str]) -> Checksums:
+        """The checksums of some columns' details, for the cases that have none in the ledger.
+
+        A value that cases share is left out, or it would count as shared from the start.
+        """
+        news = {}
+        for detail, headers in details_in(self.frame, columns).items():
+            if detail in self.now and set(headers) <= set(columns):
+                checksums = self.now[detail] * (self.known.get(detail, 0) == 0)
+                if checksums.any():
+                    sharing = _sharing(detail_texts(self.frame, headers))[self.rows]
+                    news[detail] = checksums * (sharing <= 1)
+        return news
+
+    def changed(self) -> Checksums:
+        """The frame's checksums of each detail in which any case's is new."""
+        return {
+            detail: now
+            for detail, now in self.now.items()
+            if ((now > 0) & (now != self.known.get(detail, 0))).any()
+        }
+
+
+def _stored(database: sqlite3.Connection, state: StudyState) -> Checksums:
+    """What the ledger remembers of each case. Later rows overrule earlier ones."""
+    checksums: Checksums = {}
+    for row in read(database, "fingerprints").itertuples():
+        cases = pd.Index(state.case_positions).get_indexer(np.frombuffer(row.positions, "<u4"))
+        bits = checksums.setdefault(row.detail, np.zeros(len(state.case_ids), np.uint16))
+        bits[cases] = np.frombuffer(row.prints, "<u2")
+    return checksums
 
 
 def _beyond_chance(moved: int, changed: int, lost: int) -> bool:
@@ -135,3 +186,9 @@ def _beyond_chance(moved: int, changed: int, lost: int) -> bool:
 
     # The cap keeps a verdict possible in frames so large that every value has been lost by someone.
     return bool(bdtrc(moved - 1, changed, min(lost / _VALUES, 0.99)) < _BY_CHANCE)
+
+
+def _sharing(texts: NDArray[Any]) -> Ints:
+    """For each row, how many rows have its value; 0 for a blank."""
+    codes, distinct = pd.factorize(texts)
+    return np.asarray((np.bincount(codes) * ~pd.Index(distinct, dtype=object).isin(MISSING))[codes])

@@ -11,10 +11,9 @@ from bayesbandit._util.consent import Consent, confirm
 from bayesbandit._util.display import amount_text, log
 from bayesbandit._util.errors import InputError, argument, command
 from bayesbandit._util.names import fold, listing, names_of
-from bayesbandit.field.contacts import checksums as fingerprints
-from bayesbandit.field.contacts import recipients
-from bayesbandit.field.contacts.contact_columns import what_it_holds
-from bayesbandit.field.ledger import connection as ledger
+from bayesbandit.field.contacts import checksums
+from bayesbandit.field.contacts.columns import destinations, payable_columns, what_it_holds
+from bayesbandit.field.ledger import connection
 from bayesbandit.field.ledger.schema import Entry
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.frames.columns import groups_in, read_frame
@@ -82,26 +81,24 @@ class Contacts:
         rows = self.ids.get_indexer(state.case_ids)
         if state.group_columns and all(map(self.table.has, state.group_columns)):
             self._check_groups(state, rows)
-        known = fingerprints.stored(database, state)
-        now = fingerprints.by_case(fingerprints.prints_of(self.table, self.named), rows)
-        if doubt := fingerprints.doubt_about(known, now, state.case_ids):
+        now = checksums.compute(self.table, self.named)
+        details = checksums.DetailCheck(database, state, self.table, now, rows)
+        if doubt := details.mismatch():
             raise InputError(
                 f"In {self.table.source}, {doubt}. Use the frame that the study began with. If "
                 "this one is right, register it with "
                 f"{command('amend(frame=...)', 'field amend --frame')}."
             )
         if "payout" in to_join:
-            columns = [paid_by] if paid_by else recipients.destinations(self.table, self.copied)
+            columns = [paid_by] if paid_by else destinations(self.table, self.copied)
             cases = state.case_ids.get_indexer(to_join.case_id)
-            vouched = recipients.confirm_recipients(
-                self.table, columns, known, state, cases, rows, yes
-            )
+            vouched = details.confirm_recipients(columns, cases, yes)
         else:  # an e-mail address is borne out by the answer to an invitation; an account is not
             vouched = [name for name in self.copied if what_it_holds(name) == "email"]
         if remember:
-            harmless = set(self.copied) - set(recipients.columns_among(self.table, self.copied))
-            news = recipients.to_remember(self.table, [*harmless, *vouched], known, now, rows)
-            fingerprints.store(Entry.latest(database), state.case_positions, news)
+            harmless = set(self.copied) - set(payable_columns(self.table, self.copied))
+            news = details.unseen([*harmless, *vouched])
+            checksums.store(Entry.latest(database), state.case_positions, news)
 
     def _check_groups(self, state: StudyState, rows: np.ndarray) -> None:
         codes, groups = groups_in(self.table, state.group_columns)
@@ -115,18 +112,18 @@ class Contacts:
                 "Use the frame that the study began with."
             )
 
-    def details_of(self, rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    def details(self, rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         """Some of the frame's columns, for some rows with a case_id."""
-        place = self.ids.get_indexer(rows.case_id)
-        if (place < 0).any():
-            lacking = listing(rows.case_id[place < 0])
+        row = self.ids.get_indexer(rows.case_id)
+        if (row < 0).any():
+            lacking = listing(rows.case_id[row < 0])
             raise InputError(f"{self.table.source} lacks these cases: {lacking}.")
         columns = map(self.table.column, names)
-        return pd.DataFrame({c.name: c.spread(c.texts())[place] for c in columns}, rows.index)
+        return pd.DataFrame({c.name: c.spread(c.texts())[row] for c in columns}, rows.index)
 
     def joined_to(self, rows: pd.DataFrame, yes: Consent = False) -> pd.DataFrame:
         """Those rows, and beside each its case's details."""
-        details = self.details_of(rows, self.copied)
+        details = self.details(rows, self.copied)
         if self.qualtrics:
             rows, details = self._contact_list(rows, details), details[self.named]
         taken = set(map(header_key, rows))
@@ -197,6 +194,6 @@ def with_contacts(
     """
     contacts = Contacts(frame, case_id=case_id, columns=columns, qualtrics=qualtrics, read=read)
     if "ledger" in rows.attrs:
-        with ledger.opened(Path(rows.attrs["ledger"])) as database:
+        with connection.opened(Path(rows.attrs["ledger"])) as database:
             contacts.check(database, StudyState(database), rows, remember=False, yes=yes)
     return contacts.joined_to(rows, yes)

@@ -3,8 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
@@ -13,9 +12,8 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit._util.errors import InputError, argument
-from bayesbandit._util.files import check_output, has_content, replacing
 from bayesbandit._util.names import listing, position
-from bayesbandit.field.contacts.contact_columns import what_it_holds
+from bayesbandit.field.contacts.columns import what_it_holds
 from bayesbandit.field.contacts.contacts import Contacts
 from bayesbandit.field.ledger.state import StudyState
 
@@ -119,7 +117,7 @@ def _recipients(service: Service, rows: pd.DataFrame, contacts: Contacts | None)
             f"{service.name} needs the frame, with {service.recipient_is} for each case."
         )
     column = recipient_column(service, contacts)
-    return contacts.details_of(rows, [column])[column].astype(object)
+    return contacts.details(rows, [column])[column].astype(object)
 
 
 def recipient_column(service: Service, contacts: Contacts) -> str:
@@ -136,7 +134,7 @@ def recipient_column(service: Service, contacts: Contacts) -> str:
     return str(columns[0])
 
 
-def files_of(
+def render_files(
     service: Service, rows: pd.DataFrame, out: str | os.PathLike[str]
 ) -> dict[Path, bytes]:
     """The first is `out`, and any others are numbered after it."""
@@ -161,23 +159,7 @@ def _amount_cell(amount: Decimal, currency: str, mark: str | None) -> str:
     return f"{amount:.0f}" if amount % 1 == 0 else f'"{text.replace(".", ",")}"'
 
 
-def check_nothing_is_lost(files: dict[Path, bytes]) -> None:
-    for file, content in files.items():
-        if has_content(check_output(file)) and file.read_bytes() != content:
-            raise InputError(f"{file} exists, and will not be replaced. Choose another name.")
-
-
 def holds_a_payout(file: Path) -> bool:
     """Whether a file looks like one that was written for a service."""
     with file.open("rb") as stream:
         return bool(_FIRST_LINE.fullmatch(stream.readline(1000)))
-
-
-@contextmanager
-def writing(files: dict[Path, bytes]) -> Iterator[dict[Path, Path]]:
-    """Give each file's scratch copy. The first is named last, so if it is there then all are."""
-    with ExitStack() as stack:
-        scratches = {file: stack.enter_context(replacing(file, private=True)) for file in files}
-        for file, content in files.items():
-            scratches[file].write_bytes(content)
-        yield scratches

@@ -20,7 +20,7 @@ _LIKE_IDS = re.compile(r"(?i:(^|[\W_])(p?id|code|token))$|[a-z]I[dD]$")
 
 def ids_in(table: Table, whole: Table, platform: Platform, case_ids: pd.Index) -> NDArray[Any]:
     """For some rows of a `whole` export, from its platform's usual columns, if beyond doubt."""
-    names = [table.header(own) for own in ("case_id", *platform.ids) if table.has(own)]
+    names = [table.header(name) for name in ("case_id", *platform.ids) if table.has(name)]
     usual = {
         name: _texts(table, name) for name in dict.fromkeys([*names, platform.record_id]) if name
     }
@@ -75,7 +75,7 @@ def _may_be_numbering(export: Table, record_id: str) -> bool:
     if not all(re.fullmatch(r"[1-9]\d*", own) for own in set(ids)):
         return False
     opened: set[str] = set()
-    for name in export.cells.columns.drop_duplicates(keep=False):
+    for name in export.unique_headers:
         if header_key(name).endswith("timestamp"):
             opened |= set(ids[~values.missing(export.glance(name))])
     return len(opened) > _MOSTLY_OPENED * len(set(ids))
@@ -86,7 +86,7 @@ def _rivals(table: Table, platform: Platform, case_ids: pd.Index) -> dict[str, N
     its_own = set(map(header_key, [*platform.numbering, platform.record_id]))
     columns = {
         name: _texts(table, name)
-        for name in table.cells.columns.drop_duplicates(keep=False)
+        for name in table.unique_headers
         if _LIKE_IDS.search(name) and header_key(name) not in its_own
     }
     return {

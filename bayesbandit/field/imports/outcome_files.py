@@ -1,32 +1,30 @@
 """Read outcomes from a plain table, or from a survey platform's export."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from bayesbandit._util.arrays import Mask
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError, argument, command
 from bayesbandit._util.names import fold, listing, position, suggestion
-from bayesbandit.field.imports import outcome_column, platforms
+from bayesbandit.field.imports import outcome_columns, platforms
+from bayesbandit.field.imports.days import has_times, interview_or_upload, read_days
 from bayesbandit.field.imports.id_column import ids_in, no_id_column
-from bayesbandit.field.imports.outcome_column import Outcomes
+from bayesbandit.field.imports.outcome_columns import Outcomes, Statuses
 from bayesbandit.field.imports.platforms import NO_RESPONSE, Platform, Rule
-from bayesbandit.field.imports.statuses import Statuses
 from bayesbandit.field.ledger.dispositions import COMPLETE, REJECTED, SILENT
 from bayesbandit.field.ledger.schema import zones_key
 from bayesbandit.study.study import timezone_named
 from bayesbandit.tables.parse import values
-from bayesbandit.tables.parse.dates import Days, days_in, has_time, zone_in
+from bayesbandit.tables.parse.dates import zone_in
 from bayesbandit.tables.parse.totals import without_totals
 from bayesbandit.tables.read import Source, read_table
 from bayesbandit.tables.table import ReadOptions, Table, cell_text, header_key
 
-_SERVERS_LEEWAY = np.timedelta64(1, "D")  # for one that dates uploads in another zone
 _PLAIN_HEADERS = ["case_id", "outcome", "date"]
 _PLAIN = Platform(name="plain", dates=("date",))
 
@@ -63,9 +61,9 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
     - three by which a forgotten option is noticed later: the `platform`, whether the user's column
       `overruled` its complete, and whether it was `unchecked` by any.
     """
-    how = replace(how, export_timezone=_export_zone(how.export_timezone, zone))
+    export_zone = _export_zone(how.export_timezone, zone)
     whole, named = table, how.outcome or ("outcome" if table.has("outcome") else None)
-    platform = platforms.platform_of(table, named)
+    platform = platforms.detect_platform(table, named)
     if platform is None and how.submissions:
         platform = platforms.any_submissions(table, how.date)
     table = _in_event(without_totals(table, []), platform or _PLAIN, how.event)
@@ -92,15 +90,15 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
     else:
         ids = ids_in(table, whole, platform, offered.index)
     complete = found.outcome[told] == COMPLETE
-    days = _days(table, platform, how, zone, complete)
+    days = read_days(table, platform, how.date, complete, zone, export_zone)
     interview_times = () if how.date else platform.interview_times
-    if interviewed := next((own for own in interview_times if _has_times(table, own)), None):
-        own_days = _days_of(table, platform, interviewed, how, zone, complete)
-        days = _where_possible(own_days, days, offered.reindex(ids).to_numpy())
+    if interviewed := next((name for name in interview_times if has_times(table, name)), None):
+        by_device = read_days(table, platform, interviewed, complete, zone, export_zone)
+        days = interview_or_upload(by_device, days, offered.reindex(ids).to_numpy())
     if_utc = days
-    if platform.may_be_utc and zone and not how.export_timezone:
-        if_utc = _days(table, platform, replace(how, export_timezone="UTC"), zone, complete)
-    zones = np.where(days.is_timed, zones_key(how.export_timezone, zone), np.array(None))
+    if platform.may_be_utc and zone and not export_zone:
+        if_utc = read_days(table, platform, how.date, complete, zone, "UTC")
+    zones = np.where(days.is_timed, zones_key(export_zone, zone), np.array(None))
     columns = {
         "case_id": pd.Series(ids, table.cells.index, dtype=object),
         **{name: own[told] for name, own in found._asdict().items()},
@@ -206,61 +204,11 @@ def _outcomes(
         return by_platform
     column = table.column(str(named))
     if how.success is None:
-        found = outcome_column.as_written(column, how.recode, by_platform)
+        found = outcome_columns.as_written(column, how.recode, by_platform)
     else:
-        found = outcome_column.by_success(
+        found = outcome_columns.by_success(
             column, how.success, how.recode, by_platform, platform.self_administered
         )
     if by_platform is None:
         return found
     return found.unless(by_platform.code == REJECTED, by_platform)
-
-
-def _usual_date(table: Table, platform: Platform) -> str:
-    return next(filter(table.has, platform.dates), platform.dates[0])
-
-
-def _days(table: Table, platform: Platform, how: Reading, zone: str | None, complete: Mask) -> Days:
-    """From the column that is named, or the usual one. Without a `complete`, that may be absent."""
-    usual = _usual_date(table, platform)
-    if how.date or complete.any() or table.has(usual):
-        return _days_of(table, platform, how.date or usual, how, zone, complete)
-    return Days.from_dates(np.full(len(table), "NaT", dtype="datetime64[D]"))
-
-
-def _where_possible(interviewed: Days, uploaded: Days, offered: NDArray[Any]) -> Days:
-    """The interview's day instead of its upload's, where that day can be right."""
-    # Outside these days, the device's clock was wrong or the form was edited later.
-    too_late = interviewed.earliest > uploaded.day + _SERVERS_LEEWAY
-    usable = ~np.isnat(interviewed.day) & ~(interviewed.latest < offered) & ~too_late
-    return Days(*(np.where(usable, a, b) for a, b in zip(interviewed, uploaded, strict=True)))
-
-
-def _has_times(table: Table, name: str) -> bool:
-    """A form's own question can have the same name as the platform's field."""
-    texts = filter(None, table.glance(name).texts()) if table.has(name) else ()
-    return any(map(has_time, texts))
-
-
-def _days_of(
-    table: Table, platform: Platform, name: str, how: Reading, zone: str | None, complete: Mask
-) -> Days:
-    column = table.column(name)
-    written_in = zone_in(column.name, zone) or zone_in(table.zones.get(column.name, ""), zone)
-    if header_key(name) in map(header_key, platform.in_utc):
-        written_in = "UTC"
-    stamped = header_key(name) in map(header_key, platform.interview_times + platform.dates)
-    days = days_in(
-        column,
-        zone,
-        written_in or how.export_timezone,
-        stamped and bool(platform.told_by),
-        complete,
-    )
-    table.refuse(
-        name,
-        days.day == np.datetime64(platform.no_date or "NaT", "D"),
-        f"is what {platform.name} writes when date stamps are off. Turn them on, or name a column "
-        f"of dates with {argument('date')}.",
-    )
-    return days

@@ -57,11 +57,6 @@ class Platform:
     self_administered: bool = True
     dates_decide: bool = False  # nothing is known of it, so a row with a date is a complete
 
-    @property
-    def is_recognised(self) -> bool:
-        """Whether we know which of its columns are its own."""
-        return bool(self.told_by or self.status)
-
 
 def _one_of(*texts: str) -> Test:
     return set(texts).__contains__
@@ -159,7 +154,7 @@ HEADERS = [
 ]
 
 
-def platform_of(table: Table, outcome: str | None) -> Platform | None:
+def detect_platform(table: Table, outcome: str | None) -> Platform | None:
     """Tell it by the columns. `outcome` is the column that the user named, if any."""
     for platform in _PLATFORMS:
         if all(any(map(table.has, names)) for names in platform.told_by):

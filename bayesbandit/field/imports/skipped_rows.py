@@ -10,8 +10,9 @@ import pandas as pd
 from bayesbandit._util.consent import Consent, confirm
 from bayesbandit._util.errors import InputError, argument, command
 from bayesbandit.field.ledger.dispositions import COMPLETE, INELIGIBLE, OUTCOMES
+from bayesbandit.field.ledger.records import NO_DAY
 from bayesbandit.field.ledger.schema import read
-from bayesbandit.field.ledger.state import NO_DAY, StudyState
+from bayesbandit.field.ledger.state import StudyState
 
 NEVER_INVITED = "was never invited"
 _LOST_ZEROS = "is not a case in this study; it seems to have lost its leading zeros"
@@ -22,10 +23,10 @@ _MANY_ROWS, _MANY_OF_ALL = 5, 0.2
 
 
 def located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
-    """Add each row's `place` among the offers, its `problem` if any, and a day if it has none."""
+    """Add each row's `invitation` (−1 if none), its `problem` if any, and a day if it has none."""
     case = state.case_ids.get_indexer(rows.case_id)
-    place = state.among_invited(case)
-    offered = np.append(state.batch_days[state.invitations.batch], NO_DAY)[place]
+    invitation = state.among_invited(case)
+    offered = np.append(state.batch_days[state.invitations.batch], NO_DAY)[invitation]
     day = rows.day.to_numpy("datetime64[D]")
     unknown = case < 0
     stripped = np.zeros(len(rows), dtype=bool)
@@ -35,7 +36,7 @@ def located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
         "has no case id": (rows.case_id == "").to_numpy(bool),
         _LOST_ZEROS: stripped,
         "is not a case in this study": unknown,
-        NEVER_INVITED: place < 0,
+        NEVER_INVITED: invitation < 0,
         "is a complete without a date": np.isnat(day) & (rows.outcome == COMPLETE).to_numpy(),
         _TOO_EARLY: day < offered,
         f"is dated after the import's own date, {as_of}": day > np.datetime64(as_of),
@@ -44,19 +45,24 @@ def located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
     problem = np.array(["", *problems], dtype=object)[first]
     is_dated = ~np.isnat(day)
     return rows.assign(
-        place=place, problem=problem, is_dated=is_dated, day=np.where(is_dated, day, offered)
+        invitation=invitation,
+        problem=problem,
+        is_dated=is_dated,
+        day=np.where(is_dated, day, offered),
     )
 
 
 def with_reversals_flagged(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
     """Flag a row that comes back as a complete, as when an option is forgotten one week."""
     sound, offers = rows[rows.problem == ""], state.invitations
-    was = offers.outcome[sound.place]
-    same_row = (sound.day.to_numpy() == offers.day[sound.place]) & ~sound.place.isin(
-        sound.place[sound.outcome == INELIGIBLE]
+    was = offers.outcome[sound.invitation]
+    same_row = (sound.day.to_numpy() == offers.day[sound.invitation]) & ~sound.invitation.isin(
+        sound.invitation[sound.outcome == INELIGIBLE]
     )
-    was_overruled = sound.unchecked & (offers.reason[sound.place] == reason_for_overruling(sound))
-    corrected = offers.corrected_in[sound.place] > 0
+    was_overruled = sound.unchecked & (
+        offers.reason[sound.invitation] == reason_for_overruling(sound)
+    )
+    corrected = offers.corrected_in[sound.invitation] > 0
     flagged = ((was == INELIGIBLE) & same_row) | was_overruled
     flagged &= ~corrected & (sound.outcome == COMPLETE) & ~sound.approved
     rows = rows.copy()
@@ -131,5 +137,5 @@ def changed_unknown_ids(
         if not (file["beside"] in repeated if file["beside"] else file["as_of"] == str(as_of))
     }
     this_file = {"beside": next(iter(recorded), None), "as_of": str(as_of)}
-    after |= dict.fromkeys(completes.case_id[completes.place < 0], this_file)
+    after |= dict.fromkeys(completes.case_id[completes.invitation < 0], this_file)
     return None if after.keys() == before.keys() else json.dumps(after)

@@ -3,12 +3,11 @@
 import json
 import sqlite3
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,11 +17,19 @@ from bayesbandit._util.arrays import Floats, Ints, Mask, Places
 from bayesbandit.field.ledger.dispositions import (
     COMPLETE,
     INELIGIBLE,
-    OUTCOMES,
     REVOKING,
     still_open,
 )
-from bayesbandit.field.ledger.large_tables import ALONE, LargeTables, large_tables
+from bayesbandit.field.ledger.records import (
+    ALONE,
+    NO_DAY,
+    LargeTables,
+    Offers,
+    as_days,
+    read_dated,
+    read_invitations,
+    read_large_tables,
+)
 from bayesbandit.field.ledger.schema import query, read
 from bayesbandit.frames.columns import numbered
 from bayesbandit.priors.prior import Prior
@@ -32,60 +39,6 @@ from bayesbandit.study.offers import Offer
 from bayesbandit.study.study import Study
 from bayesbandit.study.targets import Targets
 
-NO_DAY = np.datetime64("NaT", "D")
-
-
-@dataclass(frozen=True)
-class Offers:
-    """Every offer made: the first ones in the order of `Invitations`, and then the follow-ups."""
-
-    case: Places  # a place among the state's cases
-    invitation: Places  # that case's place among the invited
-    group: Places
-    offer: Places  # a place in `Study.all_offers`
-    batch: Places  # counted from 0
-    chances: NDArray[Any]  # a household's own, as the ledger has them; otherwise None
-
-
-@dataclass(frozen=True)
-class Invitations:
-    """Every case that was invited, and what came of it, in the order of the cases."""
-
-    case: Places
-    position: Places  # the ledger's own number for that case
-    group: Places
-    offer: Places  # its first
-    batch: Places  # of that offer
-    latest: Places  # the place among `Offers` of its follow-up or, without one, of its first offer
-    outcome: Places  # a place in OUTCOMES
-    code: NDArray[Any]  # the AAPOR code, or ""
-    day: NDArray[Any]  # of the outcome
-    reason: NDArray[Any]  # for a correction, or for not taking a platform's word
-    zones: NDArray[Any]  # the settings that the outcome's time was read under, or None
-    corrected_in: Ints  # the ledger's entry of its last correction; 0 if it has had none
-    overruled_through: NDArray[Any]  # after a correction, all imported rows up to this day are void
-    claimed_in: Ints  # the last entry with a complete that was skipped or passed over; or 0
-    payout: Places  # its last; 0 if not paid
-    paid_for: Places  # the place among `Offers` of the promise that its payments add up to
-
-    @property
-    def stays_ineligible(self) -> Mask:
-        """Those corrected to ineligible, which no import changes."""
-        return np.asarray((self.corrected_in > 0) & (self.outcome == INELIGIBLE))
-
-    @property
-    def followed_up(self) -> Mask:
-        return self.latest >= len(self.latest)
-
-
-class Payments(NamedTuple):
-    """Every payment, in the order that they were made."""
-
-    payout: Ints
-    invitation: Places
-    attempt: Ints  # of the offer whose promise was paid
-    is_top_up: Mask  # the promise of the case's other attempt had been paid already
-
 
 class StudyState:
     """Everything in a ledger that has not been undone, read in one transaction."""
@@ -93,35 +46,24 @@ class StudyState:
     def __init__(self, database: sqlite3.Connection, earlier: "StudyState | None" = None) -> None:
         """An `earlier` state of this transaction saves reading the large tables again."""
         about = read(database, "study").iloc[0]
-        right_days = dict(read(database, "redatings", "mends, day").to_numpy())
-
-        def dated(table: str, column: str) -> pd.DataFrame:
-            rows = read(database, table)
-            mended = rows.entry.isin(right_days.keys())
-            rows.loc[mended, column] = [right_days[entry] for entry in rows.entry[mended]]
-            return rows
-
-        self.designs, self.batches = read(database, "designs"), dated("decisions", "day")
+        self.designs, self.batches = read(database, "designs"), read_dated(database, "decisions")
         self.study = study_in(self.designs.study_file.iloc[-1])
         self._prior_text: str = about.prior
         self.group_columns: list[str] = json.loads(about.group_columns)
         self.groups = np.array(list(self.study.groups), dtype=object)
         levels = map(json.loads, read(database, "groups").levels)
-        self.group_levels: list[Group | None] = [own and tuple(own) for own in levels]
+        self.group_levels: list[Group | None] = [known and tuple(known) for known in levels]
         self.offer_names = np.array([offer.name for offer in self.study.all_offers], dtype=object)
-        self.batch_days = _days(self.batches.day)
-        closures = dated("closures", "day").day
+        self.batch_days = as_days(self.batches.day)
+        closures = read_dated(database, "closures").day
         self.closed_on: date | None = next(map(date.fromisoformat, closures), None)
         self.shape = (len(self.batches), len(self.groups), len(self.offer_names))
 
-        self._large: LargeTables = large_tables(database, earlier._large if earlier else None)
-        (
-            self.case_ids,
-            self.case_positions,
-            self.case_groups,
-            self.case_weights,
-            self.case_households,
-        ) = self._large.cases
+        self._large: LargeTables = read_large_tables(database, earlier._large if earlier else None)
+        cases = self._large.cases
+        self.case_ids, self.case_positions = cases.ids, cases.positions
+        self.case_groups, self.case_weights = cases.groups, cases.weights
+        self.case_households = cases.households
         withdrawals = read(database, "withdrawals").astype(np.int64).groupby("position").entry.min()
         # The ledger's entry in which each case opted out; infinite if it has not.
         self.withdrawn_in = withdrawals.reindex(self.case_positions).fillna(np.inf).to_numpy(float)
@@ -130,17 +72,27 @@ class StudyState:
         self.selections = logged.selection.to_numpy().reshape(self.shape)
         self.probabilities = logged.probability.to_numpy().reshape(self.shape)
         self.outcome_log = self._large.outcomes
-        has_no_new_offers = earlier is not None and earlier._large.offers is self._large.offers
-        self.offers: Offers = earlier.offers if earlier and has_no_new_offers else self._offers()
-        self.invitations, self.payments = self._invitations(database)
+        if earlier and earlier._large.offers is self._large.offers:
+            self.offers: Offers = earlier.offers
+        else:
+            self.offers = Offers.from_tables(self._large, self.study, self.batches.decision)
+        self.invitations, self.payments = read_invitations(
+            database, self._large, self.offers, len(self.study.menu)
+        )
+        self._read_imports(database)
 
-        # An import speaks only for the batches that were out when it was made.
+    def _read_imports(self, database: sqlite3.Connection) -> None:
+        """Find how far outcomes are in. An import speaks only for the batches out at the time."""
         self.heard_through = self.batch_days.copy()
         self.last_import: date | None = None
         # The date that an export must reach to make up for the imports that are set aside.
         self.awaited_export: date | None = None
-        made_in, undone_in = _undone_imports(database)
-        for row in dated("imports", "as_of").itertuples():
+        undoings = (
+            "SELECT undoes, entry FROM entries "
+            "WHERE undoes IN (SELECT entry FROM entries WHERE kind = 'import')"
+        )
+        made_in, undone_in = query(database, undoings).to_numpy(np.int64).T
+        for row in read_dated(database, "imports", "as_of").itertuples():
             as_of = date.fromisoformat(row.as_of)
             self.last_import = max(as_of, self.last_import or date.min)
             # It stored only what was new. If an import before it is gone, it vouches for nothing.
@@ -153,75 +105,6 @@ class StudyState:
             # Closing vouches that the exports were whole, and no decision is left to protect.
             through = row.as_of if self.closed_on else min(row.heard_through, row.as_of)
             np.maximum(heard, np.datetime64(through), out=heard)
-
-    def _offers(self) -> Offers:
-        rows = self._large.offers
-        position, offer = rows.position.astype(np.int64), _places(rows.name, self.offer_names)
-        attempt = self.study.attempts[offer]
-        order = np.lexsort([position, attempt])
-        case = np.searchsorted(self.case_positions, position[order])
-        return Offers(
-            case=case,
-            invitation=np.searchsorted(case[: (attempt == 1).sum()], case),
-            group=self.case_groups[case],
-            offer=offer[order],
-            batch=_places(rows.decision, self.batches.decision)[order],
-            chances=rows.chances[order],
-        )
-
-    def _invitations(self, database: sqlite3.Connection) -> tuple[Invitations, Payments]:
-        offers, log = self.offers, self.outcome_log
-        invited = int((offers.offer < len(self.study.menu)).sum())
-        position, first = self.case_positions[offers.case[:invited]], np.arange(invited)
-        latest = first.copy()
-        latest[offers.invitation[invited:]] = np.arange(invited, len(offers.case))
-
-        def last_of(rows: pd.DataFrame) -> Callable[[Any, Any], NDArray[Any]]:
-            """For each invited case, a value from its last row, or another if it has none."""
-            positions = pd.Index(rows.position.to_numpy(np.int64))
-            kept = ~positions.duplicated(keep="last")
-            places = np.searchsorted(position, positions[kept])
-
-            def last(values: Any, otherwise: Any) -> NDArray[Any]:
-                result = np.full(invited, otherwise, dtype=values.dtype)
-                result[places] = values[kept]
-                return result
-
-            return last
-
-        paid = read(database, "payments", "position, payout, attempt").astype(np.int64)
-        payments = Payments(
-            payout=paid.payout.to_numpy(),
-            invitation=np.searchsorted(position, paid.position),
-            attempt=paid.attempt.to_numpy(),
-            is_top_up=paid.position.duplicated().to_numpy(),
-        )
-        corrections = log[log.overrules.notna()]
-        claims = query(
-            database,
-            "SELECT * FROM (SELECT entry, position FROM unused_rows WHERE outcome = 'complete' "
-            "UNION SELECT entry, position FROM claims) WHERE entry IN standing ORDER BY entry",
-        )
-        outcome, correction, claim, payment = map(last_of, (log, corrections, claims, paid))
-        invitations = Invitations(
-            case=offers.case[:invited],
-            position=position,
-            group=offers.group[:invited],
-            offer=offers.offer[:invited],
-            batch=offers.batch[:invited],
-            latest=latest,
-            outcome=outcome(_places(log.outcome, OUTCOMES), 0),
-            code=outcome(log.code.to_numpy(), ""),
-            day=outcome(_days(log.day), NO_DAY),
-            reason=outcome(log.reason.to_numpy(object), None),
-            zones=outcome(log.zones.to_numpy(object), None),
-            corrected_in=correction(corrections.entry.to_numpy(np.int64), 0),
-            overruled_through=correction(_days(corrections.overrules), NO_DAY),
-            claimed_in=claim(claims.entry.to_numpy(np.int64), 0),
-            payout=payment(payments.payout, 0),
-            paid_for=np.where(payment(payments.attempt, 0) == 2, latest, first),
-        )
-        return invitations, payments
 
     @cached_property
     def prior(self) -> Prior:
@@ -405,24 +288,5 @@ class StudyState:
         return chances
 
 
-def _undone_imports(database: sqlite3.Connection) -> tuple[Ints, Ints]:
-    """Their entries, and the entries that undid them."""
-    rows = query(
-        database,
-        "SELECT undoes, entry FROM entries "
-        "WHERE undoes IN (SELECT entry FROM entries WHERE kind = 'import')",
-    )
-    return rows.undoes.to_numpy(np.int64), rows.entry.to_numpy(np.int64)
-
-
 def study_in(text: str) -> Study:
     return Study.from_toml(text, Path("the ledger's design"))
-
-
-def _places(labels: Any, known: Any) -> Places:
-    found = pd.Index(known, dtype=object).get_indexer(pd.Index(labels, dtype=object))
-    return np.asarray(found, dtype=np.int64)
-
-
-def _days(texts: pd.Series) -> NDArray[Any]:
-    return np.array(texts.tolist(), dtype="datetime64[D]")

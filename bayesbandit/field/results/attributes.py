@@ -8,7 +8,7 @@ import pandas as pd
 from bayesbandit._util.arrays import Floats
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import listing
-from bayesbandit.field.contacts.contact_columns import what_it_holds
+from bayesbandit.field.contacts.columns import what_it_holds
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.frames.columns import read_with_ids
 from bayesbandit.tables.parse import codes, numbers, values

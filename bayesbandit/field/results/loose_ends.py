@@ -9,9 +9,8 @@ import pandas as pd
 
 from bayesbandit._util.display import log
 from bayesbandit._util.names import listing
-from bayesbandit.field.commands import paying
 from bayesbandit.field.imports.skipped_rows import unknown_ids
-from bayesbandit.field.ledger import accounts
+from bayesbandit.field.ledger import accounts, payouts
 from bayesbandit.field.ledger.state import StudyState
 
 # For each matter: what is the case, and what to do about it.
@@ -42,10 +41,29 @@ class LooseEnds:
     awaited_export: date | None
     currency: str
 
+    @classmethod
+    def from_ledger(cls, database: sqlite3.Connection, state: StudyState) -> Self:
+        excess = accounts.paid_by_case(state) - accounts.due_by_case(state)
+        invited, ids = state.invitations, state.case_ids[state.invitations.case]
+        matters = {
+            "skipped": (accounts.pending(state), state.promised(invited.latest)),
+            "underpaid": (accounts.to_pay(state) & (invited.payout > 0), -excess),
+            "overpaid": (accounts.overpaid(state), excess),
+        }
+        rows = [
+            (matter, case_id, amount)
+            for matter, (which, amounts) in matters.items()
+            for case_id, amount in zip(ids[which], amounts[which], strict=True)
+        ]
+        rows += [("unknown id", case_id, float("nan")) for case_id in unknown_ids(database)]
+        cases = pd.DataFrame(rows, columns=["matter", "case_id", "amount"]).round({"amount": 4})
+        undone = payouts.delivered(database).query("undone")
+        return cls(cases, undone, state.awaited_export, state.study.currency)
+
     def anonymous(self) -> Self:
         """For a report, which others will read."""
-        payouts = self.undone_payouts.assign(file="")
-        return replace(self, cases=self.cases.drop(columns="case_id"), undone_payouts=payouts)
+        undone = self.undone_payouts.assign(file="")
+        return replace(self, cases=self.cases.drop(columns="case_id"), undone_payouts=undone)
 
     @property
     def warnings(self) -> list[str]:
@@ -59,16 +77,14 @@ class LooseEnds:
             if "case_id" in rows:
                 who = f": {listing(case_id or '(blank)' for case_id in rows.case_id)}"
             said.append(f"{fact}{who}. {remedy}")
-        for summary, file in zip(
-            self.undone_payouts.summary, self.undone_payouts.file, strict=True
-        ):
+        for summary, file in self.undone_payouts[["summary", "file"]].to_numpy():
             said.append(
                 f"{summary} It was undone after it had been written{f' to {file}' * bool(file)}. "
                 "If any of it had been sent, a later payout pays that twice."
             )
         return said
 
-    def tell(self) -> None:
+    def warn(self) -> None:
         for warning in self.warnings:
             log.warning("%s", warning)
 
@@ -78,21 +94,3 @@ def about_awaited_export(as_of: date) -> str:
         "An import was undone, and later ones had stored only what it lacked. Completes may be "
         f"missing until you record the exports since then again, up to that of {as_of}."
     )
-
-
-def loose_ends_of(database: sqlite3.Connection, state: StudyState) -> LooseEnds:
-    invited, excess = state.invitations, accounts.paid_by_case(state) - accounts.due_by_case(state)
-    matters = {
-        "skipped": (accounts.pending(state), state.promised(invited.latest)),
-        "underpaid": (accounts.to_pay(state) & (invited.payout > 0), -excess),
-        "overpaid": (accounts.overpaid(state), excess),
-    }
-    rows = [
-        (matter, case_id, amount)
-        for matter, (which, amounts) in matters.items()
-        for case_id, amount in zip(state.case_ids[invited.case[which]], amounts[which], strict=True)
-    ]
-    rows += [("unknown id", case_id, float("nan")) for case_id in unknown_ids(database)]
-    cases = pd.DataFrame(rows, columns=["matter", "case_id", "amount"]).round({"amount": 4})
-    undone = paying.delivered_payouts(database).query("undone")
-    return LooseEnds(cases, undone, state.awaited_export, state.study.currency)

@@ -11,6 +11,7 @@ from bayesbandit._util.display import log
 from bayesbandit._util.errors import command
 from bayesbandit._util.names import listing
 from bayesbandit.field.ledger.dispositions import COMPLETE, OUTCOMES, REVOKING
+from bayesbandit.field.ledger.records import as_days, indices
 from bayesbandit.field.ledger.schema import query, read
 from bayesbandit.field.ledger.state import StudyState
 
@@ -33,7 +34,7 @@ def merged(
     database: sqlite3.Connection, state: StudyState, rows: pd.DataFrame, as_of: date
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows that become their cases' outcomes, and the others that the ledger has not seen."""
-    invited, rows = state.invitations, rows[rows.place >= 0]
+    invited, rows = state.invitations, rows[rows.invitation >= 0]
     imported = state.outcome_log[state.outcome_log.overrules.isna()]
     seen = pd.concat(
         [_as_rows(state, table) for table in (imported, read(database, "unused_rows"))]
@@ -41,12 +42,12 @@ def merged(
     is_latest = state.is_latest_export(as_of)
 
     overruled = _overruled(database, state, rows)
-    barred = invited.stays_ineligible[rows.place]
+    barred = invited.stays_ineligible[rows.invitation]
     _say_what_corrections_did(state, rows, overruled | barred)
     overruled |= _rejected_before(state, rows, seen, is_latest)
     sound = rows[(rows.problem == "") & ~overruled & ~barred]
     revoked = _revoking(state, sound if is_latest else sound[:0])
-    news = pd.concat([_news(state, sound[~sound.place.isin(revoked.place)]), revoked])
+    news = pd.concat([_news(state, sound[~sound.invitation.isin(revoked.invitation)]), revoked])
 
     is_known = overruled | _are_among(rows, np.concatenate([_keys(seen), _keys(news)]))
     return news, rows[~is_known & ~pd.Index(_keys(rows)).duplicated()]
@@ -60,13 +61,17 @@ def _rejected_before(
     if rejections.empty:
         return np.zeros(len(rows), bool)
     keys = _keys(rejections.assign(outcome=COMPLETE))
-    undated = rejections.day == state.batch_days[invited.batch[rejections.place]]  # as it is stored
-    held = np.isin(_keys(rows), [keys - 1, keys, keys + 1]) | rows.place.isin(
-        rejections.place[undated]
+    undated = (
+        rejections.day == state.batch_days[invited.batch[rejections.invitation]]
+    )  # as it is stored
+    held = np.isin(_keys(rows), [keys - 1, keys, keys + 1]) | rows.invitation.isin(
+        rejections.invitation[undated]
     )
-    held &= (rows.outcome == COMPLETE) & (invited.outcome[rows.place] != COMPLETE)
+    held &= (rows.outcome == COMPLETE) & (invited.outcome[rows.invitation] != COMPLETE)
     # Beside its rejection in the same file, a complete is a second submission.
-    held &= ~(rows.approved & is_latest) & ~rows.place.isin(rows.place[rows.code.isin(REVOKING)])
+    held &= ~(rows.approved & is_latest) & ~rows.invitation.isin(
+        rows.invitation[rows.code.isin(REVOKING)]
+    )
     if held.any():
         log.warning(
             "Not counted, as another export has rejected them: %s. If that is wrong, use %s.",
@@ -78,11 +83,13 @@ def _rejected_before(
 
 def _revoking(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that reject an unpaid complete: they have its day, or none, and no other stands."""
-    invited, completed = state.invitations, rows.place[rows.outcome == COMPLETE]
-    rows = rows[rows.code.isin(REVOKING) & ~rows.place.isin(completed)]
+    invited, completed = state.invitations, rows.invitation[rows.outcome == COMPLETE]
+    rows = rows[rows.code.isin(REVOKING) & ~rows.invitation.isin(completed)]
     days_apart = _days_from_outcome(state, rows)
-    is_that_one = (invited.outcome[rows.place] == COMPLETE) & ((days_apart <= 1) | ~rows.is_dated)
-    return rows[is_that_one & (invited.payout[rows.place] == 0)].drop_duplicates("place")
+    is_that_one = (invited.outcome[rows.invitation] == COMPLETE) & (
+        (days_apart <= 1) | ~rows.is_dated
+    )
+    return rows[is_that_one & (invited.payout[rows.invitation] == 0)].drop_duplicates("invitation")
 
 
 def _overruled(database: sqlite3.Connection, state: StudyState, rows: pd.DataFrame) -> Mask:
@@ -94,14 +101,14 @@ def _overruled(database: sqlite3.Connection, state: StudyState, rows: pd.DataFra
     for zones in rows.zones.dropna().unique():  # read in other zones, the same row can be a day off
         others = _keys(seen[seen.zones.notna() & (seen.zones != zones)])
         void |= (rows.zones == zones).to_numpy() & np.isin(_keys(rows), [others - 1, others + 1])
-    through = state.invitations.overruled_through[rows.place]
+    through = state.invitations.overruled_through[rows.invitation]
     return np.asarray(void | (rows.day.to_numpy("datetime64[D]") <= through))
 
 
 def _say_what_corrections_did(state: StudyState, rows: pd.DataFrame, void: Mask) -> None:
     invited = state.invitations
     denied = (invited.corrected_in > 0) & (invited.outcome != COMPLETE)
-    claims = denied[rows.place] & (rows.outcome == COMPLETE) & (rows.problem == "")
+    claims = denied[rows.invitation] & (rows.outcome == COMPLETE) & (rows.problem == "")
     if ids := listing(rows.case_id[claims & void].unique()):
         log.info("Corrections overrule this file's completes for %s.", ids)
     if ids := listing(rows.case_id[claims & ~void].unique()):
@@ -113,12 +120,12 @@ def _news(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
     invited, redated = state.invitations, _redated(state, rows)
     # A complete that counts tells more than an earlier one between two windows, which does not.
     counts = (rows.outcome == COMPLETE) & state.would_count(
-        rows.place.to_numpy(), rows.day.to_numpy("datetime64[D]")
+        rows.invitation.to_numpy(), rows.day.to_numpy("datetime64[D]")
     )
     rows = rows.assign(rank=rows.outcome + counts)
     rows = rows.sort_values(["rank", "day", "code"], ascending=[False, True, False])
-    best = rows.drop_duplicates("place").sort_values("place")
-    outcome, day = invited.outcome[best.place], invited.day[best.place]
+    best = rows.drop_duplicates("invitation").sort_values("invitation")
+    outcome, day = invited.outcome[best.invitation], invited.day[best.invitation]
     no_earlier = (best.day.to_numpy() >= day) | best.code.isin(REVOKING)
     doubted = (outcome == COMPLETE) & (best.outcome != COMPLETE) & no_earlier
     if doubted.any():
@@ -127,33 +134,33 @@ def _news(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
             listing(best.case_id[doubted]),
             command("Campaign.correct", "field correct"),
         )
-    rank = outcome + state.counted[best.place]
+    rank = outcome + state.counted[best.invitation]
     tells_more = (best["rank"] > rank) | ((best["rank"] == rank) & (best.day.to_numpy() < day))
-    return best[tells_more | best.place.isin(redated)]
+    return best[tells_more | best.invitation.isin(redated)]
 
 
 def _redated(state: StudyState, rows: pd.DataFrame) -> Ints:
     """The invited cases whose complete is in these rows again, moved a day by a new time zone."""
     invited = state.invitations
-    rows = rows[(rows.outcome == COMPLETE) & (invited.outcome[rows.place] == COMPLETE)]
-    place, days_apart = rows.place.to_numpy(), _days_from_outcome(state, rows)
-    zones, were = rows.zones.to_numpy(object), invited.zones[place]
+    rows = rows[(rows.outcome == COMPLETE) & (invited.outcome[rows.invitation] == COMPLETE)]
+    invitation, days_apart = rows.invitation.to_numpy(), _days_from_outcome(state, rows)
+    zones, were = rows.zones.to_numpy(object), invited.zones[invitation]
     read_anew = pd.notna(zones) & pd.notna(were) & (zones != were)
-    return np.setdiff1d(place[read_anew & (days_apart == 1)], place[days_apart == 0])
+    return np.setdiff1d(invitation[read_anew & (days_apart == 1)], invitation[days_apart == 0])
 
 
 def _days_from_outcome(state: StudyState, rows: pd.DataFrame) -> Ints:
     """How far each row's day is from that of its case's outcome, either way."""
-    apart = rows.day.to_numpy("datetime64[D]") - state.invitations.day[rows.place]
+    apart = rows.day.to_numpy("datetime64[D]") - state.invitations.day[rows.invitation]
     return np.asarray(abs(apart).astype(np.int64))
 
 
 def _as_rows(state: StudyState, stored: pd.DataFrame) -> pd.DataFrame:
     """Rows of the ledger, with the columns of an import's."""
     return stored.assign(
-        place=np.searchsorted(state.invitations.position, stored.position.to_numpy(np.int64)),
-        outcome=pd.Index(OUTCOMES, dtype=object).get_indexer(stored.outcome),
-        day=np.array(stored.day.tolist(), dtype="datetime64[D]"),
+        invitation=np.searchsorted(state.invitations.position, stored.position.to_numpy(np.int64)),
+        outcome=indices(stored.outcome, OUTCOMES),
+        day=as_days(stored.day),
     )
 
 
@@ -168,5 +175,7 @@ def _are_among(rows: pd.DataFrame, keys: Ints) -> Mask:
 
 def _keys(rows: pd.DataFrame) -> Ints:
     """One number for a case, an outcome and a day. The next day has the next number."""
-    case_and_outcome = rows.place.to_numpy(np.int64) * len(OUTCOMES) + rows.outcome.to_numpy(int)
+    case_and_outcome = rows.invitation.to_numpy(np.int64) * len(OUTCOMES) + rows.outcome.to_numpy(
+        int
+    )
     return np.asarray(case_and_outcome * _DAYS + rows.day.to_numpy("datetime64[D]").astype(int))
