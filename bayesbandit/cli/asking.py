@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from bayesbandit._util.consent import Consent, NeedsConfirmation
+from bayesbandit._util.consent import NeedsConfirmation
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.files import check_output, check_replacing
 from bayesbandit.cli.output import printable
@@ -20,12 +20,12 @@ def at_terminal() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def confirmed[T](yes: bool, step: Callable[[Consent], T]) -> T:
-    """Try a step, and try again for as long as it raises questions that the user says yes to."""
+def confirmed[T](yes: bool, step: Callable[..., T], *arguments: Any, **options: Any) -> T:
+    """Call a step that takes `yes`, and again whenever the user agrees to a question from it."""
     agreed: set[str] = set()
     while True:
         try:
-            return step(agreed or yes)
+            return step(*arguments, **options, yes=agreed or yes)
         except NeedsConfirmation as doubt:
             if not at_terminal():
                 raise
@@ -37,4 +37,4 @@ def confirmed[T](yes: bool, step: Callable[[Consent], T]) -> T:
 def check_out(out: Path, kind: str, yes: bool, *inputs: Path | None) -> None:
     """Settle, before any long work, that a fit, a prior or a report may be written here."""
     check_output(out, *inputs)
-    confirmed(yes, lambda consent: check_replacing(out, kind, consent))
+    confirmed(yes, check_replacing, out, kind)

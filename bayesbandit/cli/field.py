@@ -1,5 +1,6 @@
 """Commands that run a study in the field."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -88,8 +89,8 @@ def assign(
     _check_out(out, frame)
     campaign = bb.Campaign.open(ledger)
     contacts = _contacts(frame, columns, case_id=case_id, qualtrics=qualtrics, read=read)
-    attempt = partial(campaign.assign, on, contacts=contacts, out=out, dry_run=dry_run)
-    rows = confirmed(yes, lambda yes: attempt(yes=yes, bill_up_to=bill_up_to))
+    step = partial(campaign.assign, on, contacts=contacts, out=out, dry_run=dry_run)
+    rows = confirmed(yes, step, bill_up_to=bill_up_to)
     if dry_run:
         log.info(
             "A dry run: these offers are not stored, and no file is written. Do not send them."
@@ -100,67 +101,53 @@ def assign(
         show(rows, form)
 
 
+@dataclass
+class _RecordOptions:
+    case_id: Annotated[str | None, Option(help="The column of ids.")] = None
+    outcome: Annotated[str | None, Option(help="The column of outcomes.")] = None
+    date: Annotated[str | None, Option(help="The column of dates.")] = None
+    success: shared.Success = None
+    recode: Annotated[
+        list[str] | None, Option(help="VALUE=OUTCOME, such as busy=non-contact. Repeatable.")
+    ] = None
+    submissions: Annotated[
+        bool, Option("--submissions", help="A dated row is a complete, an undated one a partial.")
+    ] = False
+    event: Annotated[str | None, Option(help="This study's event in REDCap.")] = None
+    export_timezone: Annotated[
+        str | None, Option(help="The zone of times that state none, such as UTC.")
+    ] = None
+    ignore: Annotated[
+        list[str] | None, Option(help="A column that only reads like a status. Repeatable.")
+    ] = None
+    skip_invalid: Annotated[
+        bool, Option("--skip-invalid", help="Leave out rows that cannot be recorded.")
+    ] = False
+    up_to_date: Annotated[
+        bool, Option("--up-to-date", help="The export is fresh, though its last days are silent.")
+    ] = False
+    dry_run: DryRun = False
+
+
 @app.command()
-@with_options(read=read_options)
+@with_options(read=read_options, options=_RecordOptions)
 def record(
     ledger: Ledger,
     outcomes: Annotated[Path, Argument(help="case_id, outcome and date; or a platform's export.")],
     as_of: Annotated[str, Option(help="The day of the export: all outcomes before it are in.")],
     read: Any,
-    case_id: Annotated[str | None, Option(help="The column of ids.")] = None,
-    outcome: Annotated[str | None, Option(help="The column of outcomes.")] = None,
-    date: Annotated[str | None, Option(help="The column of dates.")] = None,
-    success: shared.Success = None,
-    recode: Annotated[
-        list[str] | None, Option(help="VALUE=OUTCOME, such as busy=non-contact. Repeatable.")
-    ] = None,
-    submissions: Annotated[
-        bool, Option("--submissions", help="A dated row is a complete, an undated one a partial.")
-    ] = False,
-    event: Annotated[str | None, Option(help="This study's event in REDCap.")] = None,
-    export_timezone: Annotated[
-        str | None, Option(help="The zone of times that state none, such as UTC.")
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, Option(help="A column that only reads like a status. Repeatable.")
-    ] = None,
-    skip_invalid: Annotated[
-        bool, Option("--skip-invalid", help="Leave out rows that cannot be recorded.")
-    ] = False,
-    up_to_date: Annotated[
-        bool, Option("--up-to-date", help="The export is fresh, though its last days are silent.")
-    ] = False,
-    dry_run: DryRun = False,
+    options: _RecordOptions,
     yes: Yes = False,
     bill_up_to: BillUpTo = None,
     form: shared.Form = Format.table,
 ) -> None:
     """Take in outcomes. Exports may be cumulative."""
-    attempt = partial(
-        bb.Campaign.open(ledger).record,
-        outcomes,
-        as_of,
-        case_id=case_id,
-        outcome=outcome,
-        date=date,
-        success=success,
-        recode=pairs_of(recode, "--recode"),
-        submissions=submissions,
-        event=event,
-        export_timezone=export_timezone,
-        ignore=ignore or (),
-        skip_invalid=skip_invalid,
-        up_to_date=up_to_date,
-        dry_run=dry_run,
-        read=read,
-    )
-    recorded = confirmed(yes, lambda yes: attempt(yes=yes, bill_up_to=bill_up_to))
-    show(recorded.changes, form)
-    log.info(
-        "%s %s new outcomes.",
-        "A dry run: would record" if dry_run else "Recorded",
-        f"{recorded.changes.cases.sum():,}",
-    )
+    step = partial(bb.Campaign.open(ledger).record, read=read, bill_up_to=bill_up_to)
+    given = vars(options) | {"recode": pairs_of(options.recode, "--recode")}
+    changes = confirmed(yes, step, outcomes, as_of, **given).changes
+    show(changes, form)
+    done = "A dry run: would record" if options.dry_run else "Recorded"
+    log.info("%s %s new outcomes.", done, f"{changes.cases.sum():,}")
 
 
 @app.command()
@@ -174,8 +161,8 @@ def correct(
     bill_up_to: BillUpTo = None,
 ) -> None:
     """Overrule one case's outcome, such as to undo a complete."""
-    attempt = partial(bb.Campaign.open(ledger).correct, case_id, outcome, date=date, reason=reason)
-    confirmed(yes, lambda yes: attempt(yes=yes, bill_up_to=bill_up_to))
+    step = bb.Campaign.open(ledger).correct
+    confirmed(yes, step, case_id, outcome, date=date, reason=reason, bill_up_to=bill_up_to)
     log.info("Case %s is now %s.", case_id, outcome)
 
 
@@ -201,14 +188,8 @@ def amend(
     campaign, gone = bb.Campaign.open(ledger), withdraw or []
     if gone and campaign.study.amounts:
         gone = [str(amount) for text in gone for amount in numbers_of(text, "--withdraw")]
-    changes: dict[str, Any] = {
-        "budget": budget,
-        "batches": batches,
-        "frame": frame,
-        "withdraw": gone,
-        "timezone": timezone,
-    }
-    say(confirmed(yes, lambda yes: campaign.amend(**changes, case_id=case_id, read=read, yes=yes)))
+    step = partial(campaign.amend, frame=frame, case_id=case_id, read=read)
+    say(confirmed(yes, step, budget=budget, batches=batches, withdraw=gone, timezone=timezone))
 
 
 @app.command()
@@ -254,23 +235,15 @@ def pay(
     _check_out(file, frame)
     campaign = bb.Campaign.open(ledger)
     contacts = _contacts(frame, columns, case_id=case_id, read=read)
-    attempt = (
-        partial(campaign.pay, on, bill_up_to=bill_up_to)
-        if again is None
-        else partial(campaign.payout, again)
-    )
-    attempt = partial(attempt, contacts=contacts, service=service, dry_run=only_shows)
-    rows = confirmed(yes, lambda yes: attempt(out=file or partial(show, form=form), yes=yes))
+    new, to = partial(campaign.pay, on, bill_up_to=bill_up_to), file or partial(show, form=form)
+    step = new if again is None else partial(campaign.payout, again)
+    rows = confirmed(yes, step, contacts=contacts, out=to, service=service, dry_run=only_shows)
     if only_shows or (rows.empty and not file):
         show(rows, form)
     if rows.empty:
         log.info("Nothing is owed, so no file is written.")
-        payouts = campaign.log().query("kind == 'payout' and not undone").summary
-        if len(payouts):
-            log.info(
-                "The last was %s To write it to a file, give its number to --again.",
-                payouts.iloc[-1],
-            )
+        for last in campaign.log().query("kind == 'payout' and not undone").summary.tail(1):
+            log.info("The last was %s To write it to a file, give its number to --again.", last)
         return
     total = f"{rows.amount.sum():,} {rows.currency.iloc[0]} to {len(rows):,} cases"
     if "top_up" in rows:
@@ -292,7 +265,7 @@ def close(
 ) -> None:
     """End the study, and with it the liability for late completes."""
     campaign = bb.Campaign.open(ledger)
-    confirmed(yes, lambda yes: campaign.close(on, yes=yes))
+    confirmed(yes, campaign.close, on)
     state = campaign.status()
     say(f"{state.headline} Still owed: {state.owed:,} {state.currency}.")
 
@@ -309,8 +282,7 @@ def undo(
     bill_up_to: BillUpTo = None,
 ) -> None:
     """Take back a change, after showing what that will do."""
-    campaign = bb.Campaign.open(ledger)
-    say(confirmed(yes, lambda yes: campaign.undo(entry, yes=yes, bill_up_to=bill_up_to)))
+    say(confirmed(yes, bb.Campaign.open(ledger).undo, entry, bill_up_to=bill_up_to))
 
 
 @app.command()
@@ -322,8 +294,7 @@ def redate(
     bill_up_to: BillUpTo = None,
 ) -> None:
     """Mend the date of a batch, an import or a closing. Offers and payouts stand."""
-    campaign = bb.Campaign.open(ledger)
-    say(confirmed(yes, lambda yes: campaign.redate(entry, on, yes=yes, bill_up_to=bill_up_to)))
+    say(confirmed(yes, bb.Campaign.open(ledger).redate, entry, on, bill_up_to=bill_up_to))
 
 
 @app.command("log")
@@ -376,6 +347,6 @@ def export(
         return
     from bayesbandit.field.commands.outputs import check_replaceable
 
-    confirmed(yes, lambda yes: check_replaceable(out, table, yes))
+    confirmed(yes, check_replaceable, out, table)
     bb.write_table(table, out)
     _wrote(table, out)

@@ -34,11 +34,12 @@ Success = Annotated[list[str] | None, Option(help="A value that means a complete
 Tables = Annotated[Path | None, Option(help="Also write every table as CSV into this folder.")]
 FitFile = Annotated[Path, Argument(metavar="FIT", help="From `bayesbandit fit`.")]
 
-_FILE = "Where a file is ambiguous"
+
+_FileOption = functools.partial(Option, rich_help_panel="Where a file is ambiguous")
 
 
 class Command(TyperCommand):
-    """Refuses an option that is given twice, of which the first would otherwise be dropped."""
+    """A command that refuses an option given twice, whose first value would be dropped."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
@@ -49,7 +50,7 @@ class Command(TyperCommand):
 
 
 class App(Typer):
-    """A Typer app in which every command is such a `Command`."""
+    """A Typer app whose commands refuse an option that is given twice."""
 
     def command[F: Callable[..., Any]](
         self, name: str | None = None, **options: Any
@@ -83,30 +84,25 @@ def model_priors(given: list[str] | None) -> Any:
 
 
 def read_options(
-    encoding: Annotated[
-        str | None, Option(help="If not UTF-8, UTF-16 or cp1252.", rich_help_panel=_FILE)
-    ] = None,
+    encoding: Annotated[str | None, _FileOption(help="If not UTF-8, UTF-16 or cp1252.")] = None,
     sheet: Annotated[
-        str | None,
-        Option(help="The sheet, or the table in a zip or R file.", rich_help_panel=_FILE),
+        str | None, _FileOption(help="The sheet, or the table in a zip or R file.")
     ] = None,
-    decimal: Annotated[
-        str | None, Option(help="The decimal mark: . or ,", rich_help_panel=_FILE)
-    ] = None,
-    date_order: Annotated[str | None, Option(help="dmy or mdy.", rich_help_panel=_FILE)] = None,
-    totals: Annotated[
-        str | None, Option(help="drop or keep rows of totals.", rich_help_panel=_FILE)
-    ] = None,
+    decimal: Annotated[str | None, _FileOption(help="The decimal mark: . or ,")] = None,
+    date_order: Annotated[str | None, _FileOption(help="dmy or mdy.")] = None,
+    totals: Annotated[str | None, _FileOption(help="drop or keep rows of totals.")] = None,
     sentinels: Annotated[
-        str | None,
-        Option(help="missing or keep: far values such as -99 or 999.", rich_help_panel=_FILE),
+        str | None, _FileOption(help="missing or keep: far values such as -99 or 999.")
     ] = None,
 ) -> Any:
     return bb.ReadOptions(encoding, sheet, decimal, date_order, totals, sentinels)
 
 
 def with_options[F: Callable[..., Any]](**makers: Callable[..., Any]) -> Callable[[F], F]:
-    """Give a command each maker's options. It receives what the maker makes of them."""
+    """Put each maker's options in place of a command's parameter of that name.
+
+    A maker is a function or a dataclass. The command receives what it makes of those options.
+    """
 
     def decorate(command: Any) -> Any:
         taken = {name: inspect.signature(maker).parameters for name, maker in makers.items()}
@@ -120,12 +116,12 @@ def with_options[F: Callable[..., Any]](**makers: Callable[..., Any]) -> Callabl
             command(**given, **made)
 
         parameters = [
-            each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-            for name, own in inspect.signature(command).parameters.items()
-            for each in (taken[name].values() if name in makers else [own])
+            option.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for name, parameter in inspect.signature(command).parameters.items()
+            for option in (taken[name].values() if name in makers else [parameter])
         ]
         wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+        wrapper.__annotations__ = {option.name: option.annotation for option in parameters}
         return wrapper
 
     return decorate

@@ -26,7 +26,7 @@ def printable(text: str) -> str:
 
 
 def say(sentence: str, form: Format = Format.table) -> None:
-    """A result in words. It stays out of the way of CSV and JSON."""
+    """Print a result in words: to standard error if the output is CSV or JSON."""
     if form == Format.table:
         print(printable(sentence), flush=True)
     else:
@@ -40,9 +40,7 @@ def show(table: Any, form: Format = Format.table) -> None:
 
         print(csv_text(table, tidy=partial(_CONTROLS.sub, " ")), end="", flush=True)
     elif form == Format.json:
-        rows = [
-            {name: _plain(value) for name, value in row.items()} for row in table.to_dict("records")
-        ]
+        rows = [{name: _plain(row[name]) for name in row} for row in table.to_dict("records")]
         text = json.dumps(rows, ensure_ascii=False, default=str)
         print(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text), flush=True)
     else:
@@ -66,10 +64,10 @@ def _for_people(frame: Any) -> None:
         texts = [str(name), *_texts(str(name), frame[name].tolist())]
         width = max(map(cell_len, texts))
         left = all(isinstance(value, str) for value in frame[name])
-        pads = [" " * (width - cell_len(text)) for text in texts]
-        columns.append(
-            [text + pad if left else pad + text for text, pad in zip(texts, pads, strict=True)]
-        )
+        pad = (
+            str.ljust if left else str.rjust
+        )  # which count characters, and some are two cells wide
+        columns.append([pad(text, width - cell_len(text) + len(text)) for text in texts])
     header, *rows = ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
     Console().print(Text(printable(header), "bold"), soft_wrap=True)
     print(printable("\n".join(rows)), flush=True)

@@ -1,6 +1,6 @@
 """Commands that try a study out before any money is spent."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -98,12 +98,8 @@ def init(
 
 
 def _ask_for_median_days() -> float | None:
-    answer = prompt(
-        f"{_MEDIAN_DAYS_QUESTION} Leave it blank if you cannot say",
-        "",
-        err=True,
-        show_default=False,
-    )
+    question = f"{_MEDIAN_DAYS_QUESTION} Leave it blank if you cannot say"
+    answer = prompt(question, "", err=True, show_default=False)
     return number(answer.replace(",", "."), "The number of days", 0) if answer.strip() else None
 
 
@@ -178,7 +174,7 @@ def plan(
         cost = f"{row.cost:z,.0f} effective completes (± {row.cost_error:.0f})"
         say(f"The {row.safeguard} costs {result.own} {cost}.", form)
     if tables:
-        confirmed(yes, lambda yes: bb.write_tables(result, tables, yes=yes))
+        confirmed(yes, bb.write_tables, result, tables)
         log.info("Wrote the tables to %s.", tables)
     if write_study:
         result.write_study(write_study, chosen)
@@ -188,10 +184,6 @@ def plan(
 def _show_plan(result: Any, form: Format) -> None:
     import pandas as pd
 
-    completes = result.groups.pivot(index="design", columns="group", values="completes")
-    completes = completes.loc[result.table.design, list(result.study.groups)].add_prefix(
-        "completes: "
-    )
     if form == Format.table:
         by_budget = result.budgets.filter(regex="^(budget|design|effective_n|spend$|target)")
         for table in filter(len, [by_budget, result.overview]):
@@ -199,40 +191,46 @@ def _show_plan(result: Any, form: Format) -> None:
             show(table)
         say("")
         return
-    own = result.table.join(completes, on="design").assign(budget=float(result.study.budget))
-    rows = pd.concat([own, result.budgets]).groupby(
-        ["budget", "design"], sort=False, as_index=False
+    completes = result.groups.pivot(index="design", columns="group", values="completes")
+    completes = completes[list(result.study.groups)].add_prefix("completes: ")
+    designs = result.table.join(completes, on="design").assign(budget=float(result.study.budget))
+    rows = pd.concat([designs, result.budgets])
+    show(rows.groupby(["budget", "design"], sort=False, as_index=False).first()[rows.columns], form)
+
+
+@dataclass
+class _SimulateOptions:
+    horizon: Annotated[int | None, Option(help="Steps in a run.")] = None
+    runs: int = 500
+    amounts: shared.Amounts = None
+    prior: Annotated[Path | None, Option(help="A warm start.")] = None
+    value: Annotated[
+        float | None, Option(help="What a complete is worth; inf for response alone.")
+    ] = None
+    budget: float | None = None
+    costs: Annotated[str | None, Option(help="Per arm; by default the amounts.")] = None
+    payment: Annotated[str, Option(help="prepaid, or promised: paid only on completion.")] = (
+        "prepaid"
     )
-    show(rows.first()[[*dict.fromkeys([*own, *result.budgets])]], form)
+    targets: Annotated[list[str] | None, Option(help="A group's wanted share, as group=0.5.")] = (
+        None
+    )
+    gamma: Annotated[float, Option(help="The strength of the cost adjustment.")] = 2.0
+    epsilon: float = 0.1
+    explore: Annotated[int | None, Option(help="Steps before explore-then-commit commits.")] = None
+    batch_size: int = 1
+    delay: int = 0
+    seed: shared.Seed = None
+    workers: shared.Workers = None
 
 
+@with_options(options=_SimulateOptions)
 def simulate(
     policies: Annotated[list[str], Argument(help="One or more, such as thompson kl-ucb.")],
     rates: Annotated[
         list[str], Option(help="True rates, such as 0.1,0.05; or group=0.1,0.05 for each group.")
     ],
-    horizon: Annotated[int | None, Option(help="Steps in a run.")] = None,
-    runs: int = 500,
-    amounts: shared.Amounts = None,
-    prior: Annotated[Path | None, Option(help="A warm start.")] = None,
-    value: Annotated[
-        float | None, Option(help="What a complete is worth; inf for response alone.")
-    ] = None,
-    budget: float | None = None,
-    costs: Annotated[str | None, Option(help="Per arm; by default the amounts.")] = None,
-    payment: Annotated[
-        str, Option(help="prepaid, or promised: paid only on completion.")
-    ] = "prepaid",
-    targets: Annotated[
-        list[str] | None, Option(help="A group's wanted share, as group=0.5.")
-    ] = None,
-    gamma: Annotated[float, Option(help="The strength of the cost adjustment.")] = 2.0,
-    epsilon: float = 0.1,
-    explore: Annotated[int | None, Option(help="Steps before explore-then-commit commits.")] = None,
-    batch_size: int = 1,
-    delay: int = 0,
-    seed: shared.Seed = None,
-    workers: shared.Workers = None,
+    options: _SimulateOptions,
     form: shared.Form = Format.table,
 ) -> None:
     """Run bandit policies against known rates, and show their mean results."""
@@ -241,31 +239,17 @@ def simulate(
     if len(rates) == 1 and "=" not in rates[0]:
         truth: Any = numbers_of(rates[0], "--rates")
     else:
-        truth = {
-            group: numbers_of(text, "--rates") for group, text in pairs_of(rates, "--rates").items()
-        }
-    belief, rows = bb.Prior.load(prior) if prior else None, []
+        by_group = pairs_of(rates, "--rates")
+        truth = {group: numbers_of(text, "--rates") for group, text in by_group.items()}
+    settings: dict[str, Any] = vars(options) | {
+        "prior": bb.Prior.load(options.prior) if options.prior else None,
+        "amounts": amounts_of(options.amounts),
+        "costs": numbers_of(options.costs, "--costs") if options.costs else None,
+        "targets": pairs_of(options.targets, "--targets") or None,
+    }
+    rows = []
     for policy in policies:
-        result = bb.simulate(
-            policy,
-            truth,
-            horizon=horizon,
-            runs=runs,
-            amounts=amounts_of(amounts),
-            prior=belief,
-            value=value,
-            budget=budget,
-            costs=numbers_of(costs, "--costs") if costs else None,
-            payment=payment,
-            targets=pairs_of(targets, "--targets") or None,
-            gamma=gamma,
-            epsilon=epsilon,
-            explore=explore,
-            batch_size=batch_size,
-            delay=delay,
-            seed=seed,
-            workers=workers,
-        ).isel(step=-1)
+        result = bb.simulate(policy, truth, **settings).isel(step=-1)
         means = {
             name: float(result[name].mean()) for name in ("steps", "completes", "spend", "regret")
         }

@@ -55,5 +55,5 @@ def report(
     bb.report(subject, out, backtest=backtest, note=note, yes=True, **settings)
     log.info("Wrote %s.", out)
     if tables:
-        confirmed(yes, lambda yes: bb.write_tables(subject, tables, yes=yes, **settings))
+        confirmed(yes, bb.write_tables, subject, tables, **settings)
         log.info("Wrote its tables to %s.", tables)

@@ -14,9 +14,7 @@ def amount(value: Any) -> str:
 
 def render(template: str, **content: Any) -> str:
     environment = Environment(
-        loader=PackageLoader("bayesbandit.reports"),
-        autoescape=True,
-        undefined=StrictUndefined,
+        loader=PackageLoader("bayesbandit.reports"), autoescape=True, undefined=StrictUndefined
     )
     environment.filters.update(
         {f.__name__: f for f in (percent, chance, points, count, digits, amount)}

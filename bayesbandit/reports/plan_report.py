@@ -20,7 +20,8 @@ def plan_page(plan: Plan, note: str) -> str:
             "designs": _designs(plan),
             "budgets": _budgets(plan) if len(plan.budgets) else None,
         }
-    own_chances = plan.chances[plan.chances.design == plan.own]
+    chances = plan.chances[plan.chances.design == plan.own]
+    sizes = pd.Series({name: group.cases for name, group in plan.study.groups.items()})
     return render(
         "plan.html",
         plan=plan,
@@ -30,11 +31,9 @@ def plan_page(plan: Plan, note: str) -> str:
         adapts=not plan.study.never_adapts,
         household_correlation=HOUSEHOLD_CORRELATION,
         recommended_adapts=not plan.studies[plan.recommended].never_adapts,
-        in_detail=in_detail(
-            pd.Series({name: group.cases for name, group in plan.study.groups.items()})
-        ),
+        in_detail=in_detail(sizes),
         assumed={(row.group, row.offer): row for row in plan.rates.itertuples()},
-        chances={(row.group, row.offer): row.chance for row in own_chances.itertuples()},
+        chances={(row.group, row.offer): row.chance for row in chances.itertuples()},
         invited=plan.groups[plan.groups.design == plan.own].set_index("group").invited.to_dict(),
         figures=figures,
         note=note,
@@ -43,11 +42,10 @@ def plan_page(plan: Plan, note: str) -> str:
 
 def _offers(plan: Plan) -> str:
     """The first offers' shares in each group or, if there are many, in all together."""
-    own = plan.chances[(plan.chances.design == plan.recommended) & (plan.chances.attempt == 1)]
+    firsts = plan.chances[(plan.chances.design == plan.recommended) & (plan.chances.attempt == 1)]
     names = [offer.name for offer in plan.study.menu]
-    offers = own.pivot(index="group", columns="offer", values="offers").loc[
-        list(plan.study.groups), names
-    ]
+    offers = firsts.pivot(index="group", columns="offer", values="offers")
+    offers = offers.loc[list(plan.study.groups), names]
     if len(offers) > _MOST_BARS:
         offers = offers.sum().to_frame("everyone").T
     shares = offers.div(offers.sum(axis=1).clip(lower=1e-9), axis=0)
@@ -85,9 +83,7 @@ def _budgets(plan: Plan) -> str:
             axes.vlines(
                 rows.budget, rows.effective_n_low, rows.effective_n_high, colors=colour, alpha=0.4
             )
-    axes.set(
-        xlabel=f"Budget ({drawing.short(plan.study.currency)})", ylabel="Effective sample size"
-    )
-    axes.set(xlim=(0, None), ylim=(0, None))
+    axes.set(xlabel=f"Budget ({drawing.short(plan.study.currency)})", xlim=(0, None))
+    axes.set(ylabel="Effective sample size", ylim=(0, None))
     axes.legend()
     return drawing.embedded(figure)

@@ -55,7 +55,13 @@ def report(
         subject = Campaign.open(source) if fit_or_ledger(source) == "ledger" else source
     check_replacing(out, "report", yes)
     if not isinstance(subject, Plan | Campaign | Results):
-        page = _fit_page(subject, amounts, at, backtest, note)
+        # The modelling stack is slow to import, and the other reports do without it.
+        from bayesbandit.reports.fit_report import fit_page
+        from bayesbandit.wta.checks.backtest import backtest as run_backtest
+        from bayesbandit.wta.posterior.fit import Fit, load_fit
+
+        fit = subject if isinstance(subject, Fit) else load_fit(subject)
+        page = fit_page(fit, amounts, at, run_backtest(fit) if backtest else None, note)
     elif amounts is not None or at or backtest:
         raise InputError(
             f"{argument('amounts')}, {argument('at')} and {argument('backtest')} are for the "
@@ -66,19 +72,3 @@ def report(
     else:
         page = study_page(subject.results() if isinstance(subject, Campaign) else subject, note)
     write_text(out, page)
-
-
-def _fit_page(
-    source: Any,
-    amounts: Sequence[float] | None,
-    at: Mapping[str, Any] | None,
-    tested: bool,
-    note: str,
-) -> str:
-    # The modelling stack is slow to import, and the other reports do without it.
-    from bayesbandit.reports.fit_report import fit_page
-    from bayesbandit.wta.checks.backtest import backtest
-    from bayesbandit.wta.posterior.fit import Fit, load_fit
-
-    fit = source if isinstance(source, Fit) else load_fit(source)
-    return fit_page(fit, amounts, at, backtest(fit) if tested else None, note)

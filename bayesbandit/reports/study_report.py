@@ -20,6 +20,7 @@ _MOST_BARS = 36  # as many as print on one page
 def study_page(results: Results, note: str) -> str:
     offers, counts = results.offers, ["invited", "eligible", "completes"]
     groups = in_detail(results.status.groups.set_index("group").cases)
+    batches = offers.groupby(["batch", "date", "closed", "finished"], as_index=False)[counts].sum()
     with drawing.style():
         figures = {
             "rates": _rates(results),
@@ -34,9 +35,7 @@ def study_page(results: Results, note: str) -> str:
         results=results,
         study=results.study,
         status=results.status,
-        batches=offers.groupby(["batch", "date", "closed", "finished"], as_index=False)[
-            counts
-        ].sum(),
+        batches=batches,
         by_batch_and_group=offers.groupby(["group", "batch"], sort=False)[counts].sum(),
         in_detail=groups,
         figures=figures,
@@ -60,7 +59,7 @@ def _pages(groups: list[str], *how: Any) -> list[str]:
 
 
 def _rates(results: Results) -> str | None:
-    """None unless two offers have an estimate."""
+    """A figure of the response rate at each offer; None unless two have an estimate."""
     rates = results.rates[results.rates.group.isna()].dropna(subset="estimate")
     if len(rates) < 2:
         return None
@@ -102,15 +101,8 @@ def _shares(results: Results) -> str:
 
 def _shares_as_dots(groups: pd.DataFrame) -> str:
     figure, axes = drawing.new_axes(3.2)
-    axes.scatter(
-        groups.target_share,
-        groups.share,
-        12,
-        BLUE,
-        alpha=0.5,
-        linewidths=0,
-        label="One group or level",
-    )
+    label = "One group or level"
+    axes.scatter(groups.target_share, groups.share, 12, BLUE, alpha=0.5, linewidths=0, label=label)
     axes.axline((0, 0), slope=1, color=ORANGE, linewidth=1, label="On target")
     axes.set(xlabel="Target share", ylabel="Share of completes", xlim=(0, None), ylim=(0, None))
     drawing.as_percent(axes.xaxis)
@@ -128,7 +120,7 @@ def _panels(results: Results) -> dict[str, list[str]]:
         return {name: [name] for name in study.groups}
     levels, groups = results.status.margins, np.array(list(study.groups))
     names = levels.margin + ": " + levels.level
-    return {name: groups[own].tolist() for name, own in zip(names, results.members.T, strict=True)}
+    return {name: groups[has].tolist() for name, has in zip(names, results.members.T, strict=True)}
 
 
 def _offers(results: Results) -> list[str]:
@@ -137,39 +129,29 @@ def _offers(results: Results) -> list[str]:
     panels = _panels(results)
 
     def draw(axes: Axes, group: str) -> None:
-        own = results.offers.loc[results.offers.group.isin(panels[group])]
-        invited = own.groupby(["batch", "offer"]).invited.sum().unstack()[names]
+        rows = results.offers.loc[results.offers.group.isin(panels[group])]
+        invited = rows.groupby(["batch", "offer"]).invited.sum().unstack()[names]
         shares = invited.div(invited.sum(axis=1).clip(lower=1), axis=0)
         below = shares.cumsum(axis=1) - shares
         for name, colour in zip(shares, colours, strict=True):
-            axes.bar(
-                shares.index,
-                shares[name],
-                bottom=below[name],
-                color=colour,
-                label=drawing.short(name),
-            )
+            label = drawing.short(name)
+            axes.bar(shares.index, shares[name], bottom=below[name], color=colour, label=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
     return _pages(list(panels), draw, "Batch", "Share of offers", 1.0)
 
 
 def _beliefs(results: Results, groups: list[str]) -> list[str]:
-    beliefs = results.beliefs[
-        results.beliefs.offer.isin([offer.name for offer in results.study.menu])
-        & results.beliefs.group.isin(groups)
-    ]
+    names, beliefs = [offer.name for offer in results.study.menu], results.beliefs
+    beliefs = beliefs[beliefs.offer.isin(names) & beliefs.group.isin(groups)]
 
     def draw(axes: Axes, group: str) -> None:
-        own = beliefs[beliefs.group == group]
-        places = np.arange(len(own))
+        rows = beliefs[beliefs.group == group]
+        x = np.arange(len(rows))
         for stage, colour, shift in [("prior", GREY, -0.13), ("posterior", BLUE, 0.13)]:
-            axes.vlines(places + shift, own[f"low_{stage}"], own[f"high_{stage}"], colors=colour)
-            axes.scatter(places + shift, own[f"mean_{stage}"], 14, colour, label=stage.capitalize())
-        if results.study.offers:
-            axes.set_xticks(places, places + 1)
-        else:
-            axes.set_xticks(places, own.offer)
+            axes.vlines(x + shift, rows[f"low_{stage}"], rows[f"high_{stage}"], colors=colour)
+            axes.scatter(x + shift, rows[f"mean_{stage}"], 14, colour, label=stage.capitalize())
+        axes.set_xticks(x, x + 1 if results.study.offers else rows.offer)
 
     top = min(1.0, 1.05 * beliefs[["high_prior", "high_posterior"]].to_numpy().max())
     across = "Offer, by number" if results.study.offers else f"Amount ({results.study.currency})"

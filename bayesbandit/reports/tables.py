@@ -17,8 +17,8 @@ from bayesbandit.tables.write import write_table
 if TYPE_CHECKING:
     from bayesbandit.wta.posterior.fit import Fit
 
-_OF_A_PLAN = "offers rates groups chances precision safeguards pilot budgets"
-_OF_A_STUDY = (
+_PLAN_TABLES = "offers rates groups chances precision safeguards pilot budgets"
+_STUDY_TABLES = (
     "costs rates_by_offer phases rates contrasts follow_up_rates follow_up_contrasts bias "
     "composition offers beliefs amendments corrections"
 )
@@ -51,7 +51,7 @@ def write_tables(
     folder = Path(folder).expanduser()
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; give a folder for the tables.")
-    found = _tables_of(source, amounts, at)
+    found = _collect_tables(source, amounts, at)
     if notes := getattr(source, "assumptions", None):
         found["assumptions"] = pd.DataFrame({"assumption": notes})
     tables = {folder / f"{name}.csv": table for name, table in found.items() if len(table)}
@@ -63,18 +63,17 @@ def write_tables(
     return list(tables)
 
 
-def _tables_of(
+def _collect_tables(
     source: Any, amounts: Sequence[float] | None, at: Mapping[str, Any] | None
 ) -> dict[str, pd.DataFrame]:
     if isinstance(source, Plan):
-        return {"designs": source.table} | {
-            name: getattr(source, name) for name in _OF_A_PLAN.split()
-        }
+        tables = {name: getattr(source, name) for name in _PLAN_TABLES.split()}
+        return {"designs": source.table, **tables}
     if isinstance(source, Results):
         balance = source.representativeness
         plain, weighted = source.response_rates, source.weighted_response_rates
         rates = pd.DataFrame({"unweighted": plain.rates, "weighted": weighted.rates})
-        return {name: getattr(source, name) for name in _OF_A_STUDY.split()} | {
+        return {name: getattr(source, name) for name in _STUDY_TABLES.split()} | {
             "money": source.status.money,
             "groups": source.status.groups.merge(balance.groups, on="group"),
             "margins": source.status.margins,
