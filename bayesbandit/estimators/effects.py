@@ -42,10 +42,8 @@ def aipw(experiment: Experiment, signs: dict[int, int]) -> Estimate:
     with np.errstate(divide="ignore"):
         fewest = (1 / np.max([arm.one_over_size for arm in arms], axis=0)).round(6)
     # The rates of all offers together judge this, so that a lucky offer is not picked for it.
-    completed, made = (
-        np.append(counts, counts.sum())
-        for counts in map(experiment.by_group, (experiment.completed, None))
-    )
+    completed, made = experiment.by_group(experiment.completed), experiment.by_group(None)
+    completed, made = np.append(completed, completed.sum()), np.append(made, made.sum())
     rarer_outcome = np.minimum(completed, made - completed) / np.maximum(made, 1)
     enough = np.append(estimated, shares.any()) & (fewest >= MIN_OFFERS)
     enough &= np.where(enough, fewest, 0) * rarer_outcome >= MIN_OUTCOMES
@@ -93,7 +91,7 @@ def _arm(experiment: Experiment, offer: int, weight: Floats, shares: Floats) -> 
     imbalance = by_batch(influence - weight)
 
     def variance(toward: float, borrowed: int) -> tuple[Floats, Floats]:
-        """Of each group's estimate, were all cases independent; and each case's deviation."""
+        """Each group's variance, were all cases independent; and each case's deviation."""
         rate = (won + borrowed * toward) / (used + borrowed)
         total = one_over_size * rate * (1 - rate) + ((imbalance * (rate - fitted)) ** 2).sum(axis=0)
         return total, influence * np.sqrt(rate * (1 - rate))[group]
@@ -113,9 +111,8 @@ def _arm(experiment: Experiment, offer: int, weight: Floats, shares: Floats) -> 
 
 def raw(experiment: Experiment, signs: dict[int, int]) -> Estimate:
     """Estimate a rate or a contrast by plain means, as if offers had been fixed in advance."""
-    offers, completes = (
-        experiment.counts(values)[:, list(signs)] for values in (None, experiment.completed)
-    )
+    offers = experiment.counts(None)[:, list(signs)]
+    completes = experiment.counts(experiment.completed)[:, list(signs)]
     offers, completes = (np.vstack([table, table.sum(axis=0)]) for table in (offers, completes))
     offers = np.where(offers > 0, offers, np.nan)
     rate = completes / offers

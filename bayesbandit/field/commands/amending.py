@@ -1,4 +1,4 @@
-"""Write a design into the ledger, at the start or as an amendment."""
+"""Change a study's design, withdraw cases from it, or close it."""
 
 import math
 from bisect import bisect_left
@@ -31,6 +31,7 @@ from bayesbandit.study.withdrawing import name_of, without
 
 
 def add_design(entry: Entry, study: Study, after_batch: int, change: str) -> None:
+    """Write the whole design into the ledger, at the start or for an amendment."""
     text = replace(study, prior=None, frame=None).to_toml()  # the ledger holds these itself
     entry.add_row("designs", after_batch=after_batch, change=change, study_file=text)
 
@@ -174,7 +175,7 @@ def _check_promises_are_covered(state: StudyState, budget: Decimal) -> None:
 
 
 def _new_cases(state: StudyState, cases: Cases) -> Places:
-    """The places of the cases not yet in the ledger, so that a grown frame can be given whole."""
+    """The indices of the cases not yet in the ledger, so that a grown frame can be given whole."""
     position = state.case_ids.get_indexer(cases.ids)
     differences = {
         "under another group": state.case_groups[position] != cases.group,
@@ -207,7 +208,7 @@ def _new_cases(state: StudyState, cases: Cases) -> Places:
 
 
 def close(change: Change, on: date | None) -> None:
-    """By default today, or on the ledger's last date if that is later."""
+    """End a study: by default today, or on the ledger's last date if that is later."""
     state = change.before
     day = on or max(date.today(), state.last_day or date.min)
     known = np.concatenate([state.batch_days, state.invitations.day[state.counted]])

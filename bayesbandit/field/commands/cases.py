@@ -1,4 +1,4 @@
-"""The user's frame. Only ids, groups, design weights and hashes go into the ledger."""
+"""Take a frame's cases into the ledger: only ids, groups, design weights and hashes."""
 
 import hashlib
 from typing import NamedTuple
@@ -42,7 +42,7 @@ def cases_in(table: Table, ids: pd.Index, group: Places, study: Study) -> Cases:
 
 
 def _hashed(household: str, seed: int | None) -> int:
-    """A household's name may be an address. Its hash still tells whether a new case is a member."""
+    """Hash a household's name, which may be an address. New members can still be recognised."""
     digest = hashlib.blake2s(f"{seed} {household}".encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest, signed=True) if household else ALONE
 
@@ -56,8 +56,8 @@ def read_more_cases(
     if len(state.groups) == 1 and columns == ["group"] and not table.has("group"):
         columns = []
     codes, found = grouped(table, columns, list(state.groups))
-    places = pd.Index(state.groups).get_indexer(list(found))
-    return cases_in(table, ids, places[codes], state.study)
+    indices = pd.Index(state.groups).get_indexer(list(found))
+    return cases_in(table, ids, indices[codes], state.study)
 
 
 def add_cases(entry: Entry, cases: Cases, which: Places) -> None:

@@ -33,7 +33,7 @@ def create(
     groups: Sequence[str],
     read: ReadOptions | None,
 ) -> None:
-    """Everything is read and checked before the file is made."""
+    """Make a ledger. Everything is read and checked before the file is made."""
     source = design.frame if source is None else source
     if source is None:
         raise InputError('Give a frame, or name it in the study file: frame = "frame.csv".')

@@ -124,10 +124,10 @@ def _effects_on_cases(before: StudyState, after: StudyState, meant_to_void: bool
     at_stake = before.counted | (before.invitations.payout > 0)
     ids = before.case_ids[before.invitations.case[at_stake]]
     paid, was_due = accounts.paid_by_case(before)[at_stake], accounts.due_by_case(before)[at_stake]
-    # A case that is no longer invited has the place −1, and so gets the values appended here.
-    place = pd.Index(after.invitations.position).get_indexer(before.invitations.position[at_stake])
-    due = np.append(accounts.due_by_case(after), 0)[place]
-    counts = np.append(after.counted, False)[place]
+    # A case that is no longer invited has the index −1, and so gets the values appended here.
+    index = pd.Index(after.invitations.position).get_indexer(before.invitations.position[at_stake])
+    due = np.append(accounts.due_by_case(after), 0)[index]
+    counts = np.append(after.counted, False)[index]
 
     def in_all(amounts: np.ndarray) -> str:
         return f"{amounts.sum():,.2f} {after.study.currency}"

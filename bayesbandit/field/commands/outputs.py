@@ -1,4 +1,4 @@
-"""Tell an earlier output of a field command from a file that must not be lost."""
+"""The tables that commands hand out: join their contacts, and guard the files they replace."""
 
 import os
 from collections.abc import Sequence
@@ -103,7 +103,7 @@ def _output_kind(headers: Sequence[str]) -> str | None:
 
 
 def _is_another_batch(old: Table, new: pd.DataFrame) -> bool:
-    """A contact list has no batch number, but says which cases it holds and at which attempt."""
+    """Whether a file holds other offers. A contact list has no batch, so its cases must tell."""
 
     def within(name: str) -> bool:
         return set(map(cell_text, old.glance(name).values)) <= set(map(cell_text, new[name]))
@@ -115,6 +115,6 @@ def _is_another_batch(old: Table, new: pd.DataFrame) -> bool:
 
 
 def _is_same_payout(old: Table, new: pd.DataFrame) -> bool:
-    """A file with a header alone holds no payout at all."""
+    """Whether a file holds this very payout, or only a header and so no payout at all."""
     ids, numbers = values.ids(old.column("case_id")), old.column("payout").texts()
     return not len(old) or (numbers, set(ids)) == ([str(new.payout.iloc[0])], set(new.case_id))

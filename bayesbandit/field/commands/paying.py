@@ -106,7 +106,7 @@ def _next_payout(change: Change, on: date) -> pd.DataFrame:
 
 
 def _confirm_still_due(change: Change, number: int) -> None:
-    """None of an undelivered payout has gone out, so it need not pay a case voided since."""
+    """Ask before an undelivered payout, none of which has gone out, pays a case voided since."""
     state = change.before
     cases = state.payments.invitation[state.payments.payout == number]
     if len(cases := cases[accounts.overpaid(state)[cases]]):
@@ -122,7 +122,7 @@ def _confirm_still_due(change: Change, number: int) -> None:
 
 
 def _confirm_old_shortfalls(change: Change, owed: Mask) -> None:
-    """Earlier releases told users to settle these themselves."""
+    """Ask before topping up what earlier releases told users to settle themselves."""
     state = change.before
     old = query(
         change.database,
@@ -173,7 +173,7 @@ def _deliver(database: sqlite3.Connection, rows: pd.DataFrame, to: Destination) 
 
 
 def _hand_over(rows: pd.DataFrame, to: Destination) -> None:
-    """The same without the ledger, for a payout that was delivered before."""
+    """Give a payout to its function or its files, and note nothing in the ledger."""
     if callable(to.out):
         to.out(rows)
     elif to.out:

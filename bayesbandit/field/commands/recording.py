@@ -43,7 +43,7 @@ class Recorded:
 
     @property
     def summary(self) -> str:
-        """The same in a few words."""
+        """What the import changed, in a few words."""
         moved = listing(f"{n:,} {outcome}" for outcome, n in self.changes.itertuples(index=False))
         return f"{moved or 'nothing new'}; {len(self.skipped)} row(s) skipped"
 
@@ -113,6 +113,7 @@ def _vouch(
 
 
 def correct(change: Change, case_id: str, outcome: str, day: date | None, reason: str) -> None:
+    """Set a case's outcome by hand, voiding all rows that imports have shown of it."""
     state, told = change.before, disposition(outcome.strip())
     if told is None or not outcome.strip():
         raise InputError(f"{outcome!r} is not an outcome. {suggestion(outcome, OUTCOMES)}")
@@ -136,7 +137,7 @@ def correct(change: Change, case_id: str, outcome: str, day: date | None, reason
 
 
 def _opted_out(state: StudyState, rows: pd.DataFrame) -> Places:
-    """The cases that these rows bar from a follow-up. Each entry notes all of its own."""
+    """The cases that these rows bar from a follow-up. Each entry notes them all, new or not."""
     bars = (
         (rows.invitation >= 0) & never_again(rows.outcome, rows.code) & bool(state.study.follow_up)
     )

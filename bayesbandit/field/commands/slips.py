@@ -1,4 +1,4 @@
-"""Dates and steps that are more often a slip than meant.
+"""Ask about dates and steps that are more often a mistake than meant.
 
 They are judged by the ledger and never by the clock, because users rehearse with future dates.
 """
@@ -14,7 +14,7 @@ _A_MONTH = 31
 
 
 def confirm_date(state: StudyState, day: date, yes: Consent) -> None:
-    """A date far from the ledger's last one has probably the wrong year."""
+    """Ask about a date far from the ledger's last one, which probably has the wrong year."""
     study, last = state.study, max(filter(None, [state.last_day, state.closed_on]), default=None)
     planned = max(study.days_between_batches, study.response_window_days) + _A_MONTH
     if last and abs(days := (day - last).days) > max(HALF_A_YEAR, planned):
@@ -28,7 +28,7 @@ def confirm_date(state: StudyState, day: date, yes: Consent) -> None:
 
 
 def confirm_early_batch(state: StudyState, on: date, yes: Consent) -> None:
-    """Assigning again soon after a batch is probably meant to get that batch's file again."""
+    """Ask about a batch soon after the last, which is probably meant to get that file again."""
     last = state.batch_days[-1].item()
     if 2 * (days := (on - last).days) <= state.study.days_between_batches:
         confirm(

@@ -41,6 +41,7 @@ _RESTING_ON = {"import": [], "correction": [], "withdrawal": [], "payout": ["pay
 
 
 def entries(database: sqlite3.Connection) -> pd.DataFrame:
+    """The log of changes, as `Campaign.log` describes it."""
     table = query(
         database,
         "SELECT entry, kind, coalesce(day, '') AS date, summary, entry NOT IN standing AS undone "
@@ -112,7 +113,7 @@ def _to_undo(log: pd.DataFrame, number: int | None) -> pd.Series:
 
 
 def _check_opt_outs_may_go(entry: pd.Series, what: str, ids: pd.Index, is_named: bool) -> None:
-    """An opt-out stands unless the entry that holds it is named."""
+    """Refuse an undo that would forget opt-outs, unless it names the entry that holds them."""
     if entry.kind == "amendment":
         raise InputError(
             f"Cannot undo {what}: it added cases that have since opted out, and the ledger would "

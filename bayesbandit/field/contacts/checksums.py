@@ -24,20 +24,18 @@ from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.tables.parse.values import MISSING
 from bayesbandit.tables.table import Table
 
-type Checksums = dict[
-    str, NDArray[np.uint16]
-]  # by detail, one for each case; 0 where there is none
+# By detail, one for each case or row; 0 where there is none.
+type Checksums = dict[str, NDArray[np.uint16]]
 
 _VALUES = 2**16 - 1
 _BY_CHANCE = 1e-3  # matches less likely than this are no coincidence
 _MANY_CASES = 10
-
 _EXAMPLES = 3
 _MOST_AT_ONE_ADDRESS = 4  # cases do move in with one another
 
 
 def compute(table: Table, named: Sequence[str] = ()) -> Checksums:
-    """For each row of a frame, and each identifying detail that the frame has."""
+    """The checksums of each identifying detail that a frame has, by row."""
     return {
         detail: _hashed(detail_texts(table, headers))
         for detail, headers in details_in(table, named).items()
@@ -182,6 +180,7 @@ def _stored(database: sqlite3.Connection, state: StudyState) -> Checksums:
 
 
 def _beyond_chance(moved: int, changed: int, lost: int) -> bool:
+    """Whether so many `changed` checksums would seldom match one that was `lost`, by luck."""
     from scipy.special import bdtrc
 
     # The cap keeps a verdict possible in frames so large that every value has been lost by someone.

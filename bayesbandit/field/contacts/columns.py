@@ -1,4 +1,4 @@
-"""Which of a frame's columns say how to reach someone, going by their headers."""
+"""Which of a frame's columns say how to reach someone, going by their headers and cells."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -41,12 +41,12 @@ _FEW_VALUES = 10
 
 
 def what_it_holds(header: str) -> str | None:
-    """One of the kinds above; None for any other column, which may be private."""
+    """The kind of contact detail that a header names; None for any other, maybe private, column."""
     return _HOLDS.get(re.sub(r"[\W_]+|\d$", "", fold(header)))
 
 
 def detail_texts(table: Table, headers: Sequence[str]) -> NDArray[Any]:
-    """A detail for each row, without letter case or spaces."""
+    """For each row, the cells under some headers joined, without letter case or spaces."""
     texts = np.full(len(table), "", dtype=object)
     for column in map(table.glance, headers):
         texts += column.map(lambda text: fold(text).replace(" ", ""))
@@ -54,9 +54,11 @@ def detail_texts(table: Table, headers: Sequence[str]) -> NDArray[Any]:
 
 
 def details_in(table: Table, named: Sequence[str]) -> dict[str, list[str]]:
-    """The columns of each detail. Others count if they hold e-mails, or are `named` and distinct.
+    """The columns of each detail that tells people apart, by the detail's name.
 
-    A column of few values, such as a diagnosis, could be read back from its prints.
+    A column whose header names no detail counts if it holds e-mail addresses, or is `named` and has
+    mostly distinct values. One of few values, such as a diagnosis, could be read back from its
+    checksums.
     """
     headers = sorted(table.unique_headers, key=fold)
     details = {
@@ -64,8 +66,8 @@ def details_in(table: Table, named: Sequence[str]) -> dict[str, list[str]]:
         for detail, kinds in _IN_SEVERAL_COLUMNS.items()
     }
     for kind, detail in _IN_ONE_COLUMN.items():
-        for place, header in enumerate([h for h in headers if what_it_holds(h) == kind], 1):
-            details[detail if place == 1 else f"{detail} {place}"] = [header]
+        for number, header in enumerate([h for h in headers if what_it_holds(h) == kind], 1):
+            details[detail if number == 1 else f"{detail} {number}"] = [header]
     for header in [header for header in headers if not what_it_holds(header)]:
         cells = table.cells[header]
         is_distinct = header in named and cells.nunique() > max(len(cells) / 2, _FEW_VALUES)
@@ -79,7 +81,7 @@ def _holds_emails(cells: pd.Series) -> bool:
 
 
 def payable_columns(frame: Table, headers: Iterable[str]) -> list[str]:
-    """Those that a payment could be sent to."""
+    """The columns among some that hold an e-mail address or an account to send a payment to."""
     return [
         name
         for name in headers

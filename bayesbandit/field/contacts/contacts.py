@@ -122,7 +122,7 @@ class Contacts:
         return pd.DataFrame({c.name: c.spread(c.texts())[row] for c in columns}, rows.index)
 
     def joined_to(self, rows: pd.DataFrame, yes: Consent = False) -> pd.DataFrame:
-        """Those rows, and beside each its case's details."""
+        """Rows with a case_id, and beside them their cases' contact details."""
         details = self.details(rows, self.copied)
         if self.qualtrics:
             rows, details = self._contact_list(rows, details), details[self.named]
@@ -152,7 +152,7 @@ class Contacts:
 
 
 def _as_qualtrics_takes_it(listed: pd.DataFrame, yes: Consent) -> pd.DataFrame:
-    """It rejects a whole list for a blank e-mail address, or a header with nothing under it."""
+    """Drop blank addresses and empty columns, for which Qualtrics rejects a whole list."""
     if (lacking := listed.Email.map(fold).isin(MISSING)).any():
         doubt = (
             f"{lacking.sum():,} case(s) have no e-mail address, so cannot be on the list: "

@@ -30,6 +30,8 @@ _FIRST_LINE = re.compile(rb'[^,\s]+,(\d+(\.\d\d)?|"\d+,\d\d")(,[A-Z]{3},bb\w+(,,
 
 @dataclass(frozen=True)
 class Service:
+    """The format of a payment service's files."""
+
     name: str
     line: str  # a template
     held_in: tuple[str, ...]  # the kinds of contact column that can name a recipient, best first
@@ -121,6 +123,7 @@ def _recipients(service: Service, rows: pd.DataFrame, contacts: Contacts | None)
 
 
 def recipient_column(service: Service, contacts: Contacts) -> str:
+    """The frame's one column that names whom a service is to pay."""
     usual = (
         [name for name in contacts.copied if what_it_holds(name) == kind]
         for kind in service.held_in
@@ -137,7 +140,7 @@ def recipient_column(service: Service, contacts: Contacts) -> str:
 def render_files(
     service: Service, rows: pd.DataFrame, out: str | os.PathLike[str]
 ) -> dict[Path, bytes]:
-    """The first is `out`, and any others are numbered after it."""
+    """A payout's files and their content. The first is `out`, and others are numbered after it."""
     currency = rows.currency.iloc[0]
     amounts = [
         _amount_cell(amount, currency, service.marks.get(currency)) for amount in rows.amount

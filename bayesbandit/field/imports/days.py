@@ -1,4 +1,4 @@
-"""Times whose day is in doubt: the study has no zone, or the export does not state its own."""
+"""The day of each row of an export, and what to do where a time zone leaves it in doubt."""
 
 from datetime import date
 from functools import partial
@@ -62,13 +62,13 @@ def interview_or_upload(interviewed: Days, uploaded: Days, offered: NDArray[Any]
 
 
 def has_times(table: Table, name: str) -> bool:
-    """A form's own question can have the same name as the platform's field."""
+    """Whether a column holds times. A form's question can share the name of a platform's field."""
     texts = filter(None, table.glance(name).texts()) if table.has(name) else ()
     return any(map(has_time, texts))
 
 
 def with_days_settled(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
-    """Keep the UTC day, unless another that it could be would change what a case is owed."""
+    """Without a study time zone, keep UTC days, unless a zone could change what is owed."""
     _warn_if_utc_would_matter(state, rows)
     unsure = rows[rows.earliest < rows.latest]
     if unsure.empty:
@@ -118,13 +118,12 @@ def _warn_if_utc_would_matter(state: StudyState, rows: pd.DataFrame) -> None:
 
 
 def _invited_rows(state: StudyState, rows: pd.DataFrame) -> tuple[pd.DataFrame, Places]:
-    """The rows of invited cases, and their places among those."""
+    """The rows of invited cases, and their indices into `state.invitations`."""
     invitation = state.among_invited(state.case_ids.get_indexer(rows.case_id))
     return rows[invitation >= 0], invitation[invitation >= 0]
 
 
 def _owed(state: StudyState, invitation: Places, on: np.ndarray) -> Floats:
     """The promise that a complete on each day would earn; −1 if it would not count."""
-    return np.where(
-        state.would_count(invitation, on), state.promised(state.in_force(invitation, on)), -1
-    )
+    promised = state.promised(state.in_force(invitation, on))
+    return np.where(state.would_count(invitation, on), promised, -1)

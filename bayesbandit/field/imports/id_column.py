@@ -1,4 +1,4 @@
-"""Find whose each row of an export is. The wrong column would pay the wrong people."""
+"""Find the case id of each row of an export. The wrong column would pay the wrong people."""
 
 import re
 from itertools import combinations
@@ -19,13 +19,13 @@ _LIKE_IDS = re.compile(r"(?i:(^|[\W_])(p?id|code|token))$|[a-z]I[dD]$")
 
 
 def ids_in(table: Table, whole: Table, platform: Platform, case_ids: pd.Index) -> NDArray[Any]:
-    """For some rows of a `whole` export, from its platform's usual columns, if beyond doubt."""
+    """The ids of some rows of a `whole` export, from the usual columns, if beyond doubt."""
     names = [table.header(name) for name in ("case_id", *platform.ids) if table.has(name)]
     usual = {
         name: _texts(table, name) for name in dict.fromkeys([*names, platform.record_id]) if name
     }
-    filled = {name: own for name, own in usual.items() if (own != "").any()}
-    plausible = {name: own for name, own in filled.items() if _are_mostly(own, case_ids)}
+    filled = {name: texts for name, texts in usual.items() if (texts != "").any()}
+    plausible = {name: texts for name, texts in filled.items() if _are_mostly(texts, case_ids)}
     record_id = platform.record_id
     if record_id in plausible and record_id not in names and _may_be_numbering(whole, record_id):
         del plausible[record_id]
@@ -40,8 +40,8 @@ def ids_in(table: Table, whole: Table, platform: Platform, case_ids: pd.Index) -
     if not plausible:  # recording will say what is wrong with these
         return values.ids(table.column(next(iter(filled or usual))))
     rivals = _rivals(table, platform, case_ids)
-    for (one, its), (other, others) in combinations((plausible | rivals).items(), 2):
-        if one in plausible and ((its != others) & (its != "") & (others != "")).any():
+    for (one, first), (other, second) in combinations((plausible | rivals).items(), 2):
+        if one in plausible and ((first != second) & (first != "") & (second != "")).any():
             raise InputError(
                 f"In {table.source}, both {one!r} and {other!r} hold this study's ids, and they "
                 f"differ. Name the right one with {argument('case_id')}."
@@ -70,9 +70,12 @@ def _are_mostly(ids: NDArray[Any], case_ids: pd.Index) -> bool:
 
 
 def _may_be_numbering(export: Table, record_id: str) -> bool:
-    """Whole numbers may be REDCap's own, unless many records were there before any survey began."""
+    """Whether record ids may only be REDCap's count of responses.
+
+    Whole numbers may be, unless many records were there before any survey began.
+    """
     ids = _texts(export, record_id)
-    if not all(re.fullmatch(r"[1-9]\d*", own) for own in set(ids)):
+    if not all(re.fullmatch(r"[1-9]\d*", text) for text in set(ids)):
         return False
     opened: set[str] = set()
     for name in export.unique_headers:
@@ -83,14 +86,14 @@ def _may_be_numbering(export: Table, record_id: str) -> bool:
 
 def _rivals(table: Table, platform: Platform, case_ids: pd.Index) -> dict[str, NDArray[Any]]:
     """Other columns that are named like ids and hold this study's, a different one in most rows."""
-    its_own = set(map(header_key, [*platform.numbering, platform.record_id]))
+    numbering = set(map(header_key, [*platform.numbering, platform.record_id]))
     columns = {
         name: _texts(table, name)
         for name in table.unique_headers
-        if _LIKE_IDS.search(name) and header_key(name) not in its_own
+        if _LIKE_IDS.search(name) and header_key(name) not in numbering
     }
     return {
-        name: own
-        for name, own in columns.items()
-        if _are_mostly(own, case_ids) and 2 * len(set(own) - {""}) > (own != "").sum()
+        name: ids
+        for name, ids in columns.items()
+        if _are_mostly(ids, case_ids) and 2 * len(set(ids) - {""}) > (ids != "").sum()
     }

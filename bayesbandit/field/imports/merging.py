@@ -61,17 +61,12 @@ def _rejected_before(
     if rejections.empty:
         return np.zeros(len(rows), bool)
     keys = _keys(rejections.assign(outcome=COMPLETE))
-    undated = (
-        rejections.day == state.batch_days[invited.batch[rejections.invitation]]
-    )  # as it is stored
-    held = np.isin(_keys(rows), [keys - 1, keys, keys + 1]) | rows.invitation.isin(
-        rejections.invitation[undated]
-    )
-    held &= (rows.outcome == COMPLETE) & (invited.outcome[rows.invitation] != COMPLETE)
+    index, rejected = rows.invitation, rejections.invitation
+    undated = rejections.day == state.batch_days[invited.batch[rejected]]  # as it is stored
+    held = np.isin(_keys(rows), [keys - 1, keys, keys + 1]) | index.isin(rejected[undated])
+    held &= (rows.outcome == COMPLETE) & (invited.outcome[index] != COMPLETE)
     # Beside its rejection in the same file, a complete is a second submission.
-    held &= ~(rows.approved & is_latest) & ~rows.invitation.isin(
-        rows.invitation[rows.code.isin(REVOKING)]
-    )
+    held &= ~(rows.approved & is_latest) & ~index.isin(index[rows.code.isin(REVOKING)])
     if held.any():
         log.warning(
             "Not counted, as another export has rejected them: %s. If that is wrong, use %s.",
@@ -85,15 +80,13 @@ def _revoking(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that reject an unpaid complete: they have its day, or none, and no other stands."""
     invited, completed = state.invitations, rows.invitation[rows.outcome == COMPLETE]
     rows = rows[rows.code.isin(REVOKING) & ~rows.invitation.isin(completed)]
-    days_apart = _days_from_outcome(state, rows)
-    is_that_one = (invited.outcome[rows.invitation] == COMPLETE) & (
-        (days_apart <= 1) | ~rows.is_dated
-    )
+    has_its_day = (_days_from_outcome(state, rows) <= 1) | ~rows.is_dated
+    is_that_one = (invited.outcome[rows.invitation] == COMPLETE) & has_its_day
     return rows[is_that_one & (invited.payout[rows.invitation] == 0)].drop_duplicates("invitation")
 
 
 def _overruled(database: sqlite3.Connection, state: StudyState, rows: pd.DataFrame) -> Mask:
-    """A cumulative export keeps repeating what a correction has undone."""
+    """The rows that a correction has voided, and that a cumulative export keeps repeating."""
     if not state.invitations.corrected_in.any():
         return np.zeros(len(rows), bool)
     seen = _as_rows(state, query(database, _OVERRULED))
@@ -165,17 +158,15 @@ def _as_rows(state: StudyState, stored: pd.DataFrame) -> pd.DataFrame:
 
 
 def _are_among(rows: pd.DataFrame, keys: Ints) -> Mask:
-    """A row without a date is taken to be any of its case's with that outcome."""
-    own = _keys(rows)
-    found = np.array(pd.Index(own).isin(keys))
+    """Which rows have one of these keys. An undated row matches its case and outcome alone."""
+    row_keys = _keys(rows)
+    found = np.array(pd.Index(row_keys).isin(keys))
     if (undated := ~rows.is_dated.to_numpy()).any():
-        found[undated] = pd.Index(own[undated] // _DAYS).isin(keys // _DAYS)
+        found[undated] = pd.Index(row_keys[undated] // _DAYS).isin(keys // _DAYS)
     return found
 
 
 def _keys(rows: pd.DataFrame) -> Ints:
     """One number for a case, an outcome and a day. The next day has the next number."""
-    case_and_outcome = rows.invitation.to_numpy(np.int64) * len(OUTCOMES) + rows.outcome.to_numpy(
-        int
-    )
+    case_and_outcome = rows.invitation.to_numpy(int) * len(OUTCOMES) + rows.outcome.to_numpy(int)
     return np.asarray(case_and_outcome * _DAYS + rows.day.to_numpy("datetime64[D]").astype(int))

@@ -1,4 +1,9 @@
-"""Read a column in which the user, and not a platform, says what became of each case."""
+"""Read the columns that say what became of each case: the user's, and others of statuses.
+
+A row is a complete only if nothing in it says otherwise. A status that a program keeps is used. One
+that could be a survey question is asked about, and on a platform that we know, every column but a
+reviewer's could be one.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -33,7 +38,7 @@ _YES, _NO = (COMPLETE, ""), (SILENT, "")
 # What it means to finish without the named value, by a part of the column's header.
 _BY_HEADER = {"consent": REFUSAL, "elig|screen|qualif": INELIGIBLE}
 
-# Headers, without spaces or punctuation.
+# Headers of status columns, without spaces or punctuation.
 _A_REVIEWERS = re.compile(r"(review|validation|approval)(status|state)")
 _A_PROGRAMS = re.compile(
     r"(submission|response|interview|survey|assignment|completion|final)?(status|disposition)"
@@ -41,16 +46,16 @@ _A_PROGRAMS = re.compile(
 )
 _LIKE_A_STATUS = re.compile(r"status|outcome|result|dispo|^state$")
 _A_REJECTIONS = re.compile(r"reject(ed|ion)?(time|date|at|reason)?|screen(ed)?out|disqualified")
-# Cells.
+# What their cells may say.
 _DENIAL = re.compile(r"rejected|not ?approved|screen(ed)?[ _-]?out|disqualified")
 _APPROVAL = re.compile(r"approved|.*validation_status_approved.*")  # the last in KoboToolbox
 _FEW_VALUES, _FEW_WORDS, _ROWS_LOOKED_AT = 12, 4, 1000
 
 
 class Outcomes(NamedTuple):
-    """One of each for every row."""
+    """An outcome and its code, for every row."""
 
-    outcome: Ints  # places in OUTCOMES
+    outcome: Ints  # indices into OUTCOMES
     code: NDArray[Any]
 
     @classmethod
@@ -62,11 +67,12 @@ class Outcomes(NamedTuple):
         )
 
     def unless(self, rows: Mask, other: "Outcomes") -> "Outcomes":
+        """These outcomes, with the `other` ones in some rows."""
         return Outcomes(*(np.where(rows, b, a) for a, b in zip(self, other, strict=True)))
 
 
 def as_written(column: Column, recode: Mapping[Any, str], by_platform: Outcomes | None) -> Outcomes:
-    """The column overrules the platform, but cannot finish an unfinished survey."""
+    """Read a column of outcomes. It overrules the platform, but cannot finish a survey."""
     found = _dispositions(column, _recoded(column, recode), may_be_codes=True)
     column.refuse(
         [meaning is None for meaning in found],
@@ -74,12 +80,12 @@ def as_written(column: Column, recode: Mapping[Any, str], by_platform: Outcomes 
         f"2.11. Or name the value that means a complete with {argument('success')}, and any "
         f"others as in {argument('recode', {'busy': 'non-contact'})}.",
     )
-    own = Outcomes.from_values(column, list(filter(None, found)))
+    said = Outcomes.from_values(column, list(filter(None, found)))
     if by_platform is None:
-        return own
+        return said
     finished = by_platform.outcome == COMPLETE
-    own.outcome[finished & (own.outcome == SILENT)] = _by_header(column.name) or UNKNOWN
-    return own.unless((own.outcome == COMPLETE) & ~finished, by_platform)
+    said.outcome[finished & (said.outcome == SILENT)] = _by_header(column.name) or UNKNOWN
+    return said.unless((said.outcome == COMPLETE) & ~finished, by_platform)
 
 
 def by_success(
@@ -89,7 +95,7 @@ def by_success(
     by_platform: Outcomes | None,
     self_administered: bool,
 ) -> Outcomes:
-    """The named values are completes, and other words and codes for outcomes keep their meaning."""
+    """Read a column whose `success` values are completes. Names of outcomes still count."""
     hits, texts = values.equals(column, success), _recoded(column, recode)
     finished = np.ones(len(hits), bool) if by_platform is None else by_platform.outcome == COMPLETE
     # A mistyped value would otherwise turn every complete into a failure.
@@ -114,26 +120,26 @@ def by_success(
         only_yes_or_no = meaning in (_YES, _NO) and text == written
         names_an_outcome.append(meaning is not None and not only_yes_or_no)
         found.append(meaning if meaning and not only_yes_or_no else (presumed(meaning == _NO), ""))
-    own, guessed = (
-        Outcomes.from_values(column, found),
-        ~column.spread(names_an_outcome, bool) & ~hits,
-    )
-    own.code[hits & (own.outcome != COMPLETE)] = ""
-    own.outcome[hits] = COMPLETE
-    _say_what_was_presumed(column, own, guessed & finished)
+    said = Outcomes.from_values(column, found)
+    guessed = ~column.spread(names_an_outcome, bool) & ~hits
+    said.code[hits & (said.outcome != COMPLETE)] = ""
+    said.outcome[hits] = COMPLETE
+    _say_what_was_presumed(column, said, guessed & finished)
     if by_platform is None:
-        return own
-    return own.unless(~finished & (guessed | (own.outcome == COMPLETE)), by_platform)
+        return said
+    return said.unless(~finished & (guessed | (said.outcome == COMPLETE)), by_platform)
 
 
 def _by_header(header: str) -> int | None:
-    return next((own for part, own in _BY_HEADER.items() if re.search(part, fold(header))), None)
+    return next(
+        (outcome for part, outcome in _BY_HEADER.items() if re.search(part, fold(header))), None
+    )
 
 
-def _say_what_was_presumed(column: Column, own: Outcomes, rows: Mask) -> None:
+def _say_what_was_presumed(column: Column, said: Outcomes, rows: Mask) -> None:
     texts = np.array(column.texts(), dtype=object)
-    for outcome in np.unique(own.outcome[rows & (own.outcome != SILENT)]):
-        these = rows & (own.outcome == outcome)
+    for outcome in np.unique(said.outcome[rows & (said.outcome != SILENT)]):
+        these = rows & (said.outcome == outcome)
         log.info(
             "Took as %s the %s row(s) with %s in %r. If that is wrong, use %s.",
             OUTCOMES[outcome],
@@ -152,7 +158,7 @@ def _recoded(column: Column, recode: Mapping[Any, str]) -> list[str]:
 
 
 def _dispositions(column: Column, texts: list[str], may_be_codes: bool) -> list[Disposition | None]:
-    """Of each distinct value. None for one that names no outcome."""
+    """What each of a column's distinct values means; None for one that names no outcome."""
     are_codes = _whole_numbers_are_codes(column, texts, may_be_codes)
 
     def interpret(text: str, value: object, meaning: Disposition | None) -> Disposition | None:
@@ -165,13 +171,13 @@ def _dispositions(column: Column, texts: list[str], may_be_codes: bool) -> list[
 
 
 def _whole_numbers_are_codes(column: Column, texts: list[str], may_be_codes: bool) -> bool:
-    """A workbook holds AAPOR's 2.0 as 2, which could also be a step on the user's own scale."""
+    """Whether 2, 3 and 4 are AAPOR's 2.0 and so on, as in a workbook, and not steps of a scale."""
     whole = {key for key in map(values.answer_key, texts) if key.isdecimal()}
     others = [disposition(text) for text in texts if values.answer_key(text) not in whole]
-    beside_codes = any(own and own[1][:1].isdigit() for own in others)
+    beside_codes = any(meaning and meaning[1][:1].isdigit() for meaning in others)
     if beside_codes or any(map(_has_decimals, column.values)):
         return True
-    beside_words = any(own and own[0] != SILENT for own in others)
+    beside_words = any(meaning and meaning[0] != SILENT for meaning in others)
     like_a_scale = "0" in whole or "1" in texts or whole <= {"1", "2"}
     return may_be_codes and (beside_words or not like_a_scale)
 

@@ -31,7 +31,7 @@ _PLAIN = Platform(name="plain", dates=("date",))
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """What the user says about a file. `Campaign.record` explains each."""
+    """What the user says about a file: the options of these names in `Campaign.record`."""
 
     case_id: str | None = None
     outcome: str | None = None
@@ -75,9 +75,9 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
     statuses = Statuses(table, platform, [named, how.date, *map(table.header, how.ignore)])
     has_named_one, finished = named is not None, np.zeros(len(table), bool)
     if by_platform is not None:
-        is_its_own = header_key(named) in map(header_key, platform.status + platform.dates)
-        by_platform = statuses.applied(by_platform, reviews_only=is_its_own)
-        if is_its_own and how.success is None and not how.recode:
+        is_platforms = header_key(named) in map(header_key, platform.status + platform.dates)
+        by_platform = statuses.applied(by_platform, reviews_only=is_platforms)
+        if is_platforms and how.success is None and not how.recode:
             named = None
         finished = by_platform.outcome == COMPLETE
     found = statuses.applied(_outcomes(table, how, named, platform, by_platform), reviews_only=True)
@@ -101,7 +101,7 @@ def outcomes_in(table: Table, how: Reading, offered: pd.Series, zone: str | None
     zones = np.where(days.is_timed, zones_key(export_zone, zone), np.array(None))
     columns = {
         "case_id": pd.Series(ids, table.cells.index, dtype=object),
-        **{name: own[told] for name, own in found._asdict().items()},
+        **{name: column[told] for name, column in found._asdict().items()},
         **days._asdict(),
         "zones": pd.Series(zones, table.cells.index, dtype=object),
         "approved": statuses.approved(named)[told],
@@ -140,7 +140,7 @@ def _check_plain(table: Table, how: Reading, named: str | None) -> None:
 
 
 def _in_event(table: Table, platform: Platform, event: str | None) -> Table:
-    """A longitudinal project has a row for each case and event. Only one event is this study."""
+    """The rows of this study's event, in a longitudinal project with a row per case and event."""
     name = next(filter(table.has, platform.events), None)
     if name is None:
         if event is not None and len(table):
@@ -180,15 +180,16 @@ def _by_rules(table: Table, platform: Platform) -> tuple[Table, Outcomes]:
 
 
 def _passing(table: Table, rule: Rule, platform: Platform) -> Mask:
+    """The rows whose cell in one of a rule's columns passes its test."""
     rows = np.zeros(len(table), dtype=bool)
     for column in map(table.column, filter(table.has, rule.columns)):
         by_label = [rule.test(values.answer_key(text)) for text in column.texts()]
         passed = [
-            rule.test(values.answer_key(cell_text(code))) if own is None else own
-            for own, code in zip(by_label, column.values, strict=True)
+            rule.test(values.answer_key(cell_text(code))) if verdict is None else verdict
+            for verdict, code in zip(by_label, column.values, strict=True)
         ]
         problem = f"is not what {platform.name} writes there. Export numbers instead of labels."
-        column.refuse([own is None for own in passed], problem)
+        column.refuse([verdict is None for verdict in passed], problem)
         rows |= column.spread(passed, bool)
     return rows
 

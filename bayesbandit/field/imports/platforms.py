@@ -20,7 +20,7 @@ from bayesbandit.tables.parse.values import MISSING, YES_NO
 from bayesbandit.tables.table import Table, header_key
 
 type Names = tuple[str, ...]
-# Is given a cell in lower case. It returns None for one that the platform would never write.
+# A test of a cell in lower case. It returns None for one that the platform would never write.
 type Test = Callable[[str], bool | None]
 
 NO_RESPONSE = -1  # in place of an outcome: the row is left out
@@ -28,7 +28,7 @@ _LEAST_PROGRESS = 50  # percent of the survey: AAPOR's own example of where a pa
 
 
 class Rule(NamedTuple):
-    """Rows whose outcome is so far `was`, and whose cell in one of the `columns` passes a test."""
+    """What a row `becomes` if it `was` some outcome and a cell in the `columns` passes a test."""
 
     columns: Names
     test: Test
@@ -39,7 +39,10 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Platform:
-    """A row starts as a complete. The `rules` apply in order, and then a reviewer's word."""
+    """How to read one platform's export.
+
+    A row starts as a complete. The `rules` apply in order, and then a reviewer's word.
+    """
 
     name: str
     told_by: tuple[Names, ...] = ()  # its export has a column from each of these lists
@@ -155,7 +158,7 @@ HEADERS = [
 
 
 def detect_platform(table: Table, outcome: str | None) -> Platform | None:
-    """Tell it by the columns. `outcome` is the column that the user named, if any."""
+    """Tell an export's platform by its columns. The user may have named one as `outcome`."""
     for platform in _PLATFORMS:
         if all(any(map(table.has, names)) for names in platform.told_by):
             return platform
@@ -165,7 +168,7 @@ def detect_platform(table: Table, outcome: str | None) -> Platform | None:
 
 
 def any_submissions(table: Table, date: str | None) -> Platform:
-    """Any other platform's, in which a row with a date is a complete."""
+    """A stand-in for a platform that we do not know, in which a dated row is a complete."""
     dated = (date or next(filter(table.has, _SUBMISSION_DATES), "date"),)
     return Platform(
         name="submissions",
@@ -177,7 +180,7 @@ def any_submissions(table: Table, date: str | None) -> Platform:
 
 
 def _redcap(status: str, timestamp: str, record_id: str) -> Platform:
-    """Its columns are named after the form."""
+    """REDCap as a platform, whose columns are named after the form."""
 
     def means(outcome: int) -> Test:
         return lambda text: _REDCAP_STATUS[text] == outcome if text in _REDCAP_STATUS else None

@@ -23,7 +23,10 @@ _MANY_ROWS, _MANY_OF_ALL = 5, 0.2
 
 
 def located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
-    """Add each row's `invitation` (−1 if none), its `problem` if any, and a day if it has none."""
+    """Add each row's `invitation`, its `problem` if any, and a day if it has none.
+
+    `invitation` is an index into `state.invitations`, or −1.
+    """
     case = state.case_ids.get_indexer(rows.case_id)
     invitation = state.among_invited(case)
     offered = np.append(state.batch_days[state.invitations.batch], NO_DAY)[invitation]
@@ -44,25 +47,18 @@ def located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
     first = np.select(list(problems.values()), range(1, len(problems) + 1), 0)
     problem = np.array(["", *problems], dtype=object)[first]
     is_dated = ~np.isnat(day)
-    return rows.assign(
-        invitation=invitation,
-        problem=problem,
-        is_dated=is_dated,
-        day=np.where(is_dated, day, offered),
-    )
+    day = np.where(is_dated, day, offered)
+    return rows.assign(invitation=invitation, problem=problem, is_dated=is_dated, day=day)
 
 
 def with_reversals_flagged(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
     """Flag a row that comes back as a complete, as when an option is forgotten one week."""
-    sound, offers = rows[rows.problem == ""], state.invitations
-    was = offers.outcome[sound.invitation]
-    same_row = (sound.day.to_numpy() == offers.day[sound.invitation]) & ~sound.invitation.isin(
-        sound.invitation[sound.outcome == INELIGIBLE]
-    )
-    was_overruled = sound.unchecked & (
-        offers.reason[sound.invitation] == reason_for_overruling(sound)
-    )
-    corrected = offers.corrected_in[sound.invitation] > 0
+    sound, invited = rows[rows.problem == ""], state.invitations
+    index, was = sound.invitation, invited.outcome[sound.invitation]
+    still_ineligible = index.isin(index[sound.outcome == INELIGIBLE])
+    same_row = (sound.day.to_numpy() == invited.day[index]) & ~still_ineligible
+    was_overruled = sound.unchecked & (invited.reason[index] == reason_for_overruling(sound))
+    corrected = invited.corrected_in[index] > 0
     flagged = ((was == INELIGIBLE) & same_row) | was_overruled
     flagged &= ~corrected & (sound.outcome == COMPLETE) & ~sound.approved
     rows = rows.copy()

@@ -42,7 +42,7 @@ def to_pay(state: StudyState) -> Mask:
 
 
 def overpaid(state: StudyState) -> Mask:
-    """Those whose complete was paid, and later undone or found to be due less."""
+    """The invited cases whose complete was paid, and later undone or found to be due less."""
     return due_by_case(state) < paid_by_case(state)
 
 
@@ -52,25 +52,26 @@ def _paid_to(state: StudyState, cases: Mask) -> Decimal:
 
 
 def paid(state: StudyState) -> Decimal:
-    """Contact costs, prepaid parts, fees and payouts."""
+    """The money spent: contact costs, prepaid parts, fees and payouts."""
     sent = total(state, state.study.cost_per_invitation, np.arange(len(state.offers.case)))
     fees = int(state.counted.sum()) * state.study.completion_fee
     return sent + fees + _paid_to(state, state.invitations.payout > 0)
 
 
 def owed(state: StudyState) -> Decimal:
+    """The promises that completes have earned, and no payout has yet paid."""
     cases = to_pay(state)
     return promises(state, state.answered[cases]) - _paid_to(state, cases)
 
 
 def lost(state: StudyState) -> Decimal:
-    """What was paid beyond what is due. It is gone."""
+    """The money paid beyond what is due, which cannot be got back."""
     cases = overpaid(state)
     return _paid_to(state, cases) - promises(state, state.answered[cases & state.counted])
 
 
 def payment_amounts(state: StudyState, which: Mask) -> NDArray[Any]:
-    """Some of the `payments`, as decimals. A top-up is the difference between two promises."""
+    """The exact amounts of some `state.payments`. A top-up is the gap between two promises."""
     _, invitation, attempt, is_top_up = (column[which] for column in state.payments)
     promised = state.by_offer(lambda offer: offer.promised)
     first = promised[state.offers.offer[invitation]]

@@ -6,13 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from bayesbandit._util.errors import BusyError, DiskFullError, InputError, command
-from bayesbandit._util.files import (
-    OWNER_ONLY,
-    check_format,
-    check_output,
-    existing,
-    sqlite_address,
-)
+from bayesbandit._util.files import OWNER_ONLY, check_format, check_output, existing, sqlite_address
 from bayesbandit.field.ledger.migration import migrate
 from bayesbandit.field.ledger.schema import FORMAT_VERSION, create_tables, table_names
 
@@ -22,7 +16,7 @@ WAIT_SECONDS = 120
 
 @contextmanager
 def opened(path: Path, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """One transaction. A writer locks first, so that what it has read cannot go stale."""
+    """Open a ledger for one transaction. A writer locks first, so what it reads cannot go stale."""
     with _transaction(existing(path), "rw", write) as database:
         application, version, pages, page_size = (
             database.execute(f"PRAGMA {name}").fetchone()[0]
@@ -86,6 +80,7 @@ def _transaction(path: Path, mode: str, write: bool) -> Iterator[sqlite3.Connect
 
 
 def _explained(error: sqlite3.DatabaseError, path: Path) -> InputError:
+    """The error to show a user for one of SQLite's."""
     name = getattr(error, "sqlite_errorname", "")
     if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
         return BusyError(f"{path} is in use by another command. Try again when that has ended.")

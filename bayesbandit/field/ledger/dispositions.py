@@ -11,7 +11,7 @@ from bayesbandit._util.arrays import Mask
 from bayesbandit._util.names import fold
 from bayesbandit.tables.parse.values import MISSING, YES_NO, answer_key
 
-type Disposition = tuple[int, str]  # a place in OUTCOMES, and a code
+type Disposition = tuple[int, str]  # an index into OUTCOMES, and a code
 
 # In rising order of what they tell. A case keeps the highest it has had, so imports can come in
 # any order and any number of times.
@@ -49,7 +49,7 @@ _WORDINGS = {
     (UNDELIVERABLE, ""): "undelivered bounced bounce hardbounce emailfailed",
     (SILENT, ""): "sent delivered opened notstarted notresponded softbounce skippedasduplicate",
 }
-_WORDS = {name.replace("-", ""): (place, "") for place, name in enumerate(OUTCOMES)}
+_WORDS = {name.replace("-", ""): (index, "") for index, name in enumerate(OUTCOMES)}
 _WORDS |= {word: meaning for meaning, words in _WORDINGS.items() for word in words.split()}
 _OF_A_REVIEW = {"approved", "awaitingreview", "rejected", "timedout"}
 _ONLY_IN_A_REVIEW = {"returned", "active"}
@@ -83,7 +83,11 @@ def disposition(text: str) -> Disposition | None:
 
 
 def dispositions_among(texts: Sequence[str]) -> list[Disposition | None]:
-    """Of a column's distinct values. In a mail survey, "returned" may well mean a complete."""
+    """What each of a column's distinct values names, judged beside the others.
+
+    "Returned" is a reviewer's word only beside others of theirs: in a mail survey it may well mean
+    a complete.
+    """
     words = list(map(_word, texts))
     is_reviewed = not _OF_A_REVIEW.isdisjoint(words)
     return [
@@ -97,19 +101,19 @@ def _word(text: str) -> str:
 
 
 def still_open(outcomes: Any, codes: Any) -> Mask:
-    """Who may get a follow-up. The others have answered, said no, or cannot be reached."""
+    """Which cases may get a follow-up. The others answered, said no, or cannot be reached."""
     return np.asarray(
         np.isin(outcomes, [SILENT, UNKNOWN, NON_CONTACT, PARTIAL]) | _broke_off(codes)
     )
 
 
 def never_again(outcomes: Any, codes: Any) -> Mask:
-    """Who is barred from a follow-up for good, even where a partial outranks that."""
+    """Which cases are barred from a follow-up for good, even if a partial outranks that."""
     return np.asarray(np.isin(outcomes, [UNDELIVERABLE, OTHER, REFUSAL]) & ~_broke_off(codes))
 
 
 def _broke_off(codes: Any) -> Mask:
-    """By the word, or by AAPOR's code for it."""
-    place, distinct = pd.factorize(np.asarray(codes, dtype=object))
+    """Which codes mean a break-off, by that word or by AAPOR's number for it."""
+    index, distinct = pd.factorize(np.asarray(codes, dtype=object))
     broke_off = [code.startswith((BREAK_OFF, "2.12")) for code in distinct]
-    return np.asarray(np.array(broke_off, bool)[place])
+    return np.asarray(np.array(broke_off, bool)[index])

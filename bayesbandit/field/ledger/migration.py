@@ -70,6 +70,7 @@ UPDATE outcomes SET overrules = '0001-01-01' WHERE overrules NOT NULL AND positi
 
 
 def migrate(database: sqlite3.Connection, version: int) -> None:
+    """Change a ledger of format `version` into the present format."""
     if version == 1:
         _from_format_1(database)
     else:
@@ -82,7 +83,7 @@ def migrate(database: sqlite3.Connection, version: int) -> None:
 
 
 def _note_zones(database: sqlite3.Connection) -> None:
-    """Each imported row was read in the zone that the study had at the time."""
+    """Mark each imported row with the time zone that the study had when it was read."""
     statement, noted = "UPDATE outcomes SET zones = ? WHERE entry >= ? AND overrules IS NULL", None
     for design in read(database, "designs").itertuples():
         if (key := zones_key(None, study_in(design.study_file).timezone)) != noted:
@@ -111,7 +112,10 @@ def _from_format_1(database: sqlite3.Connection) -> None:
 
 
 def _levels(names: list[str], columns: int) -> list[str]:
-    """Format 1 kept only joined labels. Those that split in one way only explain the others."""
+    """Each group's levels as JSON, from the joined labels that were all format 1 kept.
+
+    The labels that split in only one way explain the others.
+    """
     plain = filter(None, (from_label(name, [()] * columns) for name in names))
     known = list(zip(*plain, strict=True)) or [()] * columns
     return [json.dumps(from_label(name, known)) for name in names]

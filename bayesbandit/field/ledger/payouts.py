@@ -51,7 +51,7 @@ def overview(database: sqlite3.Connection, state: StudyState) -> pd.DataFrame:
 
 
 def delivered(database: sqlite3.Connection) -> pd.DataFrame:
-    """The `entry`, `summary` and `file` of each, and whether it is `undone`."""
+    """The `entry`, `summary` and `file` of each delivered payout, and whether it is `undone`."""
     table = query(
         database,
         "SELECT entry, payout, summary, entry NOT IN standing AS undone "
@@ -62,7 +62,7 @@ def delivered(database: sqlite3.Connection) -> pd.DataFrame:
 
 
 def _file_names(database: sqlite3.Connection) -> dict[int, str]:
-    """By payout, those of its last writing: an earlier one was cut short."""
+    """Each payout's files. If it was written twice, the first try was cut short and is left out."""
     names: dict[int, str] = {}
     for row in query(database, "SELECT * FROM payout_files ORDER BY rowid").itertuples():
         earlier_parts = f"{names[row.payout]}, " if row.part > 1 else ""
@@ -71,6 +71,7 @@ def _file_names(database: sqlite3.Connection) -> dict[int, str]:
 
 
 def _without_note(database: sqlite3.Connection) -> list[int]:
+    """The payouts that the ledger has not noted as delivered."""
     waiting = query(
         database,
         "SELECT DISTINCT payout FROM payments WHERE entry IN standing "
@@ -85,7 +86,7 @@ def find_entry(database: sqlite3.Connection, number: int) -> Entry:
 
 
 def last_number(database: sqlite3.Connection) -> int:
-    """An undone payout keeps its number, so that its file cannot be taken for a later one's."""
+    """The highest payout number. Undone ones count, so that no two files share a number."""
     return database.execute("SELECT max(payout) FROM payments").fetchone()[0] or 0
 
 
@@ -95,12 +96,12 @@ def file_digest(file: Path) -> str:
 
 def payout_table(state: StudyState, number: int) -> pd.DataFrame:
     """A row for each payment in a payout. Only a payout that holds top-ups has that column."""
-    its_own = state.payments.payout == number
-    invitation, is_top_up = state.payments.invitation[its_own], state.payments.is_top_up[its_own]
+    rows = state.payments.payout == number
+    invitation, is_top_up = state.payments.invitation[rows], state.payments.is_top_up[rows]
     columns = {
         "payout": number,
         "case_id": state.case_ids[state.invitations.case[invitation]],
-        "amount": accounts.payment_amounts(state, its_own),
+        "amount": accounts.payment_amounts(state, rows),
         "currency": state.study.currency,
         **({"top_up": is_top_up.astype(int)} if is_top_up.any() else {}),
     }

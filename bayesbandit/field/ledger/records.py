@@ -1,4 +1,8 @@
-"""Read the ledger's largest tables, which is most of a command's time in a large study."""
+"""A ledger's cases, offers, outcomes and payments, read into arrays.
+
+Reading the largest tables is most of a command's time in a large study, so a second reading in one
+transaction takes only what is new.
+"""
 
 import sqlite3
 from collections.abc import Callable
@@ -19,17 +23,17 @@ NO_DAY = np.datetime64("NaT", "D")
 
 
 class CaseRows(NamedTuple):
-    """In the order that they were added."""
+    """The study's cases, in the order that they were added."""
 
     ids: pd.Index
-    positions: Ints  # the ledger's own numbers for them
+    positions: Ints  # the ledger's row numbers for them
     groups: Places
     weights: Floats
     households: Ints
 
 
 class OfferRows(NamedTuple):
-    """As the ledger has them, in no set order."""
+    """The offers as the ledger stores them, in no set order."""
 
     position: NDArray[Any]
     decision: NDArray[Any]
@@ -38,6 +42,8 @@ class OfferRows(NamedTuple):
 
 
 class LargeTables(NamedTuple):
+    """The rows of the cases, offers and outcomes that stand, up to some entry."""
+
     cases: CaseRows
     offers: OfferRows
     outcomes: pd.DataFrame  # in the order that they were added
@@ -45,7 +51,7 @@ class LargeTables(NamedTuple):
 
 
 def read_large_tables(database: sqlite3.Connection, earlier: LargeTables | None) -> LargeTables:
-    """Read them all or, where their `earlier` rows still stand, only what is new."""
+    """Read the large tables whole or, where their `earlier` rows still stand, only what is new."""
     if earlier and not _has_only_grown(database, earlier.through_entry):
         earlier = None
     after = earlier.through_entry if earlier else 0
@@ -67,7 +73,7 @@ def read_large_tables(database: sqlite3.Connection, earlier: LargeTables | None)
 
 
 def _has_only_grown(database: sqlite3.Connection, since: int) -> bool:
-    """And not by cases, which only an amendment adds."""
+    """Whether the entries after one have undone nothing, and added no cases by an amendment."""
     statement = "SELECT 1 FROM entries WHERE entry > ? AND kind IN ('undo', 'amendment')"
     return database.execute(statement, [since]).fetchone() is None
 
@@ -83,9 +89,9 @@ def _cases_in(database: sqlite3.Connection) -> CaseRows:
         f"SELECT position, weight, coalesce(household, {ALONE}) AS household FROM cases "
         "WHERE (weight != 1 OR household NOT NULL) AND entry IN standing",
     )
-    places = np.searchsorted(positions[order], unusual.position.to_numpy(np.int64))
+    index = np.searchsorted(positions[order], unusual.position.to_numpy(np.int64))
     weights, households = np.ones(len(ids)), np.full(len(ids), ALONE, np.int64)
-    weights[places], households[places] = unusual.weight, unusual.household.to_numpy(np.int64)
+    weights[index], households[index] = unusual.weight, unusual.household.to_numpy(np.int64)
     return CaseRows(
         pd.Index(ids[order], dtype=object), positions[order], groups[order], weights, households
     )
@@ -95,16 +101,16 @@ def _cases_in(database: sqlite3.Connection) -> CaseRows:
 class Offers:
     """Every offer made: the first ones in the order of `Invitations`, and then the follow-ups."""
 
-    case: Places  # a place among the state's cases
-    invitation: Places  # that case's place among the invited
+    case: Places  # an index into `CaseRows`
+    invitation: Places  # that case's index into `Invitations`
     group: Places
-    offer: Places  # a place in `Study.all_offers`
+    offer: Places  # an index into `Study.all_offers`
     batch: Places  # counted from 0
-    chances: NDArray[Any]  # a household's own, as the ledger has them; otherwise None
+    chances: NDArray[Any]  # in a household, its probabilities as JSON; otherwise None
 
     @classmethod
     def from_tables(cls, tables: LargeTables, study: Study, decisions: pd.Series) -> Self:
-        """`decisions` has the ledger's number for each batch."""
+        """Put the stored offers in order. `decisions` has the ledger's number for each batch."""
         rows, position = tables.offers, tables.offers.position.astype(np.int64)
         offer = indices(rows.name, [offer.name for offer in study.all_offers])
         attempt = study.attempts[offer]
@@ -125,12 +131,12 @@ class Invitations:
     """Every case that was invited, and what came of it, in the order of the cases."""
 
     case: Places
-    position: Places  # the ledger's own number for that case
+    position: Places  # the ledger's row number for that case
     group: Places
-    offer: Places  # its first
+    offer: Places  # its first offer, as an index into `Study.all_offers`
     batch: Places  # of that offer
-    latest: Places  # the place among `Offers` of its follow-up or, without one, of its first offer
-    outcome: Places  # a place in OUTCOMES
+    latest: Places  # the index into `Offers` of its follow-up or, without one, its first offer
+    outcome: Places  # an index into OUTCOMES
     code: NDArray[Any]  # the AAPOR code, or ""
     day: NDArray[Any]  # of the outcome
     reason: NDArray[Any]  # for a correction, or for not taking a platform's word
@@ -138,12 +144,12 @@ class Invitations:
     corrected_in: Ints  # the ledger's entry of its last correction; 0 if it has had none
     overruled_through: NDArray[Any]  # after a correction, all imported rows up to this day are void
     claimed_in: Ints  # the last entry with a complete that was skipped or passed over; or 0
-    payout: Places  # its last; 0 if not paid
-    paid_for: Places  # the place among `Offers` of the promise that its payments add up to
+    payout: Places  # the number of its last payout; 0 if not paid
+    paid_for: Places  # the index into `Offers` of the promise that its payments add up to
 
     @property
     def stays_ineligible(self) -> Mask:
-        """Those corrected to ineligible, which no import changes."""
+        """The cases that were corrected to ineligible, which no import changes."""
         return np.asarray((self.corrected_in > 0) & (self.outcome == INELIGIBLE))
 
     @property
@@ -173,11 +179,11 @@ def read_invitations(
         """For each invited case, a value from its last row, or another if it has none."""
         positions = pd.Index(rows.position.to_numpy(np.int64))
         kept = ~positions.duplicated(keep="last")
-        places = np.searchsorted(position, positions[kept])
+        index = np.searchsorted(position, positions[kept])
 
         def last(values: Any, otherwise: Any) -> NDArray[Any]:
             result = np.full(invited, otherwise, dtype=values.dtype)
-            result[places] = values[kept]
+            result[index] = values[kept]
             return result
 
         return last
@@ -219,10 +225,8 @@ def read_invitations(
 
 def read_dated(database: sqlite3.Connection, table: str, column: str = "day") -> pd.DataFrame:
     """A table's standing rows, with each redated entry's right day in the `column` of dates."""
-    rows, right_days = (
-        read(database, table),
-        dict(read(database, "redatings", "mends, day").to_numpy()),
-    )
+    rows = read(database, table)
+    right_days = dict(read(database, "redatings", "mends, day").to_numpy())
     mended = rows.entry.isin(right_days.keys())
     rows.loc[mended, column] = [right_days[entry] for entry in rows.entry[mended]]
     return rows

@@ -35,7 +35,7 @@ def zones_key(export_zone: str | None, study_zone: str | None) -> str:
 
 
 def table_names(database: sqlite3.Connection) -> list[str]:
-    """In the order that they were made."""
+    """The ledger's tables, in the order that they were made."""
     rows = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY rowid")
     return [name for (name,) in rows]
 
@@ -64,6 +64,7 @@ def last_entry(database: sqlite3.Connection) -> int:
 
 
 def query(database: sqlite3.Connection, statement: str, *values: object) -> pd.DataFrame:
+    """The rows of a SELECT, as a table of Python objects."""
     cursor = database.execute(statement, values)
     names = pd.Index([column[0] for column in cursor.description], dtype=object)
     cells = np.fromiter(chain.from_iterable(cursor), object)  # twice as quick as by a list of rows

@@ -46,7 +46,7 @@ CREATE TABLE IF NOT EXISTS withdrawals (
     entry INTEGER NOT NULL REFERENCES entries,
     position INTEGER NOT NULL REFERENCES cases
 );
--- 16 bits of a hash of a contact detail, for some cases: see fingerprints.py.
+-- 16 bits of a hash of a contact detail, for some cases: see contacts/checksums.py.
 CREATE TABLE IF NOT EXISTS fingerprints (
     entry INTEGER NOT NULL REFERENCES entries,
     detail TEXT NOT NULL,

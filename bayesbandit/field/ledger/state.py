@@ -1,4 +1,7 @@
-"""A study as its ledger stands. Beliefs and accounts are derived from this, and never stored."""
+"""A study as its ledger stands: who was offered what, and whose complete counts.
+
+All of this is derived from the entries, and never stored.
+"""
 
 import json
 import sqlite3
@@ -14,12 +17,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesbandit._util.arrays import Floats, Ints, Mask, Places
-from bayesbandit.field.ledger.dispositions import (
-    COMPLETE,
-    INELIGIBLE,
-    REVOKING,
-    still_open,
-)
+from bayesbandit.field.ledger.dispositions import COMPLETE, INELIGIBLE, REVOKING, still_open
 from bayesbandit.field.ledger.records import (
     ALONE,
     NO_DAY,
@@ -149,14 +147,14 @@ class StudyState:
         return still_open(invited.outcome, invited.code) & ~barred & bool(self.study.follow_up)
 
     def among_invited(self, cases: Places) -> Places:
-        """Some cases' places among the invited; −1 for any other."""
+        """Some cases' indices into `invitations`; −1 for any other."""
         return np.asarray(pd.Index(self.invitations.case).get_indexer(cases))
 
     def is_latest_export(self, as_of: date) -> bool:
         return as_of >= (self.last_import or as_of)
 
     def in_force(self, invitation: Places, day: NDArray[Any]) -> Places:
-        """For some invited cases, the place among `offers` of the latest one made by a day."""
+        """For some invited cases, the index into `offers` of the latest one made by a day."""
         latest = self.invitations.latest[invitation]
         return np.where(day < self.batch_days[self.offers.batch[latest]], invitation, latest)
 
@@ -169,14 +167,14 @@ class StudyState:
 
     @cached_property
     def answered(self) -> Places:
-        """For each invited case, the place among `offers` of the one that its outcome is of."""
+        """For each invited case, the index into `offers` of the one that it answered."""
         invited = self.invitations
         completed_on = np.where(invited.outcome == COMPLETE, invited.day, NO_DAY)
         return self.in_force(np.arange(len(completed_on)), completed_on)
 
     @property
     def answered_attempt(self) -> Ints:
-        """Whether that offer is the case's first, 1, or its follow-up, 2."""
+        """For each invited case, whether it answered its first offer, 1, or a follow-up, 2."""
         return self.study.attempts[self.offers.offer[self.answered]]
 
     @cached_property
@@ -259,18 +257,18 @@ class StudyState:
         return float(self.batches.risk[since:].sum())
 
     def count(self, which: Mask | None = None) -> Floats:
-        """The `offers`, or some of them, by (batch, group, offer)."""
+        """Count the `offers`, or some of them, by (batch, group, offer)."""
         made = self.offers
         cell = (made.batch * self.shape[1] + made.group) * self.shape[2] + made.offer
         return np.bincount(cell, which, np.prod(self.shape)).reshape(self.shape).astype(float)
 
     def by_group(self, which: Mask | None = None) -> Places:
-        """The invited cases, or some of them, by group."""
+        """Count the invited cases, or some of them, by group."""
         return np.bincount(self.invitations.group, which, len(self.groups)).astype(np.int64)
 
-    def by_offer(self, value_of: Callable[[Offer], object]) -> NDArray[Any]:
-        """Something about each of the study's offers, as an array to index."""
-        return np.array([value_of(offer) for offer in self.study.all_offers], dtype=object)
+    def by_offer(self, measure: Callable[[Offer], object]) -> NDArray[Any]:
+        """A value for each of `Study.all_offers`, as an array to index."""
+        return np.array([measure(offer) for offer in self.study.all_offers], dtype=object)
 
     def promised(self, rows: Places) -> Floats:
         """The promises of some of the `offers`, to compare. Sums are made from exact amounts."""
@@ -283,8 +281,8 @@ class StudyState:
         """
         made, choice = self.offers, self.study.follows == after
         chances: Floats = self.probabilities[:, :, choice][made.batch[rows], made.group[rows]]
-        for place in np.flatnonzero(pd.notna(made.chances[rows])):
-            chances[place] = json.loads(made.chances[rows[place]])
+        for index in np.flatnonzero(pd.notna(made.chances[rows])):
+            chances[index] = json.loads(made.chances[rows[index]])
         return chances
 
 

@@ -29,7 +29,7 @@ def attributes_in(
     case_id: str,
     read: ReadOptions | None,
 ) -> Attributes:
-    """Numbers as they are, with the category "mean"; and a 1 or 0 for each category of text.
+    """Read some columns for each case: numbers as "mean", and a 1 or 0 per category of text.
 
     A case without a row or a value has NaN.
     """
@@ -58,9 +58,9 @@ def attributes_in(
         if not present.any():
             raise InputError(f"{table.source}, column {name!r} has no value for any case.")
         read_as = _as_mean if is_measured else _as_shares
-        for category, own in read_as(table.where(present).column(name)).items():
+        for category, numeric in read_as(table.where(present).column(name)).items():
             by_row = np.full(len(table) + 1, np.nan)
-            by_row[:-1][present] = own
+            by_row[:-1][present] = numeric
             found[table.header(name), category] = by_row[row]
     return found
 

@@ -29,7 +29,10 @@ def first_offer_experiment(state: StudyState, finished: Mask) -> tuple[Experimen
 
 
 def follow_up_effects(state: StudyState, finished: Mask, posterior: Prior) -> Effects:
-    """Among those who let each first offer pass. Contrasts are with its smallest follow-up."""
+    """The follow-ups' rates and contrasts, among those who let each first offer pass.
+
+    Contrasts are with the smallest follow-up to that first offer.
+    """
     study, tables = state.study, []
     for after in np.unique(study.follows[study.follows >= 0]):
         silent = state.targets.shares * (1 - posterior.mean[:, after])
@@ -41,7 +44,7 @@ def follow_up_effects(state: StudyState, finished: Mask, posterior: Prior) -> Ef
         tables.append([table.assign(after=study.menu[after].name) for table in both])
     if not tables:
         return pd.DataFrame(), pd.DataFrame()
-    rates, contrasts = (pd.concat(own, ignore_index=True) for own in zip(*tables, strict=True))
+    rates, contrasts = (pd.concat(parts, ignore_index=True) for parts in zip(*tables, strict=True))
     return rates, contrasts
 
 

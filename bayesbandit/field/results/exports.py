@@ -1,6 +1,7 @@
 """A study's data, in the shapes that other analyses take."""
 
 import re
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,17 @@ def offer_table(state: StudyState, batch: int) -> pd.DataFrame:
     """The offers of a batch, counted from 0."""
     made = state.offers
     rows = np.flatnonzero(made.batch == batch)
-    offer, terms = made.offer[rows], _terms(state, made.offer[rows])
-    terms["prepaid"] = state.by_offer(lambda each: each.sent).astype(float)[offer]
-    totals = state.by_offer(lambda each: each.sent + each.promised).astype(float)
+    offer = made.offer[rows]
+    totals = state.by_offer(lambda parts: parts.sent + parts.promised).astype(float)
     columns = {
         "case_id": state.case_ids[made.case[rows]],
         "group": state.groups[made.group[rows]],
         "amount": totals[offer],
         "batch": batch + 1,
-        "probability": _own_chance(state, rows),
-        **{name: terms[name] for name in ("offer", "prepaid", "promised")},
+        "probability": _chance_of_offer(state, rows),
+        "offer": state.offer_names[offer],
+        "prepaid": _money(state, "sent")[offer],
+        "promised": _money(state, "promised")[offer],
         "attempt": state.study.attempts[offer],
         **_earlier(state, offer),
     }
@@ -72,21 +74,21 @@ def _follow_up_columns(state: StudyState, weights: Weights) -> dict[str, Any]:
         "attempt": state.answered_attempt,
         "followed_up_on": np.where(had_one, state.batch_days.astype(str)[made.batch[latest]], ""),
         "follow_up_promised": np.where(had_one, state.promised(latest), np.nan),
-        "follow_up_probability": np.where(had_one, _own_chance(state, latest), np.nan),
+        "follow_up_probability": np.where(had_one, _chance_of_offer(state, latest), np.nan),
         "follow_up_chance": weights.follow_up_chance,
         "phase_weight": weights.phase,
         "two_phase_weight": weights.two_phase,
     }
 
 
-def _own_chance(state: StudyState, rows: Places) -> Floats:
+def _chance_of_offer(state: StudyState, rows: Places) -> Floats:
     """For some of the offers made, the chance that the case had of that very offer."""
-    follows, offer, own = state.study.follows, state.offers.offer[rows], np.zeros(len(rows))
+    follows, offer, chance = state.study.follows, state.offers.offer[rows], np.zeros(len(rows))
     for after in np.unique(follows[offer]):
         some = np.flatnonzero(follows[offer] == after)
-        place = np.searchsorted(np.flatnonzero(follows == after), offer[some])
-        own[some] = state.chances(rows[some], after)[np.arange(len(some)), place]
-    return own
+        column = np.searchsorted(np.flatnonzero(follows == after), offer[some])
+        chance[some] = state.chances(rows[some], after)[np.arange(len(some)), column]
+    return chance
 
 
 def wave_table(state: StudyState, name: str | None) -> pd.DataFrame:
@@ -115,23 +117,29 @@ def wave_table(state: StudyState, name: str | None) -> pd.DataFrame:
         "invited": invited[cells].astype(int),
         "completed": state.count(state.lags >= 0)[cells].astype(int),
     }
-    levels = {key: own[group] for key, own in _levels(state).items() if key not in columns}
+    levels = {
+        key: by_group[group] for key, by_group in _levels(state).items() if key not in columns
+    }
     return _with_conditions(pd.DataFrame(columns | levels), state, offer)
 
 
 def _terms(state: StudyState, offer: Places) -> dict[str, Any]:
+    """The columns that describe some offers."""
     return {
-        "amount": state.by_offer(lambda each: each.amount).astype(float)[offer],
+        "amount": _money(state, "amount")[offer],
         "offer": state.offer_names[offer],
-        "prepaid": state.by_offer(lambda each: each.prepaid).astype(float)[offer],
-        "promised": state.by_offer(lambda each: each.promised).astype(float)[offer],
+        "prepaid": _money(state, "prepaid")[offer],
+        "promised": _money(state, "promised")[offer],
     }
+
+
+def _money(state: StudyState, part: str) -> Floats:
+    return state.by_offer(attrgetter(part)).astype(float)
 
 
 def _earlier(state: StudyState, offer: Places) -> dict[str, Any]:
     """In a study with follow-ups, the column of the promises that were let pass."""
-    promises = state.by_offer(lambda each: each.let_pass).astype(float)
-    return {"earlier": promises[offer]} if state.study.follow_up else {}
+    return {"earlier": _money(state, "let_pass")[offer]} if state.study.follow_up else {}
 
 
 def _with_conditions(table: pd.DataFrame, state: StudyState, offer: Places) -> pd.DataFrame:
@@ -147,7 +155,7 @@ def _chance_columns(state: StudyState) -> list[str]:
     names = ["p_" + re.sub(r"[^A-Za-z0-9]+", "_", offer.name)[:26] for offer in state.study.menu]
     if len(set(names)) == len(names):
         return names
-    return [f"{name}_{place}" for place, name in enumerate(names, 1)]
+    return [f"{name}_{number}" for number, name in enumerate(names, 1)]
 
 
 def _levels(state: StudyState) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""What is unsettled about people and money. It is repeated until someone has dealt with it."""
+"""Unsettled matters of people and money, which are repeated until someone deals with them."""
 
 import sqlite3
 from dataclasses import dataclass, replace
@@ -36,6 +36,8 @@ _WORDING = {
 
 @dataclass(frozen=True)
 class LooseEnds:
+    """Skipped completes, wrong payments, undone payouts and missing exports."""
+
     cases: pd.DataFrame  # matter, case_id, amount
     undone_payouts: pd.DataFrame  # those that had been delivered: summary, file
     awaited_export: date | None
@@ -61,7 +63,7 @@ class LooseEnds:
         return cls(cases, undone, state.awaited_export, state.study.currency)
 
     def anonymous(self) -> Self:
-        """For a report, which others will read."""
+        """A copy without case ids or file names, for a report that others will read."""
         undone = self.undone_payouts.assign(file="")
         return replace(self, cases=self.cases.drop(columns="case_id"), undone_payouts=undone)
 

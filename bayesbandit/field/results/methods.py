@@ -29,7 +29,7 @@ def methods_of(state: StudyState) -> str:
     by = f" by {listing(state.group_columns)}" if state.group_columns not in ([], ["group"]) else ""
     within = f" within {len(state.groups)} groups{by}" if len(state.groups) > 1 else ""
     possible = [
-        study.all_offers[place] for place in np.flatnonzero(state.probabilities.any((0, 1)))
+        study.all_offers[index] for index in np.flatnonzero(state.probabilities.any((0, 1)))
     ]
     menu = [offer_text(study, offer) for offer in possible if offer.let_pass is None]
     sentences = [
@@ -88,7 +88,7 @@ def sharp_changes(state: StudyState) -> list[str]:
 
 
 def _reason(state: StudyState, before: int, now: int, raised_by: float) -> str:
-    """The ledger holds no reasons, so this names what had changed that could do it."""
+    """What may explain a sharp change. The ledger holds no reasons, so this names what changed."""
     designs = state.designs.iloc[1:]
     amended = designs.change[(designs.after_batch > before) & (designs.after_batch <= now)]
     if len(amended):

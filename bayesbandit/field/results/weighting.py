@@ -18,7 +18,7 @@ LEAST_CHANCE = 0.1
 
 
 class Weights(NamedTuple):
-    """One of each for every invited case. The last two are NaN unless its complete counts."""
+    """Each invited case's weights. The last two are NaN unless its complete counts."""
 
     design: Floats  # the frame's
     invitation: Floats  # one over its chance of being invited
@@ -45,13 +45,15 @@ def weights_of(state: StudyState, trim: float | None = None) -> Weights:
 
 
 def _invitation_weights(state: StudyState) -> Floats:
-    """They add up to each group's cases. Within a group, only households' chances differ."""
+    """Weights that add up to each group's cases. Within a group, only households' differ."""
     invited, weights = state.invitations, np.ones(len(state.invitations.case))
     if state.frame.members is not None:
         cases = np.union1d(np.flatnonzero(~state.withdrawn), invited.case)
         passed_over = np.ones(len(cases))
         for selection in state.selections[:, :, 0]:
-            passed_over *= 1 - _home_means(selection[state.case_groups[cases]], state.homes[cases])
+            passed_over *= 1 - _household_means(
+                selection[state.case_groups[cases]], state.homes[cases]
+            )
         weights = 1 / (1 - passed_over[np.searchsorted(cases, invited.case)])
     sums = np.bincount(invited.group, weights, len(state.groups))
     return np.asarray(weights * state.frame.cases[invited.group] / sums[invited.group])
@@ -92,18 +94,17 @@ def _second_phase(state: StudyState) -> tuple[Floats, Floats]:
 def _as_households(state: StudyState, waiting: Places, chances: Floats) -> Floats:
     """The chance of a follow-up for some invited cases: 0 if none suits all who live there."""
     invited, study = state.invitations, state.study
-    home, shared = state.homes[invited.case[waiting]], np.zeros(len(waiting), bool)
+    household, shared = state.homes[invited.case[waiting]], np.zeros(len(waiting), bool)
     for offer in np.flatnonzero(study.follows >= 0):
         barred = ~study.offered[invited.group[waiting], offer]
-        shared |= (invited.offer[waiting] == study.follows[offer]) & (
-            _home_means(barred, home) == 0
-        )
-    return _home_means(chances, home) * shared
+        suits_all = _household_means(barred, household) == 0
+        shared |= (invited.offer[waiting] == study.follows[offer]) & suits_all
+    return _household_means(chances, household) * shared
 
 
-def _home_means(values: np.ndarray, home: Places) -> Floats:
-    """A household is drawn with the mean of its members' chances."""
-    return np.asarray(np.bincount(home, values)[home] / np.bincount(home)[home])
+def _household_means(values: np.ndarray, household: Places) -> Floats:
+    """For each case, the mean over its household, whose chance is the mean of its members'."""
+    return np.asarray(np.bincount(household, values)[household] / np.bincount(household)[household])
 
 
 def margin_warnings(state: StudyState, weights: Floats, trim: float | None = None) -> list[str]:

@@ -27,9 +27,8 @@ def bias_table(state: StudyState, weights: Weights, attributes: Attributes) -> p
     """
     eligible, rows = _eligible_frame(state, weights), []
     sizes = np.bincount(state.case_groups, eligible, len(state.groups))
-    raked = (
-        eligible * (state.targets.shares / np.where(sizes > 1e-9, sizes, np.inf))[state.case_groups]
-    )
+    factors = state.targets.shares / np.where(sizes > 1e-9, sizes, np.inf)
+    raked = eligible * factors[state.case_groups]
     case, done = state.invitations.case[state.counted], state.counted
     stages = {
         "before": (eligible, (weights.design * weights.invitation)[done]),
@@ -77,7 +76,7 @@ def _mean(values: Floats, weights: Floats) -> float:
 def _error(
     state: StudyState, values: Floats, in_frame: Floats, case: np.ndarray, final: Floats
 ) -> float:
-    """Of the bias after weighting, by household. The completes are part of the frame."""
+    """The standard error of the bias after weighting, by household. Completes are in the frame."""
     known, parts = np.isfinite(values), np.zeros(len(values))
     if known[case].sum() < 2:
         return np.nan
@@ -85,12 +84,10 @@ def _error(
     parts -= in_frame * known / (in_frame @ known)
     # Weighting takes out whatever the targets' own columns explain.
     members = state.targets.members.astype(float)
-    sizes, sums = (
-        np.bincount(state.case_groups, own, len(members)) for own in (known, np.nan_to_num(values))
-    )
-    effects = np.linalg.lstsq(
-        members * np.sqrt(sizes)[:, None], sums / np.sqrt(np.maximum(sizes, 1))
-    )[0]
+    sizes = np.bincount(state.case_groups, known, len(members))
+    sums = np.bincount(state.case_groups, np.nan_to_num(values), len(members))
+    design = members * np.sqrt(sizes)[:, None]
+    effects = np.linalg.lstsq(design, sums / np.sqrt(np.maximum(sizes, 1)))[0]
     left = np.nan_to_num(values - (members @ effects)[state.case_groups])
     return float(np.linalg.norm(np.bincount(state.homes, parts * left)))
 
@@ -104,29 +101,31 @@ def composition_table(
     for (item, category), values in answers.items():
         shifts = {
             (offer.name, study.menu[reference].name): shift_by_offer(
-                experiment, values[case], place, reference
+                experiment, values[case], index, reference
             )
-            for place, offer in enumerate(study.menu)
-            if place != reference and state.probabilities[..., place].any()
+            for index, offer in enumerate(study.menu)
+            if index != reference and state.probabilities[..., index].any()
         }
         if study.follow_up:
             shifts[FOLLOW_UP, "a first offer"] = _by_phase(state, weights, values)
-        rows += [(item, category, *names, *_within(values, own)) for names, own in shifts.items()]
+        rows += [
+            (item, category, *names, *_within(values, shift)) for names, shift in shifts.items()
+        ]
     table = pd.DataFrame(rows, columns=["item", "category", "offer", "against", *Shift._fields])
     return _tested(table, "difference")
 
 
 def _within(values: Floats, shift: Shift) -> Shift:
-    """The mean of those brought in is a ratio, which can stray outside the answers given."""
+    """Keep the mean of those brought in, which is a ratio, within the answers given."""
     names = ("brought_in", "brought_in_low", "brought_in_high")
     least, most = np.nanmin(values), np.nanmax(values)
     return shift._replace(
-        **{own: float(np.clip(getattr(shift, own), least, most)) for own in names}
+        **{name: float(np.clip(getattr(shift, name), least, most)) for name in names}
     )
 
 
 def _by_phase(state: StudyState, weights: Weights, values: Floats) -> Shift:
-    """Those whom a follow-up brought in are simply those who answered it."""
+    """Compare those who answered a follow-up, and so were brought in, with the others."""
     invited = state.invitations
     answers, second = values[invited.case], state.answered_attempt == 2
     weight = np.where(state.counted & np.isfinite(answers), weights.two_phase, 0)
