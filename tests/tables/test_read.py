@@ -1,3 +1,4 @@
+import io
 import zipfile
 from datetime import date
 from pathlib import Path
@@ -237,3 +238,10 @@ def test_spss_dates_and_short_floats(tmp_path):
     assert texts(tmp_path / "o.sav", "time") == ["2027-01-05 12:00:00"]
     pd.DataFrame({"code": [2.1, 123456792]}, dtype="float32").to_stata(tmp_path / "o.dta")
     assert texts(tmp_path / "o.dta", "code") == ["2.1", "123456792"]
+
+
+def test_several_values_can_mean_a_complete_in_past_waves(cli):
+    Path("w.csv").write_text("amount,status\n0,web\n0,mail\n0,none\n5,web\n5,mail\n5,mail\n")
+    line = "inspect w.csv --amount amount --response status --success web --success mail"
+    counts = pd.read_json(io.StringIO(cli(f"{line} --format json").out))
+    assert counts.completes.tolist() == [2, 3]

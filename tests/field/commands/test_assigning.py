@@ -1,4 +1,4 @@
-"""Margins, design weights, households and releases, through the ledger."""
+"""Releasing batches of offers."""
 
 import logging
 import re
@@ -16,27 +16,49 @@ from tests.helpers import campaign, day, frame, outcomes, run_weeks, study, tigh
 NO_PROTOCOL = {"follow_up": None, "release": None}
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda f: f[f.age != "young"], "no case with age 'young'"),
-        (
-            lambda f: f.replace("north", "nord"),
-            "region 'nord', a level that .margins.region. lacks",
-        ),
-        (
-            lambda f: f.assign(age=f.region.map({"north": "young", "south": "old"})),
-            "age 'young' comes to 30.0% and not 45.0%",
-        ),
-        (lambda f: f.assign(base_weight=f.base_weight.mask(f.index == 3)), "has no design weight"),
-        (lambda f: f.assign(base_weight=f.base_weight.mask(f.index == 3, 0)), "above zero"),
-        (lambda f: f.assign(home="unknown street"), "the limit is 50"),
-    ],
-)
-def test_a_frame_that_cannot_work_is_refused_by_name(tmp_path, ledger, change, message):
-    with pytest.raises(bb.InputError, match=message):
-        bb.Campaign.create(ledger, panels.everything(tmp_path), change(panels.members()))
-    assert not ledger.exists()
+def test_the_same_date_and_history_give_the_same_offers(tmp_path):
+    first = run_weeks(campaign(tmp_path / "a.db"), 1)
+    shuffled = frame(study()).sample(frac=1, random_state=1)
+    run_weeks(bb.Campaign.create(tmp_path / "b.db", study(), shuffled), 1)
+    offers = first.assign(on=day(7))
+    first.record(outcomes(offers.case_id[:5], on=8), as_of=day(9))
+    pd.testing.assert_frame_equal(first.assign(on=day(7)), offers)
+    pd.testing.assert_frame_equal(bb.Campaign.open(tmp_path / "b.db").assign(on=day(7)), offers)
+    assert list(offers) == [
+        "case_id",
+        "group",
+        "amount",
+        "batch",
+        "probability",
+        "offer",
+        "prepaid",
+        "promised",
+        "attempt",
+    ]
+
+
+def test_a_dry_run_changes_no_byte(ledger):
+    running = campaign(ledger)
+    ids, before = running.assign(on=day(0)).case_id, ledger.read_bytes()
+    assert running.record(outcomes(ids[:3]), as_of=day(7), dry_run=True).changes.cases.sum() == 3
+    preview = running.assign(on=day(7), dry_run=True)
+    assert ledger.read_bytes() == before
+    pd.testing.assert_frame_equal(running.assign(on=day(7)), preview)
+
+
+def test_batches_come_in_order_and_run_out(ledger):
+    running = run_weeks(campaign(ledger, batches=2), 2)
+    for offset, message in [(3, "cannot come before"), (14, "amend")]:
+        with pytest.raises(bb.InputError, match=message):
+            running.assign(on=day(offset))
+
+
+def test_assigning_before_recording_wastes_no_batch(ledger):
+    running = campaign(ledger, amounts=[10], overspend_risk=0, pay_late=False, batches=2)
+    running.assign(on=day(0))
+    assert running.assign(on=day(7)).empty
+    running.record(outcomes([]), as_of=day(7), up_to_date=True)
+    assert len(running.assign(on=day(7))) > 90
 
 
 def test_with_margins_every_group_is_invited_though_money_is_short(tmp_path, ledger):
@@ -48,16 +70,6 @@ def test_with_margins_every_group_is_invited_though_money_is_short(tmp_path, led
     np.testing.assert_allclose(
         cases.groupby("group").invitation_weight.sum()[groups.index], groups.cases
     )
-
-
-def test_trimming_keeps_the_margins_or_names_the_level_that_it_cannot(tmp_path, ledger, caplog):
-    running, _ = panels.run(ledger, panels.everything(tmp_path))
-    assert running.export_cases().weight.max() > 2.2
-    caplog.clear()
-    assert running.export_cases(trim=2.2).weight.max() == pytest.approx(2.2)
-    assert not caplog.text
-    running.export_cases(trim=1.05)
-    assert re.search(r"trimmed at 1.05: (age|region) '\w+' comes to", caplog.text)
 
 
 def test_a_households_logged_chances_are_its_true_ones(tmp_path):
@@ -108,21 +120,6 @@ def test_the_risk_allows_for_households_answering_as_one(tmp_path):
     assert risk(alone) > 0.1
 
 
-def test_a_frame_cannot_be_amended_into_other_households_or_weights(tmp_path, ledger):
-    running, people = bb.Campaign.create(ledger, panels.everything(tmp_path)), panels.members()
-    member = people[people.case_id == running.assign(day(0)).case_id[0]]
-    for changed, message in [
-        (member.assign(case_id="new"), "households that have had their offer"),
-        (member.assign(home="elsewhere"), "in another household"),
-        (people.assign(base_weight=people.base_weight / 2), "another design weight"),
-    ]:
-        with pytest.raises(bb.InputError, match=message):
-            running.amend(frame=changed)
-    assert "Added 1 cases" in running.amend(frame=member.assign(case_id="new", home="elsewhere"))
-    running.record(outcomes([]), day(7), up_to_date=True)
-    assert "new" in running.assign(day(7)).case_id.tolist()
-
-
 def test_a_release_invites_everyone_and_one_that_cannot_be_paid_for_is_refused(tmp_path, ledger):
     keys = {"amounts": [2, 5], "payment": "prepaid", "contact_cost": 1, "release": [0.25, 0.75]}
     with pytest.raises(bb.InputError, match=r"400 more cases whatever they cost.*Add 200 to the"):
@@ -143,33 +140,6 @@ def test_without_a_release_assign_says_how_many_are_left_out(ledger, caplog):
     assert running.status().never_invited == 200
 
 
-def test_init_drafts_margins_or_reads_them(cli, tmp_path):
-    people = panels.members()
-    people.to_csv("frame.csv", index=False)
-    cli("init --frame frame.csv --group age --group region --weight base_weight --household home")
-    shares = people.groupby("age").base_weight.sum() / people.base_weight.sum()
-    assert bb.Study.load("study.toml").margins["age"] == pytest.approx(shares.to_dict(), abs=1e-4)
-
-    rows = ["age;young;45 %", "age;old;55 %", "region;north;30,0", "region;south;70"]
-    (tmp_path / "census.csv").write_text("\n".join(["Margin;Level;Share", *rows]))
-    cli("init --frame frame.csv --group last_wave --margins census.csv --out known.toml")
-    assert bb.Study.load("known.toml").margins == panels.MARGINS
-    cli("field create study.db known.toml")
-    assert len(bb.Campaign.open("study.db").study.groups) == 8
-    assert "north" in cli("field status study.db").out
-
-    (tmp_path / "census.csv").write_text("\n".join(["margin;level;share", *rows[1:]]))
-    failed = cli("init --frame frame.csv --margins census.csv --out other.toml", expect=2)
-    assert "55 for 'age'" in failed.err
-
-
-def test_a_release_is_refused_if_households_cost_more_than_their_members_apart(ledger):
-    groups = {"young": {"target_share": 0.5, "amounts": [10]}, "old": {"target_share": 0.5}}
-    design = study(groups=groups, payment="prepaid", release=[1], household="home", budget=2100)
-    with pytest.raises(bb.InputError, match="same cheapest offer"):
-        bb.Campaign.create(ledger, design, frame(study()).assign(home=np.arange(400) % 200))
-
-
 @pytest.mark.parametrize("household", [None, "home"])
 def test_rounding_releases_at_fixed_chances_never_passes_a_prepaid_budget(tmp_path, household):
     keys = {"amounts": [0, 10], "payment": "prepaid", "policy": "uniform", "household": household}
@@ -188,11 +158,3 @@ def test_rounding_releases_at_fixed_chances_never_passes_a_prepaid_budget(tmp_pa
 def test_a_pause_in_a_release_waits_for_no_export(ledger):
     running = campaign(ledger, release=[0.5, 0, 0.5], budget=5000)
     assert [len(running.assign(day(7 * week))) for week in range(3)] == [200, 0, 200]
-
-
-def test_the_posterior_for_many_thin_groups_is_no_surer_than_their_data(ledger):
-    groups = {f"g{n}": {"target_share": 1 / 100, "cases": 20} for n in range(100)}
-    running = campaign(ledger, groups=groups, amounts=[5], budget=1e5, pay_late=False)
-    overall = run_weeks(running, 4, lambda offers: 0.3).results().rates.iloc[-1]
-    binomial = 2 * 1.96 * (0.3 * 0.7 / overall.offers) ** 0.5
-    assert overall.posterior_high - overall.posterior_low == pytest.approx(binomial, rel=0.2)

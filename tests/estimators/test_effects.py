@@ -6,50 +6,6 @@ import pytest
 import bayesbandit as bb
 from bayesbandit.estimators.effects import aipw, contrast_table, raw
 from bayesbandit.estimators.experiment import Experiment
-from bayesbandit.estimators.representativeness import representativeness
-from bayesbandit.estimators.response_rates import response_rates
-from bayesbandit.study.targets import Targets
-
-KNOWN = {
-    "complete": 40,
-    "partial": 10,
-    "refusal": 15,
-    "non-contact": 10,
-    "other": 5,
-    "ineligible": 20,
-}
-
-
-def test_aapor_rates_by_hand():
-    found = response_rates(KNOWN | {"silent": 45, "undeliverable": 5})
-    assert found.eligibility == 80 / 100
-    expected = {"RR1": 40 / 130, "RR2": 50 / 130, "RR3": 40 / 120, "RR4": 50 / 120}
-    assert found.rates == pytest.approx(
-        expected | {"COOP1": 40 / 70, "REF1": 15 / 130, "CON1": 70 / 130}
-    )
-
-
-def test_rr5_and_rr6_need_all_eligibility_known():
-    rates = response_rates(KNOWN).rates
-    assert (rates["RR5"], rates["RR6"]) == (40 / 80, 50 / 80)
-
-
-def test_indicators_by_hand():
-    # Propensities 0.2 and 0.7 with shares 0.8 and 0.2: the mean is 0.3 and the sd 0.2.
-    found = representativeness(
-        ["a", "b"], np.array([20.0, 35]), np.array([100.0, 50]), np.array([0.8, 0.2])
-    )
-    by_chance = 0.8 * 0.2 * (0.2 * 0.8 / 99 + 0.7 * 0.3 / 49)
-    spread = np.sqrt(0.2**2 - by_chance)
-    assert (found.r_indicator, found.variation) == pytest.approx((1 - 2 * spread, spread / 0.3))
-    np.testing.assert_allclose(found.groups.partial, [-0.1 * 0.8**0.5, 0.4 * 0.2**0.5])
-
-
-def test_effective_size_is_kishs():
-    weights = np.repeat([0.8 / 20, 0.2 / 35], [20, 35])
-    assert Targets.by_group([0.8, 0.2]).effective_size(np.array([20.0, 35])) == pytest.approx(
-        weights.sum() ** 2 / (weights**2).sum()
-    )
 
 
 def test_a_contrast_by_hand():

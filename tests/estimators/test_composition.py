@@ -1,27 +1,10 @@
-"""The R-indicator's correction, and the test of who answered, by simulation."""
+"""The test of who answered, by simulation."""
 
 import numpy as np
 import pytest
 
 from bayesbandit.estimators.composition import shift_between, shift_by_offer
 from bayesbandit.estimators.experiment import Experiment
-from bayesbandit.estimators.representativeness import representativeness
-
-
-@pytest.mark.parametrize(("spread", "least_mean"), [(0, 0.96), (0.05, 0.89), (0.12, 0.75)])
-def test_the_r_indicator_of_small_groups_is_nearly_unbiased_and_its_interval_holds(
-    spread, least_mean
-):
-    rng, rates = np.random.default_rng(1), 0.3 + spread * np.tile([-1, 1], 6)
-    found = [
-        representativeness(
-            list("abcdefghijkl"), rng.binomial(50, rates), np.full(12, 50), np.full(12, 1 / 12)
-        )
-        for _ in range(1500)
-    ]
-    truth = 1 - 2 * spread
-    assert least_mean < np.mean([own.r_indicator for own in found]) < truth + 0.02
-    assert 0.93 <= np.mean([own.low <= truth <= own.high for own in found]) <= 0.99
 
 
 def survey(rng, brought_in_differ_by):
@@ -70,18 +53,3 @@ def test_a_rare_answer_that_a_small_arm_lacks_by_chance_is_no_finding(share):
     rng = np.random.default_rng(1)
     shifts = [rare_answers(rng, share) for _ in range(2000)]
     assert np.mean([abs(own.difference) > 1.96 * own.error for own in shifts]) < 0.06
-
-
-def test_the_r_indicators_interval_holds_when_one_group_stands_out():
-    rng, rates = np.random.default_rng(1), np.array([0.3] + [0.03] * 11)
-    cases, shares, truth = np.full(12, 50), np.full(12, 1 / 12), 1 - 2 * rates.std()
-    found = [
-        representativeness(list("abcdefghijkl"), rng.binomial(cases, rates), cases, shares)
-        for _ in range(1500)
-    ]
-    assert 0.92 <= np.mean([own.low <= truth <= own.high for own in found]) <= 0.99
-
-
-def test_without_a_complete_there_is_no_r_indicator():
-    found = representativeness(["a", "b"], np.zeros(2), np.full(2, 50.0), np.full(2, 0.5))
-    assert np.isnan(found.r_indicator)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayesbandit as bb
-from tests.helpers import day, outcomes, run_weeks, study
+from tests.helpers import day, frame, outcomes, run_weeks, study
 
 ONE_GROUP = {"all": {"target_share": 1}}
 
@@ -204,3 +204,14 @@ def test_neither_an_empty_payout_nor_one_value_makes_a_column_known(cli, caplog)
         paying(run_weeks(running, 1), table)
     assert len(paying(running, table, dry_run=True))
     assert "would ask: The ledger has never seen" in caplog.text
+
+
+def test_names_stay_out_of_the_ledger_and_are_joined_on_export(ledger):
+    people = frame(study()).assign(
+        **{"First Name": "Given", "E-mail": lambda t: t.case_id + "@example.org"}
+    )
+    offers = bb.Campaign.create(ledger, study(), people).assign(on=day(0))
+    assert b"example.org" not in ledger.read_bytes()
+    contacts = bb.with_contacts(offers, people[::-1], qualtrics=True)
+    assert list(contacts) == ["FirstName", "Email", "ExternalDataReference", "amount"]
+    assert (contacts.Email == offers.case_id + "@example.org").all()

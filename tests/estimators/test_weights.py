@@ -34,3 +34,10 @@ def test_trimmed_weights_still_meet_the_margins():
 
 def test_where_both_cannot_hold_the_trimming_does():
     np.testing.assert_allclose(raked_weights(TARGETS, CASE, DESIGN, trim=1), 1)
+
+
+def test_effective_size_is_kishs():
+    weights = np.repeat([0.8 / 20, 0.2 / 35], [20, 35])
+    assert Targets.by_group([0.8, 0.2]).effective_size(np.array([20.0, 35])) == pytest.approx(
+        weights.sum() ** 2 / (weights**2).sum()
+    )

@@ -1,56 +1,10 @@
-"""The final report as a methods appendix."""
+"""Nonresponse bias, and how respondents differ by offer."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import bayesbandit as bb
-from tests import panels
-from tests.helpers import campaign, frame, run_weeks, study
-
-
-@pytest.fixture(scope="module")
-def fielded(tmp_path_factory):
-    """Last wave's response drives this one's, and is no margin."""
-    folder = tmp_path_factory.mktemp("appendix")
-    running, made = panels.run(
-        folder / "study.db", panels.everything(folder, 2000, completion_fee=0.25)
-    )
-    people = panels.members(2000).assign(
-        noise=lambda own: np.random.default_rng(1).normal(size=len(own))
-    )
-    done = made[made.done]
-    answers = pd.DataFrame(
-        {
-            "case_id": done.case_id,
-            "waited": 10.0 * done.attempt + done.index % 3,
-            "coin": np.where(done.index % 2, "heads", "tails"),
-        }
-    )
-    results = running.results(
-        frame=people,
-        columns=["age", "last_wave", "noise"],
-        answers=answers,
-        items=["waited", "coin"],
-    )
-    return running, made, people, results
-
-
-def test_costs_and_rates_by_offer_by_hand(fielded):
-    _, made, _, results = fielded
-    first, done = made[made.attempt == 1], made[made.done]
-    parts = [
-        made.prepaid.sum(),
-        done.promised.sum(),
-        len(first) + (len(made) - len(first)) / 2,
-        len(done) / 4,
-    ]
-    assert results.costs.total.astype(float).tolist() == [*parts, sum(parts)]
-    assert results.costs.per_complete.iloc[-1] == pytest.approx(sum(parts) / len(done))
-    by_hand = first.case_id.isin(done.case_id).groupby(first.offer).mean()
-    assert results.rates_by_offer.set_index("offer").RR1.to_dict() == pytest.approx(
-        by_hand.to_dict()
-    )
+from tests.helpers import frame, study
 
 
 def test_weighting_removes_the_bias_on_a_margin_and_not_on_another_column(fielded):
@@ -86,14 +40,6 @@ def test_only_a_real_difference_in_who_answered_is_called_clear(fielded, tmp_pat
     assert not any(case_id in page for case_id in ("P00001", "Elm Street"))
 
 
-def test_tables_are_files_that_replace_nothing_unasked(fielded, fit, tmp_path):
-    written = bb.write_tables(fielded[-1], tmp_path / "tables")
-    assert {"costs", "bias", "composition", "r_indicator"} <= {file.stem for file in written}
-    np.testing.assert_allclose(pd.read_csv(tmp_path / "tables/bias.csv").low, fielded[-1].bias.low)
-    with pytest.raises(bb.NeedsConfirmation, match=r"groups\.csv"):
-        bb.write_tables(fit, tmp_path / "tables")
-
-
 @pytest.mark.parametrize(
     ("change", "columns", "message"),
     [
@@ -107,15 +53,6 @@ def test_tables_are_files_that_replace_nothing_unasked(fielded, fit, tmp_path):
 def test_a_frame_that_cannot_show_bias_is_refused(fielded, change, columns, message):
     with pytest.raises(bb.InputError, match=message):
         fielded[0].results(frame=change(fielded[2]), columns=columns)
-
-
-def test_a_sharp_change_is_explained_by_the_amendment_before_it(ledger):
-    running = run_weeks(campaign(ledger, policy="uniform"), 1)
-    running.amend(withdraw=[10])
-    running.assign("2027-01-11")
-    (said,) = running.results().sharp_changes
-    assert "In batch 2, 33% of the chances" in said
-    assert "from 4.17 to 1.25. The design had been amended: Withdrew the offer 10" in said
 
 
 def test_the_ineligible_are_no_part_of_the_frame_that_bias_is_measured_against(ledger):

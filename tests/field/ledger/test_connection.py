@@ -6,19 +6,20 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 import pytest
 
 import bayesbandit as bb
+from bayesbandit._util.files import sqlite_address
 from tests.helpers import campaign, day, outcomes, run_weeks
 
 # Runs a command again and again, each time killed a little later. Forking saves the imports.
 KILLER = """
 import os, shutil, signal, sqlite3, sys, itertools, pathlib
 from bayesbandit.field.ledger import schema
-from tests.field.test_ledger import COMMANDS
+from tests.field.ledger.test_connection import COMMANDS
 schema._ROWS_AT_ONCE = 2  # for many places to be killed in
 folder, command = pathlib.Path(sys.argv[1]), COMMANDS[sys.argv[2]]
 command(shutil.copy(folder / "study.db", folder / "whole.db"))
@@ -68,7 +69,7 @@ def contents(path):
 def test_a_killed_command_leaves_no_trace_and_can_be_run_again(tmp_path, ledger, name):
     run_weeks(campaign(ledger, **LARGE), 1)
     subprocess.run(
-        [sys.executable, "-c", KILLER, tmp_path, name], check=True, cwd=Path(__file__).parents[2]
+        [sys.executable, "-c", KILLER, tmp_path, name], check=True, cwd=Path(__file__).parents[3]
     )
     killed, whole, status = (
         list(tmp_path.glob("killed*.db")),
@@ -87,9 +88,9 @@ def test_a_killed_command_leaves_no_trace_and_can_be_run_again(tmp_path, ledger,
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the test itself forks and kills")
 def test_a_killed_migration_leaves_the_old_ledger_whole(tmp_path, ledger):
-    shutil.copy(Path(__file__).parents[1] / "stored/format_1/mid_field.db", ledger)
+    shutil.copy(Path(__file__).parents[2] / "stored/format_1/mid_field.db", ledger)
     subprocess.run(
-        [sys.executable, "-c", KILLER, tmp_path, "pay"], check=True, cwd=Path(__file__).parents[2]
+        [sys.executable, "-c", KILLER, tmp_path, "pay"], check=True, cwd=Path(__file__).parents[3]
     )
     killed = list(tmp_path.glob("killed*.db"))
     assert len(killed) >= 10
@@ -180,3 +181,14 @@ def test_a_truncated_ledger_says_so(ledger, kept):
     ledger.write_bytes(ledger.read_bytes()[:kept])
     with pytest.raises(bb.InputError, match="truncated"):
         bb.Campaign.open(ledger)
+
+
+@pytest.mark.parametrize(
+    ("path", "address"),
+    [
+        (r"\\server\share\my study.db", "file:////server/share/my%20study.db?mode=rw"),
+        (r"C:\a#b\100%?.db", "file:///C:/a%23b/100%25%3F.db?mode=rw"),
+    ],
+)
+def test_windows_paths_make_addresses_without_a_host(path, address):
+    assert sqlite_address(PureWindowsPath(path), "mode=rw") == address

@@ -1,0 +1,34 @@
+"""One finished study, shared by the tests of its results."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests import panels
+
+
+@pytest.fixture(scope="session")
+def fielded(tmp_path_factory):
+    """Last wave's response drives this one's, and is no margin."""
+    folder = tmp_path_factory.mktemp("fielded")
+    running, made = panels.run(
+        folder / "study.db", panels.everything(folder, 2000, completion_fee=0.25)
+    )
+    people = panels.members(2000).assign(
+        noise=lambda own: np.random.default_rng(1).normal(size=len(own))
+    )
+    done = made[made.done]
+    answers = pd.DataFrame(
+        {
+            "case_id": done.case_id,
+            "waited": 10.0 * done.attempt + done.index % 3,
+            "coin": np.where(done.index % 2, "heads", "tails"),
+        }
+    )
+    results = running.results(
+        frame=people,
+        columns=["age", "last_wave", "noise"],
+        answers=answers,
+        items=["waited", "coin"],
+    )
+    return running, made, people, results
