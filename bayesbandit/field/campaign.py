@@ -1,4 +1,4 @@
-"""A study in the field."""
+"""The public interface to a study in the field: a method for each command."""
 
 import datetime as dt
 from collections.abc import Mapping, Sequence

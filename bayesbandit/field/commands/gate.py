@@ -33,23 +33,15 @@ class Change:
     Attributes
     ----------
     before : StudyState
-    doubts : Doubts
+    doubts : PendingConfirmations
         The command adds its own questions here, and they are asked together with the gate's.
     """
 
     def __init__(
-        self,
-        path: Path,
-        database: sqlite3.Connection,
-        yes: Consent,
-        bill_up_to: Decimal | None = None,
+        self, path: Path, database: sqlite3.Connection, yes: Consent, bill_up_to: Decimal | None
     ) -> None:
-        self.path = path
-        self.database, self.before, self.doubts = (
-            database,
-            StudyState(database),
-            PendingConfirmations(),
-        )
+        self.path, self.database = path, database
+        self.before, self.doubts = StudyState(database), PendingConfirmations()
         self._yes, self._bill_up_to = yes, bill_up_to
         self._last_entry, self._is_settled = last_entry(database), False
 

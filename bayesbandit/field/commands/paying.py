@@ -64,7 +64,7 @@ def pay_again(
         delivers = number in payouts.undelivered(database) and not dry_run
     # One that was delivered before changes nothing, so the ledger may be read-only.
     with connection.opened(path, write=delivers) as database:
-        change = Change(path, database, yes)
+        change = Change(path, database, yes, bill_up_to=None)
         rows = payouts.earlier_payout(database, change.before, number)
         rows = addressed(change, rows, to.contacts, to.service, remember=delivers)
         _check_destination(rows, to, change.doubts)
