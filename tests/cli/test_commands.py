@@ -93,6 +93,7 @@ def test_field_work_loads_no_modelling_stack(ledger):
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
 
 
+@pytest.mark.slow
 def test_the_demo(cli):
     out = cli("demo").out
     loss = {

@@ -47,6 +47,7 @@ def test_no_chance_or_too_few_offers_is_not_estimable():
     assert set(table.note[table.estimate.isna()]) == {"not estimable"}
 
 
+@pytest.mark.slow
 def test_intervals_hold_when_an_offer_is_made_once_a_batch_or_never():
     rng, held, chance = np.random.default_rng(1), [], np.tile([0.99, 0.01], (12, 6, 1))
     for _ in range(2000):
@@ -61,6 +62,7 @@ def test_intervals_hold_when_an_offer_is_made_once_a_batch_or_never():
     assert 0.92 <= np.mean(held) <= 0.97
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rates", "estimable"), [((0.05, 0.065), False), ((0.3, 0.39), True)])
 def test_a_rare_offer_at_a_low_rate_is_not_estimable(rates, estimable):
     rng, chance = np.random.default_rng(1), np.tile([0.995, 0.005], (3, 3, 1))

@@ -142,16 +142,20 @@ def test_a_withdrawn_amount_is_no_follow_up_either(ledger):
     assert set(running.assign(day(10)).promised) == {5}
 
 
+@pytest.mark.slow
 def test_two_phase_weights_recover_the_rate_had_everyone_been_followed_up(tmp_path):
     """A fifth answer at once, a tenth late, and half of the others if they are asked again."""
-    keys = TWO_STEPS | {"batches": 4, "days_between_batches": 7, "budget": 2300, "pay_late": True}
+    keys = TWO_STEPS | {"batches": 4, "days_between_batches": 7, "budget": 23_000, "pay_late": True}
+    keys["groups"] = {name: {"target_share": 0.5, "cases": 2000} for name in ("young", "old")}
     weighted, plain, sums = [], [], []
-    for seed in range(40):
+    for seed in range(25):
         running, rng = (
             campaign(tmp_path / f"{seed}.db", **keys, seed=seed),
             np.random.default_rng(seed),
         )
-        kind = pd.Series(rng.choice(4, 400, p=[0.2, 0.1, 0.35, 0.35]), IDS)
+        kind = pd.Series(
+            rng.choice(4, 4000, p=[0.2, 0.1, 0.35, 0.35]), frame(running.study).case_id
+        )
         done_on = kind.map({0: 1, 1: 16})
         for week in range(4):
             offers = running.assign(day(7 * week))

@@ -32,6 +32,7 @@ def a_study(folder):
     return run_weeks(campaign(folder / "study.db", groups=GROUPS, budget=3000), 2).results()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "heading", "table"),
     [

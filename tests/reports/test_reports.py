@@ -46,6 +46,7 @@ def page(request, tmp_path_factory):
     return folder / "report.html"
 
 
+@pytest.mark.slow
 def test_a_page_stands_alone_and_labels_stay_text(page):
     text = page.read_text(encoding="utf-8")
     assert "<script" not in text
@@ -54,6 +55,7 @@ def test_a_page_stands_alone_and_labels_stay_text(page):
     assert not re.search(r"\bnan\b", re.sub(r'src="[^"]*', "", text))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 def test_a_page_shows_in_a_browser(page, tmp_path):
     (probe := page.with_name("probe.html")).write_text(PROBE)

@@ -72,6 +72,7 @@ def test_with_margins_every_group_is_invited_though_money_is_short(tmp_path, led
     )
 
 
+@pytest.mark.slow
 def test_a_households_logged_chances_are_its_true_ones(tmp_path):
     """Its members' groups get very different mixes."""
     groups = {
@@ -140,6 +141,7 @@ def test_without_a_release_assign_says_how_many_are_left_out(ledger, caplog):
     assert running.status().never_invited == 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("household", [None, "home"])
 def test_rounding_releases_at_fixed_chances_never_passes_a_prepaid_budget(tmp_path, household):
     keys = {"amounts": [0, 10], "payment": "prepaid", "policy": "uniform", "household": household}

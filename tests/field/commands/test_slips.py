@@ -52,6 +52,7 @@ def test_a_doubtful_step_is_refused_in_a_script_and_asked_at_a_terminal(
     cli(line)
 
 
+@pytest.mark.slow
 def test_fits_priors_and_plans_replace_only_their_own_kind(cli, running, fit):
     fit.save("fit.nc")
     Path("study.toml").write_text(study().to_toml())

@@ -64,6 +64,7 @@ def contents(path):
         return list(database.iterdump())
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="the test itself forks and kills")
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_killed_command_leaves_no_trace_and_can_be_run_again(tmp_path, ledger, name):
