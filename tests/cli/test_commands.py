@@ -69,6 +69,7 @@ def test_prior_curves_with_a_numeric_covariate(cli):
     assert not Path("fit.nc").exists()
 
 
+@pytest.mark.slow
 def test_simulate_and_version(cli):
     (row,) = json.loads(
         cli("simulate uniform --rates 0.2,0.6 --horizon 100 --seed 1 --format json").out
@@ -77,6 +78,7 @@ def test_simulate_and_version(cli):
     assert cli("--version").out == f"bayesbandit {bb.__version__}\n"
 
 
+@pytest.mark.slow
 def test_field_work_loads_no_modelling_stack(ledger):
     run_weeks(campaign(ledger), 1)
     lines = [

@@ -14,10 +14,10 @@ def fielded(tmp_path_factory):
     running, made = panels.run(
         folder / "study.db", panels.everything(folder, 2000, completion_fee=0.25)
     )
-    people = panels.members(2000).assign(
-        noise=lambda own: np.random.default_rng(1).normal(size=len(own))
-    )
-    done = made[made.done]
+    people, done = panels.members(2000), made[made.done]
+    # Centred among the completes and among the others, or one draw in twenty would show a bias.
+    noise = pd.Series(np.random.default_rng(1).normal(size=len(people)), people.index)
+    people["noise"] = noise - noise.groupby(people.case_id.isin(done.case_id)).transform("mean")
     answers = pd.DataFrame(
         {
             "case_id": done.case_id,

@@ -43,11 +43,11 @@ def test_only_a_real_difference_in_who_answered_is_called_clear(fielded, tmp_pat
 @pytest.mark.parametrize(
     ("change", "columns", "message"),
     [
-        (lambda own: own.assign(case_id="x" + own.case_id), ["age"], "Most ids"),
-        (lambda own: own.assign(email="a@example.org"), ["email"], "contact details"),
-        (lambda own: own, ["home"], "the limit is 20"),
-        (lambda own: own.head(50), ["age"], "blank for most cases"),
-        (lambda own: own, [], "go together"),
+        (lambda table: table.assign(case_id="x" + table.case_id), ["age"], "Most ids"),
+        (lambda table: table.assign(email="a@example.org"), ["email"], "contact details"),
+        (lambda table: table, ["home"], "the limit is 20"),
+        (lambda table: table.head(50), ["age"], "blank for most cases"),
+        (lambda table: table, [], "go together"),
     ],
 )
 def test_a_frame_that_cannot_show_bias_is_refused(fielded, change, columns, message):
@@ -58,7 +58,7 @@ def test_a_frame_that_cannot_show_bias_is_refused(fielded, change, columns, mess
 def test_the_ineligible_are_no_part_of_the_frame_that_bias_is_measured_against(ledger):
     """All who have moved are ineligible and all others answer, so there is no bias at all."""
     design = study(groups={"all": {"target_share": 1, "cases": 2000}}, policy="uniform")
-    people = frame(design).assign(moved=lambda own: 1 * (own.index % 4 == 0))
+    people = frame(design).assign(moved=lambda table: 1 * (table.index % 4 == 0))
     running = bb.Campaign.create(ledger, design, people)
     invited = people[people.case_id.isin(running.assign("2027-01-04").case_id)]
     outcome = np.where(invited.moved, "ineligible", "complete")
