@@ -16,7 +16,7 @@ def fielded(tmp_path_factory):
     )
     people, done = panels.members(2000), made[made.done]
     # Centred among the completes and among the others, or one draw in twenty would show a bias.
-    noise = pd.Series(np.random.default_rng(1).normal(size=len(people)), people.index)
+    noise = pd.Series(np.random.default_rng(1).choice([-1, 1], len(people)), people.index)
     people["noise"] = noise - noise.groupby(people.case_id.isin(done.case_id)).transform("mean")
     answers = pd.DataFrame(
         {
