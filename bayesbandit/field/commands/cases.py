@@ -1,34 +1,22 @@
-"""The user's frame. Only ids, groups, design weights and hashes go into the ledger."""
+"""Take a frame's cases into the ledger: only ids, groups, design weights and hashes."""
 
 import hashlib
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayesbandit._util.arrays import Floats, Places
-from bayesbandit.field.contacts.checksums import Prints, by_case, prints_of, store
-from bayesbandit.field.ledger.large_tables import ALONE
+from bayesbandit.field.contacts import checksums
+from bayesbandit.field.ledger.records import ALONE
 from bayesbandit.field.ledger.schema import Entry
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.frames.columns import design_weights, household_names
+from bayesbandit.frames.columns import read_frame as read_frame
 from bayesbandit.frames.grouping import columns_named, grouped
 from bayesbandit.study.study import Study
-from bayesbandit.tables.parse import values
-from bayesbandit.tables.parse.totals import without_totals
-from bayesbandit.tables.read import Source, read_table
+from bayesbandit.tables.read import Source
 from bayesbandit.tables.table import ReadOptions, Table
-
-
-def read_frame(
-    source: Source, case_id: str, others: Sequence[str], read: ReadOptions | None
-) -> tuple[Table, pd.Index]:
-    table = without_totals(read_table(source, [case_id, *others], read), [case_id])
-    ids = pd.Index(values.ids(table.column(case_id)), dtype=object)
-    table.refuse(case_id, np.asarray(ids == ""), "has no id. Every case needs one.")
-    table.refuse(case_id, ids.duplicated(), "is an id that an earlier row has too.")
-    return table, ids
 
 
 class Cases(NamedTuple):
@@ -38,9 +26,9 @@ class Cases(NamedTuple):
     group: Places  # among the study's groups
     weight: Floats
     household: Places  # a hash of its name, or ALONE
-    prints: Prints  # of the contact details
-    table: Table
-    rows: Places  # in that table
+    rows: Places  # in the frame
+    frame: Table
+    row_checksums: checksums.Checksums  # of the contact details, by row of the frame
 
 
 def cases_in(table: Table, ids: pd.Index, group: Places, study: Study) -> Cases:
@@ -49,12 +37,12 @@ def cases_in(table: Table, ids: pd.Index, group: Places, study: Study) -> Cases:
     home, names = pd.factorize(household_names(table, study.household))
     hashes = np.array([_hashed(name, study.seed) for name in names], dtype=np.int64)
     weight = design_weights(table, study.weight)
-    prints = by_case(prints_of(table), order)
-    return Cases(ids[order], group[order], weight[order], hashes[home][order], prints, table, order)
+    household, by_row = hashes[home][order], checksums.compute(table)
+    return Cases(ids[order], group[order], weight[order], household, order, table, by_row)
 
 
 def _hashed(household: str, seed: int | None) -> int:
-    """A household's name may be an address. Its hash still tells whether a new case is a member."""
+    """Hash a household's name, which may be an address. New members can still be recognised."""
     digest = hashlib.blake2s(f"{seed} {household}".encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest, signed=True) if household else ALONE
 
@@ -68,8 +56,8 @@ def read_more_cases(
     if len(state.groups) == 1 and columns == ["group"] and not table.has("group"):
         columns = []
     codes, found = grouped(table, columns, list(state.groups))
-    places = pd.Index(state.groups).get_indexer(list(found))
-    return cases_in(table, ids, places[codes], state.study)
+    indices = pd.Index(state.groups).get_indexer(list(found))
+    return cases_in(table, ids, indices[codes], state.study)
 
 
 def add_cases(entry: Entry, cases: Cases, which: Places) -> None:
@@ -84,4 +72,4 @@ def add_cases(entry: Entry, cases: Cases, which: Places) -> None:
         household=[None if home == ALONE else home for home in cases.household[which].tolist()],
         weight=cases.weight[which].tolist(),
     )
-    store(entry, positions, by_case(cases.prints, which))
+    checksums.store(entry, positions, checksums.select(cases.row_checksums, cases.rows[which]))

@@ -3,8 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
@@ -13,9 +12,8 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit._util.errors import InputError, argument
-from bayesbandit._util.files import check_output, has_content, replacing
 from bayesbandit._util.names import listing, position
-from bayesbandit.field.contacts.contact_columns import what_it_holds
+from bayesbandit.field.contacts.columns import what_it_holds
 from bayesbandit.field.contacts.contacts import Contacts
 from bayesbandit.field.ledger.state import StudyState
 
@@ -32,6 +30,8 @@ _FIRST_LINE = re.compile(rb'[^,\s]+,(\d+(\.\d\d)?|"\d+,\d\d")(,[A-Z]{3},bb\w+(,,
 
 @dataclass(frozen=True)
 class Service:
+    """The format of a payment service's files."""
+
     name: str
     line: str  # a template
     held_in: tuple[str, ...]  # the kinds of contact column that can name a recipient, best first
@@ -119,10 +119,11 @@ def _recipients(service: Service, rows: pd.DataFrame, contacts: Contacts | None)
             f"{service.name} needs the frame, with {service.recipient_is} for each case."
         )
     column = recipient_column(service, contacts)
-    return contacts.details_of(rows, [column])[column].astype(object)
+    return contacts.details(rows, [column])[column].astype(object)
 
 
 def recipient_column(service: Service, contacts: Contacts) -> str:
+    """The frame's one column that names whom a service is to pay."""
     usual = (
         [name for name in contacts.copied if what_it_holds(name) == kind]
         for kind in service.held_in
@@ -136,10 +137,10 @@ def recipient_column(service: Service, contacts: Contacts) -> str:
     return str(columns[0])
 
 
-def files_of(
+def render_files(
     service: Service, rows: pd.DataFrame, out: str | os.PathLike[str]
 ) -> dict[Path, bytes]:
-    """The first is `out`, and any others are numbered after it."""
+    """A payout's files and their content. The first is `out`, and others are numbered after it."""
     currency = rows.currency.iloc[0]
     amounts = [
         _amount_cell(amount, currency, service.marks.get(currency)) for amount in rows.amount
@@ -161,23 +162,7 @@ def _amount_cell(amount: Decimal, currency: str, mark: str | None) -> str:
     return f"{amount:.0f}" if amount % 1 == 0 else f'"{text.replace(".", ",")}"'
 
 
-def check_nothing_is_lost(files: dict[Path, bytes]) -> None:
-    for file, content in files.items():
-        if has_content(check_output(file)) and file.read_bytes() != content:
-            raise InputError(f"{file} exists, and will not be replaced. Choose another name.")
-
-
 def holds_a_payout(file: Path) -> bool:
     """Whether a file looks like one that was written for a service."""
     with file.open("rb") as stream:
         return bool(_FIRST_LINE.fullmatch(stream.readline(1000)))
-
-
-@contextmanager
-def writing(files: dict[Path, bytes]) -> Iterator[dict[Path, Path]]:
-    """Give each file's scratch copy. The first is named last, so if it is there then all are."""
-    with ExitStack() as stack:
-        scratches = {file: stack.enter_context(replacing(file, private=True)) for file in files}
-        for file, content in files.items():
-            scratches[file].write_bytes(content)
-        yield scratches

@@ -10,8 +10,9 @@ import pandas as pd
 from bayesbandit._util.consent import Consent, confirm
 from bayesbandit._util.errors import InputError, argument, command
 from bayesbandit.field.ledger.dispositions import COMPLETE, INELIGIBLE, OUTCOMES
+from bayesbandit.field.ledger.records import NO_DAY
 from bayesbandit.field.ledger.schema import read
-from bayesbandit.field.ledger.state import NO_DAY, StudyState
+from bayesbandit.field.ledger.state import StudyState
 
 NEVER_INVITED = "was never invited"
 _LOST_ZEROS = "is not a case in this study; it seems to have lost its leading zeros"
@@ -22,10 +23,13 @@ _MANY_ROWS, _MANY_OF_ALL = 5, 0.2
 
 
 def located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
-    """Add each row's `place` among the offers, its `problem` if any, and a day if it has none."""
+    """Add each row's `invitation`, its `problem` if any, and a day if it has none.
+
+    `invitation` is an index into `state.invitations`, or −1.
+    """
     case = state.case_ids.get_indexer(rows.case_id)
-    place = state.among_invited(case)
-    offered = np.append(state.batch_days[state.invitations.batch], NO_DAY)[place]
+    invitation = state.among_invited(case)
+    offered = np.append(state.batch_days[state.invitations.batch], NO_DAY)[invitation]
     day = rows.day.to_numpy("datetime64[D]")
     unknown = case < 0
     stripped = np.zeros(len(rows), dtype=bool)
@@ -35,7 +39,7 @@ def located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
         "has no case id": (rows.case_id == "").to_numpy(bool),
         _LOST_ZEROS: stripped,
         "is not a case in this study": unknown,
-        NEVER_INVITED: place < 0,
+        NEVER_INVITED: invitation < 0,
         "is a complete without a date": np.isnat(day) & (rows.outcome == COMPLETE).to_numpy(),
         _TOO_EARLY: day < offered,
         f"is dated after the import's own date, {as_of}": day > np.datetime64(as_of),
@@ -43,20 +47,18 @@ def located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
     first = np.select(list(problems.values()), range(1, len(problems) + 1), 0)
     problem = np.array(["", *problems], dtype=object)[first]
     is_dated = ~np.isnat(day)
-    return rows.assign(
-        place=place, problem=problem, is_dated=is_dated, day=np.where(is_dated, day, offered)
-    )
+    day = np.where(is_dated, day, offered)
+    return rows.assign(invitation=invitation, problem=problem, is_dated=is_dated, day=day)
 
 
 def with_reversals_flagged(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
     """Flag a row that comes back as a complete, as when an option is forgotten one week."""
-    sound, offers = rows[rows.problem == ""], state.invitations
-    was = offers.outcome[sound.place]
-    same_row = (sound.day.to_numpy() == offers.day[sound.place]) & ~sound.place.isin(
-        sound.place[sound.outcome == INELIGIBLE]
-    )
-    was_overruled = sound.unchecked & (offers.reason[sound.place] == reason_for_overruling(sound))
-    corrected = offers.corrected_in[sound.place] > 0
+    sound, invited = rows[rows.problem == ""], state.invitations
+    index, was = sound.invitation, invited.outcome[sound.invitation]
+    still_ineligible = index.isin(index[sound.outcome == INELIGIBLE])
+    same_row = (sound.day.to_numpy() == invited.day[index]) & ~still_ineligible
+    was_overruled = sound.unchecked & (invited.reason[index] == reason_for_overruling(sound))
+    corrected = invited.corrected_in[index] > 0
     flagged = ((was == INELIGIBLE) & same_row) | was_overruled
     flagged &= ~corrected & (sound.outcome == COMPLETE) & ~sound.approved
     rows = rows.copy()
@@ -131,5 +133,5 @@ def changed_unknown_ids(
         if not (file["beside"] in repeated if file["beside"] else file["as_of"] == str(as_of))
     }
     this_file = {"beside": next(iter(recorded), None), "as_of": str(as_of)}
-    after |= dict.fromkeys(completes.case_id[completes.place < 0], this_file)
+    after |= dict.fromkeys(completes.case_id[completes.invitation < 0], this_file)
     return None if after.keys() == before.keys() else json.dumps(after)

@@ -8,11 +8,11 @@ import pandas as pd
 from bayesbandit._util.arrays import Floats
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import listing
-from bayesbandit.field.contacts.contact_columns import what_it_holds
+from bayesbandit.field.contacts.columns import what_it_holds
 from bayesbandit.field.ledger.state import StudyState
+from bayesbandit.frames.columns import read_with_ids
 from bayesbandit.tables.parse import codes, numbers, values
-from bayesbandit.tables.parse.totals import without_totals
-from bayesbandit.tables.read import Source, read_table
+from bayesbandit.tables.read import Source
 from bayesbandit.tables.table import Column, ReadOptions
 
 MAX_CATEGORIES = 20
@@ -29,14 +29,13 @@ def attributes_in(
     case_id: str,
     read: ReadOptions | None,
 ) -> Attributes:
-    """Numbers as they are, with the category "mean"; and a 1 or 0 for each category of text.
+    """Read some columns for each case: numbers as "mean", and a 1 or 0 per category of text.
 
     A case without a row or a value has NaN.
     """
     if source is None:
         return {}
-    table = without_totals(read_table(source, [case_id, *columns], read), [case_id])
-    ids = pd.Index(values.ids(table.column(case_id)), dtype=object)
+    table, ids = read_with_ids(source, case_id, columns, read)
     known = ids.isin(state.case_ids)
     if 2 * known.sum() < (ids != "").sum():
         raise InputError(
@@ -59,9 +58,9 @@ def attributes_in(
         if not present.any():
             raise InputError(f"{table.source}, column {name!r} has no value for any case.")
         read_as = _as_mean if is_measured else _as_shares
-        for category, own in read_as(table.where(present).column(name)).items():
+        for category, numeric in read_as(table.where(present).column(name)).items():
             by_row = np.full(len(table) + 1, np.nan)
-            by_row[:-1][present] = own
+            by_row[:-1][present] = numeric
             found[table.header(name), category] = by_row[row]
     return found
 
