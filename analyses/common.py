@@ -123,7 +123,7 @@ def simulator_for(study, waves, delays):
     from bayesbandit.planning.simulator import Simulator
     from bayesbandit.study.frame_summary import Frame
 
-    frame, curve = Frame.of_counts(study), delays(np.arange(horizon(study) + 1.0))
+    frame, curve = Frame.from_counts(study), delays(np.arange(horizon(study) + 1.0))
     return Simulator(
         frame.cases, SharedHouseholds.from_frame(frame), waves, curve[None] / curve[-1]
     )

@@ -24,7 +24,7 @@ def coverage(study, truths, drift):
     drifting = truths[:, None] + drift[:, None, None]
     studies = simulator_for(study, drifting, lambda days: np.minimum(days, 1)).studies(problem)
     for rates, offers, completes, chances in zip(truths, *studies, strict=True):
-        experiment = Experiment.of_counts(chances, offers, completes, shares)
+        experiment = Experiment.from_counts(chances, offers, completes, shares)
         for method, results in held.items():
             for offer, other in pairs:
                 truth = rates[:, offer] - rates[:, other]

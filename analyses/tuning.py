@@ -37,7 +37,6 @@ CHANGES = {
     },
     "late": {
         "least_usable_share": 0.0,
-        "least_observed_share": 0.001,
         "unlike_forecast": 1.0,
         "medians": 24,
         "forgotten_after": 20.0,
@@ -54,6 +53,10 @@ CHANGES = {
     "ucb": {"ucb_slices": 1},
     "many": {"many_groups": 1000, "warm_cell_sigmas": (0.2,), "cold_cell_sigmas": (0.35,)},
 }
+
+
+def reminded_weekly(days):
+    return sum(share * web(days - 7 * week) for week, share in enumerate([0.5, 0.25, 0.15, 0.1]))
 
 
 def studies(folder, other):
@@ -73,7 +76,10 @@ def studies(folder, other):
     yield "late", short, prior, rates, mail_with_reminder
     yield "late", short, prior, high, mail
     yield "late", short, flat, rates, mail
+    yield "late", replace(usual, batches=4), prior, rates, reminded_weekly
     yield "closed", closed, prior, rates / 2, web
+    yield "closed", replace(closed, batches=3), prior, expit(logit(rates) + 1.2), web
+    yield "closed", replace(closed, batches=4, budget=1500), prior, rates, web
     yield "closed", replace(closed, batches=2), prior, high, web
     yield "closed", closed, flat, rates, web
     yield "closed", wide, wide_prior, wide_prior.possible_waves(WAVES, 1), web
@@ -87,9 +93,11 @@ def studies(folder, other):
     thin = expit(
         logit(np.tile(rates, (1, 8, 1))) + np.random.default_rng(1).normal(0, 0.2, (24, 1))
     )
+    rough = expit(logit(thin) + np.random.default_rng(2).normal(0, 0.7, thin.shape))
     warm = bb.Prior(names, prior.amounts, prior.weights, *tables, has_vague=True)
     for start in (warm, bb.Prior.flat(prior.amounts, names)):
         yield "many", many, start, thin[: WAVES // 4], web
+        yield "many", many, start, rough[: WAVES // 4], web
 
 
 def result(study, prior, waves, delays, seed=0, **change):

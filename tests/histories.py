@@ -35,7 +35,7 @@ def exponential(mean):
 
 
 def simulator(design, waves, arrived=exponential(2), cases=200, frame=None):  # noqa: B008
-    curve, frame = arrived(np.arange(horizon(design) + 1.0)), frame or Frame.of_counts(design)
+    curve, frame = arrived(np.arange(horizon(design) + 1.0)), frame or Frame.from_counts(design)
     cases = frame.cases if frame.members else np.full(len(design.groups), float(cases))
     households = SharedHouseholds.from_frame(frame)
     return Simulator(cases, households, np.array(waves), curve[None] / curve[-1], seed=1)

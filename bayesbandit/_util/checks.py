@@ -38,7 +38,7 @@ def number(value: object, name: str, least: float = -math.inf, most: float = mat
     return result
 
 
-def menu_of(amounts: Iterable[object]) -> list[float]:
+def as_menu(amounts: Iterable[object]) -> list[float]:
     """Check a list of amounts: numbers, none negative, none twice."""
     if isinstance(amounts, str) or not isinstance(amounts, Iterable):
         raise InputError(f"Amounts must be a list of numbers such as [0, 5, 10], not {amounts!r}.")

@@ -109,7 +109,7 @@ def legend_above(figure: Figure) -> None:
     figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), fitting))
 
 
-def pages_of(groups: Sequence[str]) -> list[Sequence[str]]:
+def paginate(groups: Sequence[str]) -> list[Sequence[str]]:
     """The groups, as many at a time as print on one page."""
     return [list(page) for page in batched(groups, _PANELS_PER_PAGE)]
 

@@ -35,7 +35,7 @@ def position(name: object, known: Sequence[str], kind: str) -> int:
     return folded.index(fold(name))
 
 
-def names_of(names: object) -> list[str]:
+def as_names(names: object) -> list[str]:
     """Take one name or a list of them. A number is a name too, as in a group called 1."""
     if isinstance(names, Iterable) and not isinstance(names, str):
         return [str(name) for name in names]

@@ -18,7 +18,7 @@ from bayesbandit.allocation.sources.frame import FrameSource
 from bayesbandit.allocation.stacked import ratio
 from bayesbandit.allocation.tuning import Tuning
 from bayesbandit.priors.prior import Prior
-from bayesbandit.study.frame_summary import Frame, targets_of
+from bayesbandit.study.frame_summary import Frame, build_targets
 from bayesbandit.study.study import Study
 from bayesbandit.study.targets import Targets
 
@@ -66,12 +66,12 @@ class Problem:
         cls, study: Study, prior: Prior, frame: Frame | None = None, tuning: Tuning | None = None
     ) -> Self:
         """Lay a study out, with a prior that `prior_for` has matched to it."""
-        frame, tuning = frame or Frame.of_counts(study), tuning or Tuning()
+        frame, tuning = frame or Frame.from_counts(study), tuning or Tuning()
         per_invitation = np.array(
             [in_units(study.cost_per_invitation(o)) for o in study.all_offers]
         )
         per_complete = np.array([in_units(study.cost_per_complete(o)) for o in study.all_offers])
-        targets = targets_of(study, frame)
+        targets = build_targets(study, frame)
         return cls(
             rule=study.policy,
             objective=EffectiveSample(targets, tuning),

@@ -18,8 +18,6 @@ class Tuning:
     pilot_share: float = 1 / 3
     # Plans count on this share of the free money at least, so that no study stops on a guess.
     least_usable_share: float = 0.25
-    # With a smaller share of the completes in, the prior does the forecasting, not the counts.
-    least_observed_share: float = 0.2
     # Under a hard cap, batches hurry if this share of the money would otherwise be left.
     stranded_share: float = 0.05
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesbandit._util.checks import menu_of, whole_number
+from bayesbandit._util.checks import as_menu, whole_number
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.money import MONEY_UNIT
-from bayesbandit._util.names import names_of, position
+from bayesbandit._util.names import as_names, position
 from bayesbandit.bandits import kernel
 from bayesbandit.bandits.setup import MAX_ARMS, starting_state
 from bayesbandit.bandits.streams import new_streams
@@ -64,7 +64,7 @@ class Policy:
             menu: Any = arms
             if not self._has_amounts:
                 menu = range(whole_number(arms, "arms", 1, MAX_ARMS))
-            self.prior = Prior.flat(menu_of(menu), names_of(settings.get("targets") or ["all"]))
+            self.prior = Prior.flat(as_menu(menu), as_names(settings.get("targets") or ["all"]))
         stream = new_streams(None if seed is None else whole_number(seed, "seed"))
         self._state = starting_state(
             name, self.prior, stream, has_amounts=self._has_amounts, **settings

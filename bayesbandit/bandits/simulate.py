@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bayesbandit._util.arrays import Floats, Ints
-from bayesbandit._util.checks import menu_of, number, whole_number
+from bayesbandit._util.checks import as_menu, number, whole_number
 from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.money import MONEY_UNIT
 from bayesbandit._util.parallel import map_chunks
@@ -84,7 +84,7 @@ def simulate(
     by_group = rates if isinstance(rates, Mapping) else {"all": rates}
     table = _rate_table(list(by_group.values()))
     has_amounts = amounts is not None or prior is not None
-    menu = menu_of(
+    menu = as_menu(
         amounts if amounts is not None else prior.amounts if prior else range(table.shape[1])
     )
     if len(menu) != table.shape[1]:

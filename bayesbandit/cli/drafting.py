@@ -11,14 +11,13 @@ import pandas as pd
 from bayesbandit._util.checks import number, settled_seed
 from bayesbandit._util.errors import argument
 from bayesbandit._util.money import money
-from bayesbandit.field.commands.cases import read_frame
-from bayesbandit.frames.columns import design_weights
+from bayesbandit.frames.columns import design_weights, read_frame
 from bayesbandit.frames.grouping import columns_named, group_columns, grouped, laid_out
 from bayesbandit.frames.margins import Margins, rounded_shares
 from bayesbandit.priors.matching import prior_for
 from bayesbandit.priors.prior import Prior
-from bayesbandit.study.group_keys import FollowUp, GroupKeys
 from bayesbandit.study.offers import SecondOffer
+from bayesbandit.study.sections import FollowUp, GroupKeys
 from bayesbandit.study.study import Study
 from bayesbandit.tables.parse import values
 from bayesbandit.tables.table import ReadOptions, Table

@@ -13,7 +13,7 @@ from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import listing
 from bayesbandit.cli import options as shared
 from bayesbandit.cli.asking import Yes, confirmed
-from bayesbandit.cli.options import numbers_of, pairs_of, read_options, with_options
+from bayesbandit.cli.options import parse_numbers, parse_pairs, read_options, with_options
 from bayesbandit.cli.output import Format, say, show
 
 app = shared.App(help="Run a study: assign offers, record outcomes, pay.", no_args_is_help=True)
@@ -143,7 +143,7 @@ def record(
 ) -> None:
     """Take in outcomes. Exports may be cumulative."""
     step = partial(bb.Campaign.open(ledger).record, read=read, bill_up_to=bill_up_to)
-    given = vars(options) | {"recode": pairs_of(options.recode, "--recode")}
+    given = vars(options) | {"recode": parse_pairs(options.recode, "--recode")}
     changes = confirmed(yes, step, outcomes, as_of, **given).changes
     show(changes, form)
     done = "A dry run: would record" if options.dry_run else "Recorded"
@@ -187,7 +187,7 @@ def amend(
     """Change the budget, the batches, the cases, the menu or the time zone."""
     campaign, gone = bb.Campaign.open(ledger), withdraw or []
     if gone and campaign.study.amounts:
-        gone = [str(amount) for text in gone for amount in numbers_of(text, "--withdraw")]
+        gone = [str(amount) for text in gone for amount in parse_numbers(text, "--withdraw")]
     step = partial(campaign.amend, frame=frame, case_id=case_id, read=read)
     say(confirmed(yes, step, budget=budget, batches=batches, withdraw=gone, timezone=timezone))
 

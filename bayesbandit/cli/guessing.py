@@ -7,7 +7,7 @@ from typer import Option
 
 from bayesbandit._util.checks import number
 from bayesbandit._util.errors import InputError
-from bayesbandit.cli.options import numbers_of, pairs_of
+from bayesbandit.cli.options import parse_numbers, parse_pairs
 
 _guess_option = partial(Option, rich_help_panel="Without past waves")
 
@@ -36,8 +36,8 @@ def guess_options(
     if len(response) == 1 and "=" not in response[0]:
         guess: Any = _rates(response[0])
     else:
-        guess = {name: _rates(text) for name, text in pairs_of(response, "--response").items()}
-    belief = numbers_of(adds, "--adds") if adds else None
+        guess = {name: _rates(text) for name, text in parse_pairs(response, "--response").items()}
+    belief = parse_numbers(adds, "--adds") if adds else None
     return {"response": guess, "mode": mode, "dollar_worth": dollar_worth, "adds": belief}
 
 

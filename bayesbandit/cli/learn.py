@@ -12,7 +12,7 @@ from bayesbandit._util.files import stored_kind
 from bayesbandit.cli import options as shared
 from bayesbandit.cli.asking import Yes, check_out
 from bayesbandit.cli.guessing import guess_options
-from bayesbandit.cli.options import amounts_of, pairs_of, read_options, with_options
+from bayesbandit.cli.options import parse_amounts, parse_pairs, read_options, with_options
 from bayesbandit.cli.output import Format, say, show
 from bayesbandit.cli.waves import Files, file_changes, wave_columns, wave_files
 
@@ -98,7 +98,7 @@ def curve(
     form: shared.Form = Format.table,
 ) -> None:
     """Show response, lift and cost per extra complete, with 90% intervals."""
-    result, settings = bb.load_fit(path), pairs_of(at, "--at")
+    result, settings = bb.load_fit(path), parse_pairs(at, "--at")
     chosen: dict[str, Any] = {
         "groups": groups or None,
         "new_groups": new_groups,
@@ -106,9 +106,9 @@ def curve(
         "extrapolate": extrapolate,
     }
     if reach:
-        show(result.amount_needed(shared.numbers_of(reach, "--reach"), settings, **chosen), form)
+        show(result.amount_needed(shared.parse_numbers(reach, "--reach"), settings, **chosen), form)
     else:
-        show(result.summary(amounts_of(amounts), settings, against=against, **chosen), form)
+        show(result.summary(parse_amounts(amounts), settings, against=against, **chosen), form)
     for failure in result.diagnostics().failures:
         log.warning("This fit failed a check. %s", failure)
 
@@ -150,8 +150,8 @@ def prior(
     check_out(out, "prior", yes, path, study, design.frame if design else None)
     if path:
         result = bb.load_fit(path).warm_start(
-            amounts_of(amounts),
-            pairs_of(at, "--at"),
+            parse_amounts(amounts),
+            parse_pairs(at, "--at"),
             study=design,
             new_groups=new_groups or (),
             extrapolate=extrapolate,
@@ -196,7 +196,7 @@ def backtest(
 
 def effects(path: shared.FitFile, at: shared.At = None, form: shared.Form = Format.table) -> None:
     """Show what each covariate and the timing do, to response and to the effect of money."""
-    table = bb.load_fit(path).effects(pairs_of(at, "--at"))
+    table = bb.load_fit(path).effects(parse_pairs(at, "--at"))
     show(table, form)
     if table.empty:
         log.info("This fit has no covariates, and one timing at most.")

@@ -58,15 +58,15 @@ class App(Typer):
         return super().command(name, cls=Command, **options)
 
 
-def numbers_of(text: str, option: str) -> list[float]:
+def parse_numbers(text: str, option: str) -> list[float]:
     return [number(part.strip(), f"Each of {option}") for part in text.strip("[] ").split(",")]
 
 
-def amounts_of(text: str | None) -> list[float] | None:
-    return None if text is None else numbers_of(text, "--amounts")
+def parse_amounts(text: str | None) -> list[float] | None:
+    return None if text is None else parse_numbers(text, "--amounts")
 
 
-def pairs_of(given: list[str] | None, option: str) -> dict[str, str]:
+def parse_pairs(given: list[str] | None, option: str) -> dict[str, str]:
     pairs = [text.partition("=") for text in given or []]
     names = {fold(name) for name, sign, _ in pairs if sign}
     if len(names) < len(pairs):
@@ -78,7 +78,7 @@ def model_priors(given: list[str] | None) -> Any:
     names = list(vars(bb.ModelPriors()))
     chosen: dict[str, Any] = {
         names[position(name, names, "prior")]: value
-        for name, value in pairs_of(given, "--priors").items()
+        for name, value in parse_pairs(given, "--priors").items()
     }
     return bb.ModelPriors(**chosen) if chosen else None
 

@@ -14,7 +14,13 @@ from bayesbandit._util.files import check_new, write_text
 from bayesbandit.cli import options as shared
 from bayesbandit.cli.asking import Yes, at_terminal, check_out, confirmed
 from bayesbandit.cli.guessing import guess_options
-from bayesbandit.cli.options import amounts_of, numbers_of, pairs_of, read_options, with_options
+from bayesbandit.cli.options import (
+    parse_amounts,
+    parse_numbers,
+    parse_pairs,
+    read_options,
+    with_options,
+)
 from bayesbandit.cli.output import Format, say, show
 
 _FIRST_MENU = [0, 2, 5, 10, 20, 40]
@@ -70,7 +76,7 @@ def init(
     study = replace(
         study, weight=weight, household=household, group_columns=tuple(groups or ()) or None
     )
-    menu = amounts_of(amounts) or (_FIRST_MENU if guess else None)
+    menu = parse_amounts(amounts) or (_FIRST_MENU if guess else None)
     keys = {"currency": currency, "amounts": menu, "payment": payment, "contact_cost": contact_cost}
     given: Any = {key: value for key, value in keys.items() if value is not None}
     study = replace(study, **given)
@@ -150,7 +156,7 @@ def plan(
         design,
         truth=truth,
         waves=waves,
-        budgets=numbers_of(budgets, "--budgets") if budgets else (),
+        budgets=parse_numbers(budgets, "--budgets") if budgets else (),
         target_n=target_n,
         target_rate=target_rate,
         probability=probability,
@@ -237,15 +243,15 @@ def simulate(
     import pandas as pd
 
     if len(rates) == 1 and "=" not in rates[0]:
-        truth: Any = numbers_of(rates[0], "--rates")
+        truth: Any = parse_numbers(rates[0], "--rates")
     else:
-        by_group = pairs_of(rates, "--rates")
-        truth = {group: numbers_of(text, "--rates") for group, text in by_group.items()}
+        by_group = parse_pairs(rates, "--rates")
+        truth = {group: parse_numbers(text, "--rates") for group, text in by_group.items()}
     settings: dict[str, Any] = vars(options) | {
         "prior": bb.Prior.load(options.prior) if options.prior else None,
-        "amounts": amounts_of(options.amounts),
-        "costs": numbers_of(options.costs, "--costs") if options.costs else None,
-        "targets": pairs_of(options.targets, "--targets") or None,
+        "amounts": parse_amounts(options.amounts),
+        "costs": parse_numbers(options.costs, "--costs") if options.costs else None,
+        "targets": parse_pairs(options.targets, "--targets") or None,
     }
     rows = []
     for policy in policies:

@@ -11,7 +11,7 @@ from bayesbandit._util.errors import InputError
 from bayesbandit._util.files import fit_or_ledger
 from bayesbandit.cli import options as shared
 from bayesbandit.cli.asking import Yes, check_out, confirmed
-from bayesbandit.cli.options import amounts_of, pairs_of, read_options, with_options
+from bayesbandit.cli.options import parse_amounts, parse_pairs, read_options, with_options
 
 
 @with_options(read=read_options)
@@ -51,7 +51,7 @@ def report(
         raise InputError("--frame, --column, --answers and --item are for the report on a study.")
     else:
         subject = bb.load_fit(source)
-    settings: dict[str, Any] = {"amounts": amounts_of(amounts), "at": pairs_of(at, "--at")}
+    settings: dict[str, Any] = {"amounts": parse_amounts(amounts), "at": parse_pairs(at, "--at")}
     bb.report(subject, out, backtest=backtest, note=note, yes=True, **settings)
     log.info("Wrote %s.", out)
     if tables:

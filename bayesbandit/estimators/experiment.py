@@ -27,7 +27,7 @@ class Experiment:
     shares: Floats  # (group,): of the population
 
     @classmethod
-    def of_counts(cls, chances: Floats, offers: Any, completes: Any, shares: Floats) -> Self:
+    def from_counts(cls, chances: Floats, offers: Any, completes: Any, shares: Floats) -> Self:
         """Expand counts by (batch, group, offer) into cases that live alone and weigh the same."""
         counts = np.stack([offers - completes, completes]).astype(np.int64)
         completed, batch, group, offer = (

@@ -13,14 +13,14 @@ from bayesbandit._util.checks import number, whole_number
 from bayesbandit._util.consent import Consent, DryRunConsent
 from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.files import PathLike
-from bayesbandit._util.names import names_of
+from bayesbandit._util.names import as_names
 from bayesbandit.field.commands import (
     amending,
     assigning,
+    confirmations,
     creating,
     paying,
     recording,
-    slips,
     undoing,
 )
 from bayesbandit.field.commands.cases import read_more_cases
@@ -32,7 +32,7 @@ from bayesbandit.field.imports.outcome_files import Reading, outcome_table, outc
 from bayesbandit.field.ledger import connection, payouts
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results import exports
-from bayesbandit.field.results.loose_ends import LooseEnds
+from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.study.study import Study, as_study
 from bayesbandit.tables.parse.dates import as_date
 from bayesbandit.tables.read import Source
@@ -140,7 +140,7 @@ class Campaign:
             if np.datetime64(day) not in change.before.batch_days:
                 change.check_running()
             offers = addressed(change, assigning.assign(change, day), contacts)
-            check_replaceable(out, offers, change.doubts)
+            check_replaceable(out, offers, change.pending)
             change.settle()
             if out and not dry_run:
                 with writing_table(offers, out):
@@ -217,7 +217,7 @@ class Campaign:
             submissions=submissions,
             event=event,
             export_timezone=export_timezone,
-            ignore=names_of(ignore),
+            ignore=as_names(ignore),
         )
         table = outcome_table(outcomes, how, read)
         with changing(self.path, yes, bill_up_to, dry_run) as change:
@@ -285,17 +285,17 @@ class Campaign:
             What changed.
         """
         with changing(self.path, yes) as change:
-            if budget is not None or batches is not None or len(names_of(withdraw)):
+            if budget is not None or batches is not None or len(as_names(withdraw)):
                 change.check_running()
             cases = None
             if frame is not None:
                 cases = read_more_cases(frame, change.before, case_id, read)
-            return amending.amend(change, budget, batches, cases, names_of(withdraw), timezone)
+            return amending.amend(change, budget, batches, cases, as_names(withdraw), timezone)
 
     def withdraw(self, case_ids: str | Sequence[str]) -> None:
         """Keep cases that have opted out from getting any further offer."""
         with changing(self.path) as change:
-            amending.withdraw_cases(change, names_of(case_ids))
+            amending.withdraw_cases(change, as_names(case_ids))
 
     def pay(
         self,
@@ -340,7 +340,7 @@ class Campaign:
             self.path, DryRunConsent() if dry_run else yes, bill_up_to, dry_run
         ) as change:
             if on:
-                slips.confirm_date(change.before, day, change.doubts)
+                confirmations.confirm_date(change.before, day, change.pending)
             return paying.pay(change, day, to, dry_run)
 
     def payout(
@@ -432,14 +432,14 @@ class Campaign:
         """Money, payouts, progress against targets, the projected end, and warnings."""
         from bayesbandit.allocation.state import DecisionState
         from bayesbandit.field.forecasting import decision_inputs
-        from bayesbandit.field.results.status import status_of
+        from bayesbandit.field.results.status import build_status
 
         with connection.opened(self.path) as database:
             state = StudyState(database)
             paid = payouts.overview(database, state)
-            loose_ends = LooseEnds.from_ledger(database, state)
+            unsettled = Unsettled.from_ledger(database, state)
         now = DecisionState.from_history(*decision_inputs(state))
-        return status_of(state, paid, loose_ends, now)
+        return build_status(state, paid, unsettled, now)
 
     def results(
         self,
@@ -471,17 +471,17 @@ class Campaign:
         Results
         """
         from bayesbandit.field.results.attributes import attributes_in
-        from bayesbandit.field.results.results import results_of
+        from bayesbandit.field.results.results import build_results
 
         _check_together(frame, columns, "frame", "columns")
         _check_together(answers, items, "answers", "items")
         with connection.opened(self.path) as database:
             state = StudyState(database)
             paid, undone = payouts.overview(database, state), undoing.undone_counts(database)
-            loose_ends = LooseEnds.from_ledger(database, state)
-        in_frame = attributes_in(frame, state, names_of(columns), case_id, read)
-        answered = attributes_in(answers, state, names_of(items), case_id, read)
-        return results_of(state, paid, loose_ends, undone, in_frame, answered)
+            unsettled = Unsettled.from_ledger(database, state)
+        in_frame = attributes_in(frame, state, as_names(columns), case_id, read)
+        answered = attributes_in(answers, state, as_names(items), case_id, read)
+        return build_results(state, paid, unsettled, undone, in_frame, answered)
 
     def export_cases(self, *, trim: float | None = None) -> pd.DataFrame:
         """A row per invited case, with its offers, their probabilities, and weights.
@@ -507,5 +507,5 @@ class Campaign:
 
 
 def _check_together(source: Source | None, columns: object, *arguments: str) -> None:
-    if (source is None) == bool(names_of(columns)):
+    if (source is None) == bool(as_names(columns)):
         raise InputError(f"{' and '.join(map(argument, arguments))} go together.")

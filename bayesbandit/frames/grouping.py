@@ -11,9 +11,9 @@ from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import fold, listing, suggestion
 from bayesbandit.frames.columns import design_weights, groups_in, household_names, numbered
-from bayesbandit.study.frame_summary import Frame, Members, targets_of, unmet_margin
-from bayesbandit.study.group_keys import GroupKeys
+from bayesbandit.study.frame_summary import Frame, Members, build_targets, unmet_margin
 from bayesbandit.study.groups import Group, labelled
+from bayesbandit.study.sections import GroupKeys
 from bayesbandit.study.study import MAX_GROUPS, Study
 from bayesbandit.tables.parse.totals import without_totals
 from bayesbandit.tables.parse.values import natural_order
@@ -97,7 +97,7 @@ def laid_out(study: Study, table: Table, columns: list[str]) -> tuple[Study, Fra
     members = Members(
         codes, design_weights(table, study.weight), numbered(households, households == "")
     )
-    frame = Frame.of_members(columns, list(levels.values()), members)
+    frame = Frame.from_members(columns, list(levels.values()), members)
 
     listed_keys, groups = {fold(name): keys for name, keys in study.groups.items()}, {}
     for name, cases, share in zip(levels, frame.cases, frame.size / frame.size.sum(), strict=True):
@@ -113,7 +113,7 @@ def laid_out(study: Study, table: Table, columns: list[str]) -> tuple[Study, Fra
 
 def check_frame(study: Study, frame: Frame) -> None:
     """Refuse margins that the frame cannot meet, and households that no offer suits."""
-    targets = targets_of(study, frame)
+    targets = build_targets(study, frame)
     if unmet := unmet_margin(study, targets, targets.shares):
         raise InputError(
             f"No weighting of this frame meets all the margins: at best, {unmet}. Some levels "
@@ -129,7 +129,7 @@ def study_and_frame(
     """For a plan or a prior: count the groups in the study's frame, unless the file says it all."""
     counted = all(group.cases for group in study.groups.values())
     if lists_its_groups(study) and counted and not (study.weight or study.household):
-        return study, Frame.of_counts(study)
+        return study, Frame.from_counts(study)
     if study.frame is None:
         uncounted = [name for name, group in study.groups.items() if not group.cases]
         if lists_its_groups(study) and not (study.weight or study.household):

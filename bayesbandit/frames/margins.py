@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import fold, listing
-from bayesbandit.study.group_keys import ROUNDING
+from bayesbandit.study.sections import ROUNDING
 from bayesbandit.tables.parse import numbers, values
 from bayesbandit.tables.parse.totals import without_totals
 from bayesbandit.tables.read import Source, read_table
@@ -27,7 +27,7 @@ def read_margins(source: Source, read: ReadOptions | None) -> Margins:
             "  margin,level,share\n  sex,female,0.51\n  sex,male,0.49\n"
             "A margin is a column of the frame, and its levels are spelled as they are there."
         )
-    table = without_totals(table, ["margin", "level"], of_counts=True)
+    table = without_totals(table, ["margin", "level"], from_counts=True)
     rows = pd.DataFrame({name: values.labels(table.column(name)) for name in ("margin", "level")})
     without_signs = replace(table, cells=table.cells.replace(r"\s*%\s*$", "", regex=True))
     rows["size"] = sizes = numbers.numbers(without_signs.column(size), whole=size == "count")

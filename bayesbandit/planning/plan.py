@@ -53,7 +53,7 @@ from bayesbandit.planning.respondents import SharedHouseholds
 from bayesbandit.planning.result import Plan
 from bayesbandit.planning.scenarios import possible_delays, read_truth
 from bayesbandit.planning.simulator import Runs, Simulator, spread, summary
-from bayesbandit.priors.matching import prior_for, prior_of
+from bayesbandit.priors.matching import load_prior, prior_for
 from bayesbandit.priors.prior import Prior
 from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.study import Study, as_study
@@ -128,7 +128,7 @@ def plan(
     probability = number(probability, argument("probability"), 0.01, 0.99)
     if late_share is not None:
         late_share = number(late_share, argument("late_share"), 0, 0.9)
-    saved = prior_of(study)
+    saved = load_prior(study)
     study, frame = study_and_frame(study, (saved and saved.columns) or [], read)
     prior = prior_for(study, frame, saved)
     as_written = Problem.from_study(study, prior, frame)

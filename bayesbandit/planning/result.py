@@ -10,7 +10,7 @@ from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.files import PathLike, check_new, write_text
 from bayesbandit._util.names import position
 from bayesbandit.planning.precision import lesson
-from bayesbandit.study.promise import risk_rests_on
+from bayesbandit.study.describing import risk_rests_on
 from bayesbandit.study.study import Study
 
 _WORTH_NAMING = 0.05  # offers with a smaller chance are left out of the summary of a mix

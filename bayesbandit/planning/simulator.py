@@ -98,7 +98,7 @@ class Simulator:
         spread_out, firsts = np.eye(len(used))[used], slice(problem.first_offers)
         effect = 1 + HOUSEHOLD_CORRELATION * (problem.household_size - 1)
         margins = margins_of_error(
-            invited / (effect * problem.targets.unevenness),
+            invited / (effect * problem.targets.design_effect),
             chances @ spread_out[:, firsts],
             self.rates[:PRECISION_WAVES, :, firsts],
             problem.targets.shares,

@@ -17,14 +17,14 @@ def flat_prior(study: Study) -> Prior:
     return _aligned(Prior.flat([0], groups), groups, [0] * len(study.all_offers), study)
 
 
-def prior_of(study: Study) -> Prior | None:
+def load_prior(study: Study) -> Prior | None:
     """The prior that a study names, as it was saved."""
     return Prior.load(study.prior) if study.prior else None
 
 
 def prior_for(study: Study, frame: Frame | None = None, saved: Prior | None = None) -> Prior:
     """A study's prior, or the `saved` one, with its groups and offers in the study's order."""
-    prior = saved or prior_of(study)
+    prior = saved or load_prior(study)
     if prior is None:
         return flat_prior(study)
     try:

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesbandit._util.arrays import Floats
-from bayesbandit._util.checks import menu_of
+from bayesbandit._util.checks import as_menu
 from bayesbandit._util.display import amount_text, notebook_html
 from bayesbandit._util.errors import InputError, command
 from bayesbandit._util.files import PathLike, check_format, read_text, stored_kind, write_text
@@ -88,7 +88,7 @@ class Prior:
     def __post_init__(self) -> None:
         # Named offers may come to the same amount, and plain amounts may not.
         totals = [float(offer.amount) for offer in self.offers or []]
-        object.__setattr__(self, "amounts", totals or menu_of(self.amounts))
+        object.__setattr__(self, "amounts", totals or as_menu(self.amounts))
         object.__setattr__(self, "groups", [str(group) for group in self.groups])
         for name in ("weights", "alpha", "beta"):
             object.__setattr__(self, name, np.array(getattr(self, name), dtype=float, order="C"))
@@ -119,7 +119,7 @@ class Prior:
         """The columns as offers. Plain amounts of unknown timing are written as promises."""
         payment = self.timing or "promised"
         amounts = (round(Decimal(str(amount)), MONEY_PLACES) for amount in self.amounts)
-        return self.offers or [Offer.of_amount(amount, payment) for amount in amounts]
+        return self.offers or [Offer.from_amount(amount, payment) for amount in amounts]
 
     @property
     def names(self) -> list[str]:

@@ -46,7 +46,7 @@ def fit_page(
     curves, groups = fit.response_curves, in_detail(fit.cells.group_shares)
     tables, effects = fit_tables(fit, amounts, at, groups), estimate_effects(curves, at)
     rises, many = not tables["willingness"].empty, len(groups) < len(fit.groups)
-    pages = drawing.pages_of(groups)
+    pages = drawing.paginate(groups)
     with drawing.style():
         images = {
             "overall": embedded(figures.overall(curves, at, effects)),

@@ -55,7 +55,7 @@ def _possible(results: Results, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _pages(groups: list[str], *how: Any) -> list[str]:
-    return [drawing.embedded(drawing.panels(some, *how)) for some in drawing.pages_of(groups)]
+    return [drawing.embedded(drawing.panels(some, *how)) for some in drawing.paginate(groups)]
 
 
 def _rates(results: Results) -> str | None:

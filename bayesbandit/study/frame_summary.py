@@ -30,25 +30,25 @@ class Frame:
     levels: Sequence[Group | None]  # of each group, one for each column; None if unknown
     cases: Floats  # (group,)
     size: Floats  # (group,): the sum of design weights
-    unevenness: Floats  # (group,): Kish's design effect of those weights
+    design_effect: Floats  # (group,): Kish's design effect of those weights
     members: Members | None = None  # kept only where cases share households
 
     @classmethod
-    def of_counts(cls, study: Study) -> Self:
+    def from_counts(cls, study: Study) -> Self:
         """The frame of a study file that lists its groups, and has no weights or households."""
         cases = np.array([group.cases or 1 for group in study.groups.values()], dtype=float)
         return cls([], [None] * len(cases), cases, cases, np.ones(len(cases)))
 
     @classmethod
-    def of_members(
+    def from_members(
         cls, columns: list[str], levels: Sequence[Group | None], members: Members
     ) -> Self:
         cases, size, squares = (
             np.bincount(members.group, members.weight**power, len(levels)) for power in (0, 1, 2)
         )
         shared = members.household.max() + 1 < len(members.household)
-        unevenness = cases * squares / size**2
-        return cls(columns, levels, cases, size, unevenness, members if shared else None)
+        design_effect = cases * squares / size**2
+        return cls(columns, levels, cases, size, design_effect, members if shared else None)
 
     def names_by(self, columns: Sequence[str]) -> list[str] | None:
         """Each group's label, going by only some columns; None if they are not all known."""
@@ -78,11 +78,11 @@ def level_names(study: Study) -> list[tuple[str, str]]:
     return [(column, level) for column, shares in study.margins.items() for level in shares]
 
 
-def targets_of(study: Study, frame: Frame) -> Targets:
+def build_targets(study: Study, frame: Frame) -> Targets:
     """What the sample is weighted to."""
     if not study.margins:
         by_group = Targets.by_group([group.target_share for group in study.groups.values()])
-        return replace(by_group, size=frame.size, unevenness=frame.unevenness)
+        return replace(by_group, size=frame.size, design_effect=frame.design_effect)
 
     levels, wanted = [], list[float]()
     for column, margin in study.margins.items():
@@ -92,7 +92,7 @@ def targets_of(study: Study, frame: Frame) -> Targets:
         )
         levels.append(indices + len(wanted))
         wanted += [share / sum(margin.values()) for share in margin.values()]
-    return Targets(np.array(levels), np.array(wanted), frame.size, frame.unevenness)
+    return Targets(np.array(levels), np.array(wanted), frame.size, frame.design_effect)
 
 
 def _level_indices(column: str, found: list[str], listed: list[str]) -> Ints:

@@ -56,7 +56,7 @@ class Offer:
     )
 
     @classmethod
-    def of_amount(cls, amount: Decimal, payment: str) -> Self:
+    def from_amount(cls, amount: Decimal, payment: str) -> Self:
         """The short form: one amount, which is also the offer's name."""
         return cls(name=amount_text(amount), **{payment: amount})  # type: ignore[arg-type]
 

@@ -22,7 +22,8 @@ from bayesbandit._util.money import money
 from bayesbandit._util.names import fold, listing, position, suggestion
 from bayesbandit._util.validation import AS_MONEY, Name, between, one_of, validated, whole
 from bayesbandit.study import toml
-from bayesbandit.study.group_keys import (
+from bayesbandit.study.offers import PAYMENTS, Offer, SecondOffer
+from bayesbandit.study.sections import (
     MAX_OFFERS,
     ROUNDING,
     Amounts,
@@ -31,7 +32,6 @@ from bayesbandit.study.group_keys import (
     Margins,
     Release,
 )
-from bayesbandit.study.offers import PAYMENTS, Offer, SecondOffer
 
 MAX_GROUPS = 500
 MAX_BATCHES = 400
@@ -132,7 +132,7 @@ class Study:
         if self.offers:
             offers = list(self.offers.values())
         else:
-            offers = [Offer.of_amount(amount, str(self.payment)) for amount in self.amounts or ()]
+            offers = [Offer.from_amount(amount, str(self.payment)) for amount in self.amounts or ()]
         return tuple(
             replace(offer, contact_cost=self.contact_cost) if offer.contact_cost is None else offer
             for offer in offers

@@ -28,7 +28,7 @@ class Targets:
         Their shares of the population.
     size : ndarray (group,)
         The sum of the frame's design weights.
-    unevenness : ndarray (group,)
+    design_effect : ndarray (group,)
         Kish's design effect of those weights within the group.
 
     Examples
@@ -41,7 +41,7 @@ class Targets:
     levels: Ints
     wanted: Floats
     size: Floats
-    unevenness: Floats
+    design_effect: Floats
 
     @classmethod
     def by_group(cls, shares: Any) -> Self:
@@ -90,7 +90,9 @@ class Targets:
         """
         rate = completes / (1 if invited is None else np.maximum(invited, 1e-9))
         mass = self.raked(self.size * rate)
-        squares = (self.unevenness * mass**2 / np.where(completes > 0, completes, 1)).sum(axis=-1)
+        squares = (self.design_effect * mass**2 / np.where(completes > 0, completes, 1)).sum(
+            axis=-1
+        )
         return np.where(squares > 0, 1 / np.where(squares > 0, squares, 1), 0.0)[()]
 
     def forecast_size(self, expected: Floats, invited: NDArray[Any]) -> float:

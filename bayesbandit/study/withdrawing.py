@@ -46,7 +46,7 @@ def without(study: Study, names: Sequence[object]) -> Study:
     return replace(study, groups=groups)
 
 
-def name_of(study: Study, name: object) -> str:
+def spelled_name(study: Study, name: object) -> str:
     """An offer or a follow-up's amount, as the study spells it."""
     raised_to = _follow_up_amount(study, name)
     return study.menu[study.offer_index(name)].name if raised_to is None else amount_text(raised_to)

@@ -11,7 +11,7 @@ from bayesbandit.estimators.experiment import Experiment
 def test_a_contrast_by_hand():
     # Differences of 0.2 and 0.1, weighted by 100 × (2 + 2)^-½ and 100 × (1/0.8 + 1/0.2)^-½.
     offers = np.array([[[50.0, 50]], [[80, 20]]])
-    experiment = Experiment.of_counts(
+    experiment = Experiment.from_counts(
         offers / 100, offers, np.array([[[10.0, 20]], [[40, 12]]]), np.ones(1)
     )
     assert aipw(experiment, {1: 1, 0: -1}).value == pytest.approx((50 * 0.2 + 40 * 0.1) / 90)
@@ -27,7 +27,7 @@ def test_intervals_hold_under_drift_where_raw_ones_do_not():
             batches.append((chance, offers, completes))
             leads = completes[:, 1] * offers[:, 0] > completes[:, 0] * offers[:, 1]
             chance = np.where(leads[:, None], [0.1, 0.9], [0.9, 0.1])
-        experiment = Experiment.of_counts(
+        experiment = Experiment.from_counts(
             *np.array(batches, dtype=float).swapaxes(0, 1), np.array([0.3, 0.7])
         )
         estimates = (method(experiment, {1: 1, 0: -1}) for method in (aipw, raw))
@@ -39,7 +39,7 @@ def test_intervals_hold_under_drift_where_raw_ones_do_not():
 
 def test_no_chance_or_too_few_offers_is_not_estimable():
     offers = np.array([[[50.0, 50, 0], [95, 10, 20]]])
-    experiment = Experiment.of_counts(
+    experiment = Experiment.from_counts(
         offers / offers.sum(axis=2, keepdims=True), offers, offers // 2, np.array([0.5, 0.5])
     )
     table = contrast_table(experiment, bb.Prior.flat([0, 5, 9], ["a", "b"]), [(1, 0), (2, 0)])
@@ -53,7 +53,7 @@ def test_intervals_hold_when_an_offer_is_made_once_a_batch_or_never():
     for _ in range(2000):
         rare = rng.random((12, 6)) < 0.4
         offers = np.stack([40 - rare, rare], axis=-1)
-        experiment = Experiment.of_counts(
+        experiment = Experiment.from_counts(
             chance, offers, rng.binomial(offers, [0.2, 0.7]), np.full(6, 1 / 6)
         )
         value, error = aipw(experiment, {1: 1, 0: -1})
@@ -68,7 +68,7 @@ def test_a_rare_offer_at_a_low_rate_is_not_estimable(rates, estimable):
     rng, chance = np.random.default_rng(1), np.tile([0.995, 0.005], (3, 3, 1))
     offers, held = (600 * chance).round().astype(int), []
     for _ in range(2000):
-        experiment = Experiment.of_counts(
+        experiment = Experiment.from_counts(
             chance, offers, rng.binomial(offers, rates), np.full(3, 1 / 3)
         )
         value, error = (each[-1] for each in aipw(experiment, {1: 1, 0: -1}))

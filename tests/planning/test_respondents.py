@@ -16,7 +16,7 @@ def test_completes_and_their_days_follow_the_rates_and_the_curve():
     design = study(policy="uniform", release=[1], budget=90_000)
     problem, rng = Problem.from_study(design, PRIOR), np.random.default_rng(1)
     curve = exponential(9)(np.arange(128.0))
-    alone = SharedHouseholds.from_frame(Frame.of_counts(design))
+    alone = SharedHouseholds.from_frame(Frame.from_counts(design))
     rates, curves = np.tile(MEANS[0], (2000, 1, 1, 1)), np.tile(curve / curve[-1], (2000, 1))
     respondents = SimulatedRespondents(problem, rates, curves, alone, rng)
     start = problem.before_any_batch(np.full(2, 300.0), 2000)
@@ -39,7 +39,7 @@ def test_a_follow_up_that_does_nothing_loses_no_complete_that_was_on_its_way():
 
 def test_households_get_one_offer_and_answer_alike():
     members = Members(np.arange(600) % 2, np.ones(600), np.arange(600) // 2)  # young with old
-    frame = Frame.of_members([], [None, None], members)
+    frame = Frame.from_members([], [None, None], members)
     design = study(amounts=[0, 10], follow_up={"amounts": [10, 20]}, release=[1], budget=3000)
     design = replace(design, pay_late=False)
     studies = fielded(design, flat_prior(design), np.full((2000, 2, 6), 0.3), frame=frame)

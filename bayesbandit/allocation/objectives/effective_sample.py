@@ -25,7 +25,7 @@ class EffectiveSample:
 
     def weights(self, ending_at: Callable[[Floats], Ending]) -> Floats:
         targets, mass = self.targets, self.targets.shares
-        for_design_weights = np.sqrt(targets.unevenness)
+        for_design_weights = np.sqrt(targets.design_effect)
         each_group_has_a_target = targets.levels.shape == (1, len(targets.wanted))
         for _ in range(0 if each_group_has_a_target else self.tuning.raking_rounds):
             completes, invited = ending_at(mass * for_design_weights)

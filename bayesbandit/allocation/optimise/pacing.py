@@ -30,8 +30,8 @@ def usable_money(state: DecisionState, weights: Floats) -> Floats:
 
     unobserved, never_seen = _outstanding_at_the_last(state)
     # The completes not yet observed will be forecast from those that have been: Poisson noise.
-    observed = np.maximum(1 - unobserved, problem.tuning.least_observed_share)
-    variance = on_completes * typical_price * problem.household_size * unobserved / observed
+    odds = unobserved / np.maximum(1 - unobserved, 1e-9)
+    variance = on_completes * typical_price * problem.household_size * odds
     # Those later than any batch has lived to see could well be twice as many as thought.
     for_delays = on_completes * never_seen / (1 + never_seen)
     held_back = np.hypot(ndtri(problem.risk) * np.sqrt(variance), for_delays)

@@ -15,7 +15,7 @@ from bayesbandit._util.consent import confirm
 from bayesbandit._util.errors import InputError, command
 from bayesbandit._util.money import in_units, money
 from bayesbandit._util.names import listing
-from bayesbandit.field.commands import slips
+from bayesbandit.field.commands import confirmations
 from bayesbandit.field.commands.cases import Cases, add_cases
 from bayesbandit.field.commands.gate import Change
 from bayesbandit.field.contacts import checksums
@@ -24,10 +24,10 @@ from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.records import ALONE
 from bayesbandit.field.ledger.schema import Entry, query
 from bayesbandit.field.ledger.state import StudyState
-from bayesbandit.field.results.loose_ends import LooseEnds
+from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.frames.grouping import check_frame
 from bayesbandit.study.study import Study
-from bayesbandit.study.withdrawing import name_of, without
+from bayesbandit.study.withdrawing import spelled_name, without
 
 
 def add_design(entry: Entry, study: Study, after_batch: int, change: str) -> None:
@@ -62,7 +62,7 @@ def amend(
         changes.append(f"Batches from {state.study.batches} to {batches}.")
     if withdraw:
         study = without(study, withdraw)
-        gone = listing(name_of(study, name) for name in withdraw)
+        gone = listing(spelled_name(study, name) for name in withdraw)
         changes.append(f"Withdrew the offer {gone}; offers already made stand.")
     if timezone is not None:
         study = replace(study, timezone=timezone)
@@ -145,9 +145,9 @@ def _changed_contacts(change: Change, cases: Cases) -> checksums.Checksums:
     details = checksums.DetailCheck(change.database, state, frame, cases.row_checksums, rows)
     if doubt := details.mismatch():
         question = "Is this frame right, so that offers and money should go where it says?"
-        confirm(change.doubts, f"In this frame, {doubt}.", question)
+        confirm(change.pending, f"In this frame, {doubt}.", question)
     columns = destinations(frame, frame.unique_headers)
-    details.confirm_recipients(columns, np.flatnonzero(rows >= 0), change.doubts)
+    details.confirm_recipients(columns, np.flatnonzero(rows >= 0), change.pending)
     return details.changed()
 
 
@@ -219,8 +219,8 @@ def close(change: Change, on: date | None) -> None:
     if (known > np.datetime64(day)).any():
         raise InputError(f"Cannot close before the last offer or complete, on {known.max()}.")
     if on:
-        slips.confirm_date(state, day, change.doubts)
-    slips.confirm_early_close(state, change.doubts)
+        confirmations.confirm_date(state, day, change.pending)
+    confirmations.confirm_early_close(state, change.pending)
     Entry.new(change.database, "closing", "Closed.", day).add_row("closures", day=str(day))
     change.settle()
-    LooseEnds.from_ledger(change.database, change.after).warn()
+    Unsettled.from_ledger(change.database, change.after).warn()

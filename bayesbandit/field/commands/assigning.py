@@ -14,12 +14,12 @@ from bayesbandit._util.arrays import Places
 from bayesbandit._util.consent import Consent, confirm
 from bayesbandit._util.display import chance_text, log
 from bayesbandit._util.errors import InputError, command
-from bayesbandit.field.commands import slips
+from bayesbandit.field.commands import confirmations
 from bayesbandit.field.commands.gate import Change
 from bayesbandit.field.ledger.schema import Entry, query
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results.exports import offer_table
-from bayesbandit.field.results.loose_ends import about_awaited_export
+from bayesbandit.field.results.unsettled import about_awaited_export
 
 if TYPE_CHECKING:  # these load numba, which giving a batch again does not need
     from bayesbandit.allocation.decide import Batch
@@ -34,7 +34,7 @@ def assign(change: Change, on: date) -> pd.DataFrame:
     if same := np.flatnonzero(state.batch_days == np.datetime64(on)).tolist():
         log.info("Batch %d was assigned on %s; these are the same offers.", same[0] + 1, on)
         return offer_table(state, same[0])
-    _check_timing(state, on, change.doubts)
+    _check_timing(state, on, change.pending)
 
     from bayesbandit.field.commands.dealing import deal
     from bayesbandit.field.forecasting import decision_inputs
@@ -142,8 +142,8 @@ def _check_timing(state: StudyState, on: date, yes: Consent) -> None:
             f"{command('Campaign.amend(batches=...)', 'field amend --batches')}."
         )
     due = last + timedelta(study.days_between_batches)
-    slips.confirm_date(state, on, yes)
-    slips.confirm_early_batch(state, on, yes)
+    confirmations.confirm_date(state, on, yes)
+    confirmations.confirm_early_batch(state, on, yes)
     if state.awaited_export:
         confirm(
             yes, about_awaited_export(state.awaited_export), "Do you want to assign without it?"

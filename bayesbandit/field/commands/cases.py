@@ -11,8 +11,7 @@ from bayesbandit.field.contacts import checksums
 from bayesbandit.field.ledger.records import ALONE
 from bayesbandit.field.ledger.schema import Entry
 from bayesbandit.field.ledger.state import StudyState
-from bayesbandit.frames.columns import design_weights, household_names
-from bayesbandit.frames.columns import read_frame as read_frame
+from bayesbandit.frames.columns import design_weights, household_names, read_frame
 from bayesbandit.frames.grouping import columns_named, grouped
 from bayesbandit.study.study import Study
 from bayesbandit.tables.read import Source

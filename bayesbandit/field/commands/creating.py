@@ -9,14 +9,14 @@ import numpy as np
 
 from bayesbandit._util.checks import settled_seed
 from bayesbandit._util.errors import InputError
-from bayesbandit._util.names import names_of
+from bayesbandit._util.names import as_names
 from bayesbandit.field.commands.amending import add_design
 from bayesbandit.field.commands.cases import add_cases, cases_in
 from bayesbandit.field.ledger import connection
 from bayesbandit.field.ledger.schema import Entry
 from bayesbandit.frames.columns import read_frame
 from bayesbandit.frames.grouping import columns_named, group_columns, laid_out
-from bayesbandit.priors.matching import prior_for, prior_of
+from bayesbandit.priors.matching import load_prior, prior_for
 from bayesbandit.priors.prior import Prior
 from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.study import Study
@@ -37,7 +37,7 @@ def create(
     source = design.frame if source is None else source
     if source is None:
         raise InputError('Give a frame, or name it in the study file: frame = "frame.csv".')
-    saved, asked = prior_of(design), names_of(groups)
+    saved, asked = load_prior(design), as_names(groups)
     learned = (saved and saved.columns) or []
     wanted = [*(asked or learned or ["group"]), *columns_named(design)]
     table, ids = read_frame(source, case_id, wanted, read)

@@ -29,7 +29,7 @@ def deal(state: StudyState, problem: Problem, history: History, drawn_before: Pl
     choice_set, sets = _choice_sets(state, history.age), len(problem.choice_sets)
     waiting = np.flatnonzero(choice_set >= 0)
     cell = state.case_groups[waiting] * sets + choice_set[waiting]
-    home = np.unique((state.homes * sets + choice_set)[waiting], return_inverse=True)[1]
+    home = np.unique((state.households * sets + choice_set)[waiting], return_inverse=True)[1]
     members, kind = find_kinds(cell, home, len(problem.menu) * sets)
     households = Households.from_members(problem, members, np.bincount(kind)[None].astype(float))
 

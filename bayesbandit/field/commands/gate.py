@@ -41,7 +41,7 @@ class Change:
         self, path: Path, database: sqlite3.Connection, yes: Consent, bill_up_to: Decimal | None
     ) -> None:
         self.path, self.database = path, database
-        self.before, self.doubts = StudyState(database), PendingConfirmations()
+        self.before, self.pending = StudyState(database), PendingConfirmations()
         self._yes, self._bill_up_to = yes, bill_up_to
         self._last_entry, self._is_settled = last_entry(database), False
 
@@ -68,9 +68,9 @@ class Change:
         if self.after is not self.before:
             effects = _effects_on_cases(self.before, self.after, meant_to_void)
             for effect in effects:
-                confirm(self.doubts, effect, "Is that right?")
+                confirm(self.pending, effect, "Is that right?")
             effects += self._check_cap()
-        self.doubts.settle(self._yes)
+        self.pending.settle(self._yes)
         self._is_settled = True
         if not isinstance(self._yes, Container):  # a blanket yes has not seen the questions
             for effect in effects:
@@ -93,7 +93,7 @@ class Change:
                 if self._bill_up_to is None or bill > self._bill_up_to:
                     text = amount_text(bill)
                     naming = worded(f"bill_up_to={text}", argument("bill_up_to", text))
-                    self.doubts.insist(effect, "Do you accept that bill?", naming)
+                    self.pending.insist(effect, "Do you accept that bill?", naming)
                 return [effect]
         return []
 

@@ -43,13 +43,13 @@ def addressed(
         paid_by = (
             payout_services.recipient_column(service, contacts) if service and len(rows) else None
         )
-        contacts.check(change.database, change.before, rows, remember, change.doubts, paid_by)
+        contacts.check(change.database, change.before, rows, remember, change.pending, paid_by)
     if service is not None:
         return payout_services.addressed(service, rows, contacts, change.before)
     if contacts is None:
         rows.attrs["ledger"] = str(change.path)  # so that `with_contacts` can check its frame
         return rows
-    return contacts.joined_to(rows, change.doubts)
+    return contacts.joined_to(rows, change.pending)
 
 
 def check_replaceable(path: object, new: pd.DataFrame, yes: Consent) -> None:

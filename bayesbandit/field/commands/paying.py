@@ -29,7 +29,7 @@ from bayesbandit.field.contacts.contacts import Contacts
 from bayesbandit.field.contacts.payout_services import Service
 from bayesbandit.field.ledger import accounts, connection, payouts
 from bayesbandit.field.ledger.schema import Entry, query
-from bayesbandit.field.results.loose_ends import LooseEnds
+from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.tables.write import writing_table
 
 type Out = PathLike | Callable[[pd.DataFrame], object] | None
@@ -48,11 +48,11 @@ def pay(change: Change, on: date, to: Destination, dry_run: bool) -> pd.DataFram
     payouts.note_files_found(change.database)
     rows = addressed(change, _next_payout(change, on), to.contacts, to.service)
     if len(rows):
-        _check_destination(rows, to, change.doubts)
+        _check_destination(rows, to, change.pending)
     change.settle()
     if len(rows) and not dry_run:
         _deliver(change.database, rows, to)
-    LooseEnds.from_ledger(change.database, change.after).warn()
+    Unsettled.from_ledger(change.database, change.after).warn()
     return rows
 
 
@@ -67,7 +67,7 @@ def pay_again(
         change = Change(path, database, yes, bill_up_to=None)
         rows = payouts.earlier_payout(database, change.before, number)
         rows = addressed(change, rows, to.contacts, to.service, remember=delivers)
-        _check_destination(rows, to, change.doubts)
+        _check_destination(rows, to, change.pending)
         change.settle()
         if delivers:
             _deliver(database, rows, to)
@@ -113,7 +113,7 @@ def _confirm_still_due(change: Change, number: int) -> None:
         entry = payouts.find_entry(change.database, number).number
         undo = command(f"undo({entry})", f"field undo LEDGER {entry}")
         confirm(
-            change.doubts,
+            change.pending,
             f"Payout {number} holds cases that are now due less: "
             f"{listing(state.case_ids[state.invitations.case[cases]])}. "
             f"To make it anew, use {undo}.",
@@ -131,7 +131,7 @@ def _confirm_old_shortfalls(change: Change, owed: Mask) -> None:
     )
     if (short := owed & np.isin(state.invitations.position, old.position.tolist())).any():
         confirm(
-            change.doubts,
+            change.pending,
             "This tops up cases that an earlier release paid too little: "
             f"{listing(state.case_ids[state.invitations.case[short]])}. If you have made that up "
             "yourself, confirm, and leave their rows out of what you send.",

@@ -10,7 +10,7 @@ from bayesbandit._util.arrays import Places
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError, command
 from bayesbandit._util.names import listing, suggestion
-from bayesbandit.field.commands import slips, staleness
+from bayesbandit.field.commands import confirmations, staleness
 from bayesbandit.field.commands.gate import Change
 from bayesbandit.field.imports import merging, skipped_rows
 from bayesbandit.field.imports.days import with_days_settled
@@ -60,8 +60,8 @@ def record(
     rows = rows[(rows.problem == "") | (rows.code != REJECTED)]
     rows = skipped_rows.with_reversals_flagged(state, rows)
     sound, bad = rows[rows.problem == ""], rows[rows.problem != ""]
-    slips.confirm_date(state, as_of, change.doubts)
-    warnings = [skipped_rows.refuse_or_skip(bad, len(rows), source, skip, change.doubts)]
+    confirmations.confirm_date(state, as_of, change.pending)
+    warnings = [skipped_rows.refuse_or_skip(bad, len(rows), source, skip, change.pending)]
     news, unused = merging.merged(database, state, rows, as_of)
     counts = news.outcome.value_counts().sort_index(ascending=False)
     changes = pd.DataFrame(
@@ -124,7 +124,7 @@ def correct(change: Change, case_id: str, outcome: str, day: date | None, reason
         remedy = f" If it has opted out, use {withdraw}." * (problem == skipped_rows.NEVER_INVITED)
         raise InputError(f"Case {case_id!r} {problem}.{remedy}")
     if day:
-        slips.confirm_date(state, day, change.doubts)
+        confirmations.confirm_date(state, day, change.pending)
     entry = Entry.new(change.database, "correction", f"A case became {OUTCOMES[told[0]]}.", day)
     entry.add_rows("withdrawals", position=state.case_positions[_opted_out(state, rows)].tolist())
     entry.add_rows(

@@ -14,7 +14,7 @@ from bayesbandit.field.ledger import accounts, payouts
 from bayesbandit.field.ledger.dispositions import COMPLETE
 from bayesbandit.field.ledger.schema import Entry, query, read
 from bayesbandit.field.ledger.state import StudyState
-from bayesbandit.field.results.loose_ends import about_awaited_export
+from bayesbandit.field.results.unsettled import about_awaited_export
 
 # What undoing each kind of entry does, and what the user must vouch for.
 _UNDOING = {
@@ -87,9 +87,9 @@ def undo(change: Change, number: int | None) -> str:
 
     if entry.entry in delivered and number is None:
         naming = worded(f"entry={entry.entry}", f"its number, {entry.entry}, after the ledger")
-        change.doubts.insist(f"This would undo {description}", question, naming)
+        change.pending.insist(f"This would undo {description}", question, naming)
     else:
-        confirm(change.doubts, f"This would undo {description}", question)
+        confirm(change.pending, f"This would undo {description}", question)
     return f"Undid {description}"
 
 
@@ -160,7 +160,7 @@ def redate(change: Change, entry: int, day: date) -> str:
         effect = f" What is owed goes from {was_owed:,} to {owed:,} {after.study.currency}."
     if _follow_ups_come_early(after) > _follow_ups_come_early(before):
         effect += " Some follow-ups would then have gone out inside their first offer's window."
-    confirm(change.doubts, f"This would move {move}.{effect}", "Is the new date right?")
+    confirm(change.pending, f"This would move {move}.{effect}", "Is the new date right?")
     return f"Moved {move}.{effect}"
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesbandit._util.consent import Consent, confirm
 from bayesbandit._util.display import amount_text, log
 from bayesbandit._util.errors import InputError, argument, command
-from bayesbandit._util.names import fold, listing, names_of
+from bayesbandit._util.names import as_names, fold, listing
 from bayesbandit.field.contacts import checksums
 from bayesbandit.field.contacts.columns import destinations, payable_columns, what_it_holds
 from bayesbandit.field.ledger import connection
@@ -52,7 +52,7 @@ class Contacts:
     ) -> None:
         self.table, self.ids = read_frame(frame, case_id, [], read)
         self.qualtrics = qualtrics
-        self.named = [self.table.header(name) for name in names_of(columns)]
+        self.named = [self.table.header(name) for name in as_names(columns)]
         others = [name for name in self.table.cells if name != self.table.header(case_id)]
         self.copied = [name for name in others if name in self.named or what_it_holds(name)]
         if not self.copied:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from bayesbandit._util.arrays import Ints, Mask
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError, argument
-from bayesbandit._util.names import fold, listing, names_of, suggestion
+from bayesbandit._util.names import as_names, fold, listing, suggestion
 from bayesbandit.field.imports.platforms import Platform
 from bayesbandit.field.ledger.dispositions import (
     BREAK_OFF,
@@ -101,7 +101,7 @@ def by_success(
     # A mistyped value would otherwise turn every complete into a failure.
     if finished.any() and not hits.any():
         raise InputError(
-            f"No row has {listing(map(repr, names_of(success)))} in column {column.name!r}, which "
+            f"No row has {listing(map(repr, as_names(success)))} in column {column.name!r}, which "
             f"holds {listing(column.texts(), 6)}. If nobody has completed, record a bare header."
         )
 
@@ -112,7 +112,7 @@ def by_success(
         return _by_header(column.name) or (INELIGIBLE if is_no and self_administered else UNKNOWN)
 
     # Beside a number that means a complete, 2, 3 and 4 are the user's own coding.
-    may_be_codes = not any(values.answer_key(name).isdecimal() for name in names_of(success))
+    may_be_codes = not any(values.answer_key(name).isdecimal() for name in as_names(success))
     found, names_an_outcome = [], []
     for meaning, text, written in zip(
         _dispositions(column, texts, may_be_codes), texts, column.texts(), strict=True

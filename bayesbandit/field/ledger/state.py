@@ -31,7 +31,7 @@ from bayesbandit.field.ledger.records import (
 from bayesbandit.field.ledger.schema import query, read
 from bayesbandit.frames.columns import numbered
 from bayesbandit.priors.prior import Prior
-from bayesbandit.study.frame_summary import Frame, Members, targets_of
+from bayesbandit.study.frame_summary import Frame, Members, build_targets
 from bayesbandit.study.groups import Group
 from bayesbandit.study.offers import Offer
 from bayesbandit.study.study import Study
@@ -123,24 +123,24 @@ class StudyState:
         return pd.Series(days, self.case_ids)
 
     @cached_property
-    def homes(self) -> Places:
+    def households(self) -> Places:
         """Each case's household, numbered from 0. Someone who lives alone is one too."""
         return numbered(self.case_households, self.case_households == ALONE)
 
     @cached_property
     def frame(self) -> Frame:
-        members = Members(self.case_groups, self.case_weights, self.homes)
-        return Frame.of_members(self.group_columns, self.group_levels, members)
+        members = Members(self.case_groups, self.case_weights, self.households)
+        return Frame.from_members(self.group_columns, self.group_levels, members)
 
     @cached_property
     def targets(self) -> Targets:
-        return targets_of(self.study, self.frame)
+        return build_targets(self.study, self.frame)
 
     @cached_property
     def followable(self) -> Mask:
         """The invited cases that may get a follow-up, once their window has closed."""
         invited = self.invitations
-        home = self.homes[invited.case]
+        home = self.households[invited.case]
         had_one = np.isin(home, home[invited.followed_up])
         may_have_completed = self.skipped | (invited.payout > 0)
         barred = had_one | may_have_completed | self.withdrawn[invited.case]

@@ -60,7 +60,7 @@ def _experiment(
         chances=state.chances(rows, after),
         completed=won[rows].astype(float),
         weight=state.case_weights[made.case[rows]],
-        household=state.homes[made.case[rows]],
+        household=state.households[made.case[rows]],
         shares=shares,
     )
     return experiment, made.case[rows]

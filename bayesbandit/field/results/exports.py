@@ -13,7 +13,7 @@ from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import fold
 from bayesbandit.field.ledger.dispositions import OUTCOMES
 from bayesbandit.field.ledger.state import StudyState
-from bayesbandit.field.results.weighting import Weights, margin_warnings, weights_of
+from bayesbandit.field.results.weighting import Weights, compute_weights, margin_warnings
 
 
 def offer_table(state: StudyState, batch: int) -> pd.DataFrame:
@@ -39,7 +39,7 @@ def offer_table(state: StudyState, batch: int) -> pd.DataFrame:
 
 
 def case_table(state: StudyState, trim: float | None) -> pd.DataFrame:
-    invited, counted, weights = state.invitations, state.counted, weights_of(state, trim)
+    invited, counted, weights = state.invitations, state.counted, compute_weights(state, trim)
     for warning in margin_warnings(state, weights.final, trim):
         log.warning("%s", warning)
     rows = np.arange(len(counted))
@@ -62,7 +62,7 @@ def case_table(state: StudyState, trim: float | None) -> pd.DataFrame:
         **terms,
         "design_weight": weights.design,
         "invitation_weight": weights.invitation,
-        **({"household": state.homes[invited.case] + 1} if state.study.household else {}),
+        **({"household": state.households[invited.case] + 1} if state.study.household else {}),
         **(_follow_up_columns(state, weights) if state.study.follow_up else {}),
     }
     return _with_conditions(pd.DataFrame(columns), state, invited.offer)

@@ -16,7 +16,7 @@ _SURPRISE = 1.15  # the ratio of completes to the prior's forecast that is given
 _RULES = {"thompson": "Thompson sampling", "bayes-ucb": "Bayes-UCB"}
 
 
-def methods_of(state: StudyState) -> str:
+def methods_paragraph(state: StudyState) -> str:
     study, days = state.study, state.batch_days
     if not len(days):
         return "No offer has been made yet."

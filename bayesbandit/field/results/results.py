@@ -20,10 +20,10 @@ from bayesbandit.field.results.experiments import (
     first_offer_experiment,
     follow_up_effects,
 )
-from bayesbandit.field.results.loose_ends import LooseEnds
-from bayesbandit.field.results.methods import methods_of, sharp_changes
-from bayesbandit.field.results.status import Status, status_of
-from bayesbandit.field.results.weighting import LEAST_CHANCE, Weights, weights_of
+from bayesbandit.field.results.methods import methods_paragraph, sharp_changes
+from bayesbandit.field.results.status import Status, build_status
+from bayesbandit.field.results.unsettled import Unsettled
+from bayesbandit.field.results.weighting import LEAST_CHANCE, Weights, compute_weights
 from bayesbandit.field.results.who_answered import bias_table, composition_table
 from bayesbandit.priors.prior import Prior
 from bayesbandit.study.study import Study
@@ -116,10 +116,10 @@ class Results:
         return f"<Results: {self.status.headline}>"
 
 
-def results_of(
+def build_results(
     state: StudyState,
     payouts: pd.DataFrame,
-    loose_ends: LooseEnds,
+    unsettled: Unsettled,
     undone: dict[str, int],
     in_frame: Attributes,
     answers: Attributes,
@@ -145,13 +145,13 @@ def results_of(
     }
     outcome = np.where(state.too_late, OTHER, state.invitations.outcome)
     outcomes = pd.Series(np.bincount(outcome, minlength=len(OUTCOMES)), OUTCOMES)[::-1]
-    case_weights = weights_of(state)
+    case_weights = compute_weights(state)
     base = case_weights.design * case_weights.invitation * case_weights.phase
     weighted = dict(zip(OUTCOMES, np.bincount(outcome, base, len(OUTCOMES)), strict=True))
     settled = finished[state.invitations.batch] & (state.invitations.outcome != INELIGIBLE)
     rates, contrasts = first_offer_effects(state, finished, posterior)
     follow_up_rates, follow_up_contrasts = follow_up_effects(state, finished, posterior)
-    status = status_of(state, payouts, loose_ends.anonymous(), now)
+    status = build_status(state, payouts, unsettled.anonymous(), now)
     before, after = (belief.summary() for belief in (state.prior, posterior))
     figures = ["mean", "low", "high"]
     beliefs = before[["group", "amount"]].assign(
@@ -160,7 +160,7 @@ def results_of(
     return Results(
         study=study,
         status=status,
-        methods=methods_of(state),
+        methods=methods_paragraph(state),
         sharp_changes=sharp_changes(state),
         costs=_costs(state, status),
         rates_by_offer=_rates_by_offer(state, outcome),

@@ -18,10 +18,10 @@ from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.dispositions import COMPLETE, INELIGIBLE
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results import alerts
-from bayesbandit.field.results.loose_ends import LooseEnds
-from bayesbandit.field.results.weighting import margin_warnings, weights_of
+from bayesbandit.field.results.unsettled import Unsettled
+from bayesbandit.field.results.weighting import compute_weights, margin_warnings
+from bayesbandit.study.describing import risk_rests_on
 from bayesbandit.study.frame_summary import level_names
-from bayesbandit.study.promise import risk_rests_on
 
 
 @dataclass(frozen=True, repr=False)
@@ -179,10 +179,10 @@ class Status:
         )
 
 
-def status_of(
+def build_status(
     state: StudyState,
     payouts: pd.DataFrame,
-    loose_ends: LooseEnds,
+    unsettled: Unsettled,
     now: DecisionState,
 ) -> Status:
     study, done, problem = state.study, len(state.batches), now.problem
@@ -197,7 +197,7 @@ def status_of(
     expected = from_units(now.forecast.liability.expected[0]) + accounts.held(state)
     free = study.budget - paid - owed - expected
 
-    groups, weights = _groups(state, projected), weights_of(state).final
+    groups, weights = _groups(state, projected), compute_weights(state).final
     effective_n = effective_size(weights[state.counted])
     projected_size = state.targets.forecast_size(projected, state.by_group() + to_invite)
     if not running and projected.sum() == state.counted.sum():
@@ -210,7 +210,7 @@ def status_of(
     warnings = alerts.unmet_targets(state, now, projected, running)
     warnings += alerts.conflict_with_prior(state, now)
     warnings += [] if running else margin_warnings(state, weights)
-    warnings += loose_ends.warnings
+    warnings += unsettled.warnings
     if free < 0:
         warnings.append(f"The bill is set to pass the budget by {-free:,} {study.currency}.")
     for number in payouts.payout[~payouts.delivered]:
@@ -244,7 +244,7 @@ def status_of(
         groups=groups,
         margins=_margins(state, projected),
         payouts=payouts,
-        unsettled=loose_ends.cases,
+        unsettled=unsettled.cases,
         warnings=warnings,
     )
 

@@ -28,7 +28,7 @@ class Weights(NamedTuple):
     two_phase: Floats  # design × invitation × phase, raked
 
 
-def weights_of(state: StudyState, trim: float | None = None) -> Weights:
+def compute_weights(state: StudyState, trim: float | None = None) -> Weights:
     design, invitation = state.case_weights[state.invitations.case], _invitation_weights(state)
     follow_up_chance, phase = _second_phase(state)
 
@@ -52,7 +52,7 @@ def _invitation_weights(state: StudyState) -> Floats:
         passed_over = np.ones(len(cases))
         for selection in state.selections[:, :, 0]:
             passed_over *= 1 - _household_means(
-                selection[state.case_groups[cases]], state.homes[cases]
+                selection[state.case_groups[cases]], state.households[cases]
             )
         weights = 1 / (1 - passed_over[np.searchsorted(cases, invited.case)])
     sums = np.bincount(invited.group, weights, len(state.groups))
@@ -94,7 +94,7 @@ def _second_phase(state: StudyState) -> tuple[Floats, Floats]:
 def _as_households(state: StudyState, waiting: Places, chances: Floats) -> Floats:
     """The chance of a follow-up for some invited cases: 0 if none suits all who live there."""
     invited, study = state.invitations, state.study
-    household, shared = state.homes[invited.case[waiting]], np.zeros(len(waiting), bool)
+    household, shared = state.households[invited.case[waiting]], np.zeros(len(waiting), bool)
     for offer in np.flatnonzero(study.follows >= 0):
         barred = ~study.offered[invited.group[waiting], offer]
         suits_all = _household_means(barred, household) == 0

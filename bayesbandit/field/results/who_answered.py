@@ -89,7 +89,7 @@ def _error(
     design = members * np.sqrt(sizes)[:, None]
     effects = np.linalg.lstsq(design, sums / np.sqrt(np.maximum(sizes, 1)))[0]
     left = np.nan_to_num(values - (members @ effects)[state.case_groups])
-    return float(np.linalg.norm(np.bincount(state.homes, parts * left)))
+    return float(np.linalg.norm(np.bincount(state.households, parts * left)))
 
 
 def composition_table(
@@ -129,9 +129,11 @@ def _by_phase(state: StudyState, weights: Weights, values: Floats) -> Shift:
     invited = state.invitations
     answers, second = values[invited.case], state.answered_attempt == 2
     weight = np.where(state.counted & np.isfinite(answers), weights.two_phase, 0)
-    shift = shift_between(answers, weight * second, weight * ~second, state.homes[invited.case])
+    shift = shift_between(
+        answers, weight * second, weight * ~second, state.households[invited.case]
+    )
     parts = weight * second * np.nan_to_num(answers - shift.mean) / max(weight @ second, 1e-300)
-    half = Z * np.linalg.norm(np.bincount(state.homes[invited.case], parts))
+    half = Z * np.linalg.norm(np.bincount(state.households[invited.case], parts))
     return shift._replace(
         brought_in=shift.mean, brought_in_low=shift.mean - half, brought_in_high=shift.mean + half
     )

@@ -138,7 +138,7 @@ def numbers(column: Column, whole: bool = False) -> Floats:
     return column.spread(values + 0.0, float)
 
 
-def currency_of(column: Column) -> str | None:
+def find_currency(column: Column) -> str | None:
     """The currency that a column of amounts names, if it names one beyond doubt ("$" does not)."""
     parts = [_split(text) for text in column.texts()]
     units = [(part["before"] or part["after"] or "") if part else "" for part in parts]

@@ -21,16 +21,16 @@ _ALL = re.compile(r"all( (persons|people|ages|groups|respondents|arms))?|overall
 _FEWEST_PEOPLE, _FEW_LEVELS, _MOST_LEVELS = 20, 20, 1000
 
 
-def without_totals(table: Table, names: Sequence[str], of_counts: bool = False) -> Table:
+def without_totals(table: Table, names: Sequence[str], from_counts: bool = False) -> Table:
     """Refuse or drop rows labelled "Total" or the like, in the first column or one of these.
 
-    In a table `of_counts`, "All" beside other labels is one too.
+    In a table `from_counts`, "All" beside other labels is one too.
     """
     first = [name for name in table.cells.columns[:1] if table.cells.columns.is_unique]
     for name in dict.fromkeys([*first, *names]) if table.options.totals != "keep" else ():
         column = table.glance(name)
         totals = column.matches(lambda text: _TOTAL.fullmatch(text.casefold()))
-        if of_counts and not (wider := column.matches(lambda t: _ALL.fullmatch(fold(t)))).all():
+        if from_counts and not (wider := column.matches(lambda t: _ALL.fullmatch(fold(t)))).all():
             totals |= wider
         table = _without(table, name, totals, "looks like a totals row")
     return table
@@ -42,7 +42,7 @@ def without_sums(whole: Table, keys: Sequence[str], counts: Sequence[str]) -> Ta
     A label's counts must be the sums of other labels' for every combination of the other `keys`,
     the first of which is the amount. The last row need only be the sum of all the rest.
     """
-    table = without_totals(whole, keys, of_counts=True)
+    table = without_totals(whole, keys, from_counts=True)
     if table.options.totals == "keep" or table.cells.empty:
         return table
     keys, counts = list(map(table.header, keys)), list(map(table.header, counts))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from bayesbandit._util.arrays import Mask
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import argument
-from bayesbandit._util.names import fold, listing, names_of
+from bayesbandit._util.names import as_names, fold, listing
 from bayesbandit.tables.table import Column, cell_text
 
 _YES = "1 yes y true t complete completed responded ja j wahr oui vrai si sí sim verdadero"
@@ -113,7 +113,7 @@ def equals(column: Column, wanted: object) -> Mask:
         return key if column.value_labels and key.isdecimal() else YES_NO.get(key, key)
 
     held = [{meaning(text), meaning(code)} for text, code in zip(texts, codes, strict=True)]
-    asked = {meaning(name): name for name in names_of(wanted)}
+    asked = {meaning(name): name for name in as_names(wanted)}
     absent = [name for key, name in asked.items() if not any(key in meanings for meanings in held)]
     if 0 < len(absent) < len(asked):
         log.warning("No row of %s has %s in %r.", column.table.source, listing(absent), column.name)
@@ -141,7 +141,7 @@ def yes_no(column: Column, success: object = None) -> Mask:
         column.table.refuse(
             column.name,
             np.full(len(hits), not hits.any()),
-            f"is not {listing(map(repr, names_of(success)))}, and neither is any other row.",
+            f"is not {listing(map(repr, as_names(success)))}, and neither is any other row.",
         )
         return hits
     answers = [YES_NO.get(answer_key(text)) for text in column.texts()]

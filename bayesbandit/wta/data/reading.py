@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError, argument, worded
-from bayesbandit._util.names import fold, listing, names_of
+from bayesbandit._util.names import as_names, fold, listing
 from bayesbandit.study.groups import label, labelled
 from bayesbandit.study.study import MAX_GROUPS
 from bayesbandit.tables.table import ReadOptions, Table
@@ -115,12 +115,12 @@ def read_waves(
         response=response,
         trials=trials,
         failures=failures,
-        groups=names_of(groups),
+        groups=as_names(groups),
         wave=wave,
         timing=timing,
         prepaid=prepaid,
         earlier=earlier,
-        covariates=names_of(covariates),
+        covariates=as_names(covariates),
         batch=batch,
         cluster=cluster,
         success=success,

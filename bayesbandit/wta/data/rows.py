@@ -121,7 +121,7 @@ def read_rows(table: Table, roles: Roles) -> pd.DataFrame:
 
 def currency_in(table: Table, roles: Roles) -> str | None:
     names = list(filter(None, [roles.amount, roles.prepaid]))
-    found = {numbers.currency_of(table.column(name)) for name in names} - {None}
+    found = {numbers.find_currency(table.column(name)) for name in names} - {None}
     if len(found) > 1:
         raise InputError(f"{table.source}: the columns {listing(names)} differ in currency.")
     return next(iter(found), None)

@@ -8,10 +8,10 @@ from itertools import batched
 import pandas as pd
 import xarray as xr
 
-from bayesbandit._util.checks import menu_of, number
+from bayesbandit._util.checks import as_menu, number
 from bayesbandit._util.display import amount_text
 from bayesbandit._util.errors import InputError
-from bayesbandit._util.names import names_of
+from bayesbandit._util.names import as_names
 from bayesbandit.study.groups import Group
 from bayesbandit.wta.data.cells import FIRST_OFFER, Cells
 from bayesbandit.wta.model.design import ModelData, lay_out_model
@@ -55,14 +55,14 @@ class ResponseCurves:
         forecast: bool = False,
     ) -> xr.DataArray:
         """Rates (chain, draw, group, amount), in the fitted waves or as a `forecast`."""
-        menu = self.cells.menu() if amounts is None else menu_of(amounts)
+        menu = self.cells.menu() if amounts is None else as_menu(amounts)
         passed = FIRST_OFFER if earlier is None else number(earlier, "earlier", 0, max(menu))
         if amounts is not None and min(menu) < passed:
             raise InputError(f"A follow-up to {amount_text(passed)} cannot offer less than that.")
         menu = [amount for amount in menu if amount >= passed]
         check_tested(self.cells, at, menu if earlier is None else [passed, *menu], extrapolate)
         asked_for = choose_groups(self.cells, groups, new_groups)
-        new_wave = forecast or bool(names_of(new_groups))  # a new group was in no past wave
+        new_wave = forecast or bool(as_names(new_groups))  # a new group was in no past wave
         return self.predictor.curves(
             asked_for, menu, fixed_columns(self.cells, at), new_wave, passed
         )
@@ -76,7 +76,7 @@ class ResponseCurves:
         extrapolate: bool = False,
     ) -> xr.DataArray:
         """Rates (chain, draw, amount), with the groups weighted as they were invited."""
-        menu = self.cells.menu() if amounts is None else menu_of(amounts)
+        menu = self.cells.menu() if amounts is None else as_menu(amounts)
         check_tested(self.cells, at, menu, extrapolate)
         draws = [everyone for everyone, _ in self._summed(menu, at, forecast)]
         return xr.concat(draws, "amount").transpose("chain", "draw", "amount")

@@ -6,7 +6,7 @@ from typing import Any
 from bayesbandit._util.checks import number
 from bayesbandit._util.display import amount_text
 from bayesbandit._util.errors import InputError, argument, worded
-from bayesbandit._util.names import fold, listing, names_of, position
+from bayesbandit._util.names import as_names, fold, listing, position
 from bayesbandit.study.groups import JOIN, Group, from_label, label
 from bayesbandit.wta.data.cells import Cells, covariate, factor
 
@@ -41,7 +41,7 @@ def choose_groups(
     chosen = list(fitted.values())
     if names is not None:
         try:
-            chosen = [chosen[position(name, list(fitted), "group")] for name in names_of(names)]
+            chosen = [chosen[position(name, list(fitted), "group")] for name in as_names(names)]
         except InputError as error:
             remedy = f"To forecast an unseen group, use {argument('new_groups')}."
             raise InputError(f"{error} {remedy}") from None
@@ -55,7 +55,7 @@ def choose_groups(
 
 def parse_groups(cells: Cells, given: Sequence[str | Group]) -> list[Group]:
     """The levels of one group or of several, each given as a label or a tuple."""
-    groups = given if isinstance(given, list | tuple) else names_of(given)
+    groups = given if isinstance(given, list | tuple) else as_names(given)
     return [_parse_group(cells, group) for group in groups]
 
 

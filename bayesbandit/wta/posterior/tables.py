@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesbandit._util.checks import menu_of, number
+from bayesbandit._util.checks import as_menu, number
 from bayesbandit._util.errors import InputError
 from bayesbandit.wta.data.cells import Cells
 from bayesbandit.wta.posterior.curves import ResponseCurves
@@ -165,7 +165,7 @@ def willingness_table(
     """The share of each group whose least acceptable amount lies between two of the amounts."""
     if curves.probability_money_helps(at) < 1 - CLEAR:
         raise InputError("Response falls with the amount, so this is no willingness to accept.")
-    curve = curves.by_group(None if amounts is None else sorted(menu_of(amounts)), at, **options)
+    curve = curves.by_group(None if amounts is None else sorted(as_menu(amounts)), at, **options)
     tops = curve.amount.values
     # Where a drawn curve dips, nobody is taken to have been put off.
     at_most = np.maximum.accumulate(_draws(curve), axis=-1)

@@ -78,7 +78,7 @@ def published_prior(
     """
     study = as_study(study)
     if lists_its_groups(study):
-        frame = Frame.of_counts(study)
+        frame = Frame.from_counts(study)
     else:
         study, frame = study_and_frame(study, [], read)
     rng = np.random.default_rng(settled_seed(study.seed if seed is None else seed))

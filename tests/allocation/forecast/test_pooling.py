@@ -29,7 +29,7 @@ def test_the_regression_is_at_the_mode_and_pays_by_laplace():
     groups = {f"g{n}": {"target_share": 1 / 12} for n in range(12)}
     design, rng = study(groups=groups), np.random.default_rng(1)
     levels = [(f"a{n % 3}", f"b{n // 3}") for n in range(12)]
-    frame = replace(Frame.of_counts(design), columns=["a", "b"], levels=levels)
+    frame = replace(Frame.from_counts(design), columns=["a", "b"], levels=levels)
     pooling = Problem.from_study(design, flat_prior(design), frame).pooling
     pooling = replace(pooling, cell_sigmas=np.array([1e-4]), chance=0.5)  # an ordinary regression
     trials = np.full((12, 3), 30.0)

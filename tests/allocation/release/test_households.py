@@ -13,7 +13,7 @@ from tests.histories import PRIOR, bills, simulator
 
 def frame_of(groups, households):
     members = Members(np.array(groups), np.ones(len(groups)), np.array(households))
-    return Frame.of_members([], [None] * (max(groups) + 1), members)
+    return Frame.from_members([], [None] * (max(groups) + 1), members)
 
 
 def test_households_are_of_one_kind_only_if_their_members_are_alike():

@@ -35,7 +35,7 @@ _WORDING = {
 
 
 @dataclass(frozen=True)
-class LooseEnds:
+class Unsettled:
     """Skipped completes, wrong payments, undone payouts and missing exports."""
 
     cases: pd.DataFrame  # matter, case_id, amount
