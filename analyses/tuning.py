@@ -51,7 +51,12 @@ CHANGES = {
     },
     "cap": {"stranded_share": 1e9},
     "ucb": {"ucb_slices": 1},
-    "many": {"many_groups": 1000, "warm_cell_sigmas": (0.2,), "cold_cell_sigmas": (0.35,)},
+    "many": {
+        "many_groups": 1000,
+        "draws_for_many_groups": 128,
+        "warm_cell_sigmas": (0.2,),
+        "cold_cell_sigmas": (0.35,),
+    },
 }
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 
+from threadpoolctl import threadpool_limits
+
 from bayesbandit._util.checks import whole_number
 from bayesbandit._util.display import progress_bar
 from bayesbandit._util.errors import argument
@@ -32,6 +34,8 @@ def map_chunks[T](
     size = size or -(-runs // (16 * workers))
     slices = [(start, min(start + size, runs)) for start in range(0, runs, size)]
     with ExitStack() as stack:
+        # Small matrices gain nothing from BLAS's threads, which would only compete with these.
+        stack.enter_context(threadpool_limits(1, "blas"))
         pool = executor or stack.enter_context(ThreadPoolExecutor(workers))
         report = stack.enter_context(progress_bar(task, runs, progress))
         futures = [pool.submit(work, start, stop) for start, stop in slices]

@@ -29,8 +29,10 @@ class Tuning:
     # Even a best offer costs something when forced on many: this part of its cost.
     least_regret: float = 0.02
 
-    # Rules. Thompson's draws for a batch. More would only smooth the chances.
+    # Rules. Thompson's draws for a batch. More would only smooth the chances. With many groups
+    # their noise evens out, and they take most of a plan's time.
     draws: int = 32
+    draws_for_many_groups: int = 16
     # The share of its distance from the mean that a draw keeps: one batch is many offers, and so
     # needs less exploring than single draws give.
     draw_shrinkage: float = 0.5

@@ -1,5 +1,6 @@
 """Try one design on every wave, and sum up how it did."""
 
+import math
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -89,6 +90,7 @@ class Simulator:
         size = min(
             max(_MOST_CELLS // (small.menu.size + len(self.households.count)), 1), _MOST_WAVES
         )
+        size = math.ceil(len(rates) / math.ceil(len(rates) / size))  # all alike, to end together
         parts = map_chunks(
             work, len(rates), f"Fielding {name}", self.workers, self.executor, self.progress, size
         )

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 from scipy.special import gammaln
+
+from bayesbandit._util.arrays import Floats
 
 
 def log_evidence(alpha: Any, beta: Any, wins: Any, losses: Any) -> Any:
@@ -10,3 +13,22 @@ def log_evidence(alpha: Any, beta: Any, wins: Any, losses: Any) -> Any:
     size = alpha + beta
     after = gammaln(alpha + wins) + gammaln(beta + losses) - gammaln(size + (wins + losses))
     return after - (gammaln(alpha) + gammaln(beta) - gammaln(size))
+
+
+def table_log_evidence(alpha: Floats, beta: Floats, wins: Floats, losses: Floats) -> Floats:
+    """`log_evidence` summed over the last two axes of tables (..., table, group, offer)."""
+    if alpha.ndim > 3 or losses.shape[-3] > 1:
+        return np.asarray(log_evidence(alpha, beta, wins, losses).sum(axis=(-2, -1)))
+    # All studies share these tables, and in thin cells most of their counts are the same too.
+    evidence = _log_rising(alpha, wins) + _log_rising(beta, losses)
+    return evidence - _log_rising(alpha + beta, wins + losses)
+
+
+def _log_rising(start: Floats, counts: Floats) -> Floats:
+    """Σ log Γ(start + count) / Γ(start) over the cells, with each cell's equal counts done once."""
+    by_cell, shape = start.reshape(len(start), -1).T, counts.shape[:-3]
+    counts, cells = counts.reshape(*shape, -1), len(by_cell)
+    keys = (counts * 2**20).astype(np.int64) * cells + np.arange(cells)
+    _, first, same = np.unique(keys, return_index=True, return_inverse=True)
+    distinct = gammaln(by_cell[first % cells] + counts.ravel()[first, None])
+    return np.asarray(np.einsum("...ct->...t", distinct[same]) - gammaln(by_cell).sum(axis=0))

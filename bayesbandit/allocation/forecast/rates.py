@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from bayesbandit._util.arrays import Floats, Ints
 from bayesbandit.allocation.forecast.delays import Delays, edge_weights
-from bayesbandit.allocation.forecast.evidence import log_evidence
+from bayesbandit.allocation.forecast.evidence import table_log_evidence
 from bayesbandit.allocation.forecast.pooling import Tables
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.problem import Problem
@@ -149,7 +149,7 @@ def _updated(prior: Tables, counts: _Counts) -> Tables:
         stays_silent = 1 - rate * arrived
         losses = (silent * arrived) * (1 - rate) / stays_silent
         constants = inner(silent, np.log(stays_silent)) - inner(losses, np.log(1 - rate))
-    evidence = log_evidence(prior.alpha, prior.beta, wins, losses).sum(axis=(3, 4))
+    evidence = table_log_evidence(prior.alpha, prior.beta, wins, losses)
     tables = np.broadcast_arrays(alpha, prior.beta + losses, prior.shared_error, arrived)[:3]
     log_weights = np.broadcast_to(prior.log_weights + evidence + constants, tables[0].shape[:3])
     return Tables(log_weights, *tables)

@@ -41,107 +41,147 @@ def trace_hulls(
     ahead: Array,
     picks: Array,
 ) -> None:
-    """Fill in `start`, `steps` and `moves`. A mandatory first offer is a step without gain."""
+    """Fill in `start`, `steps` and `moves`."""
+    for s in range(yields.shape[0]):
+        for t in range(yields.shape[1]):
+            for g in range(yields.shape[2]):
+                _trace(
+                    options,
+                    followable,
+                    cases[s, g],
+                    floor[s, g],
+                    free[s, g],
+                    left_silent[s, t, g],
+                    mandatory,
+                    menu[g],
+                    yields[s, t, g],
+                    costs[s, t, g],
+                    start[s, t, g],
+                    steps[s, t, g],
+                    moves[s, t, g],
+                    values,
+                    ahead,
+                    picks,
+                )
+
+
+@kernel
+def _trace(
+    options: Array,
+    followable: Array,
+    cases: Array,
+    floor: Array,
+    free: Array,
+    left_silent: Array,
+    mandatory: Array,
+    menu: Array,
+    yields: Array,
+    costs: Array,
+    start: Array,
+    steps: Array,
+    moves: Array,
+    values: Array,
+    ahead: Array,
+    picks: Array,
+) -> None:
+    """The same for one group and table. A mandatory first offer is a step without gain."""
     tranches, choices = len(followable), len(options)
     rate, cost = values[0], values[1]  # (2, offer): alone, and with its chosen follow-up
     next_gain, next_price = ahead[0], ahead[1]  # (choice,): of its own best step; gain is per case
     chosen, next_offer = picks[0], picks[1]
 
-    def at_floor(s: int, g: int, choice: int, row: int) -> tuple[float, float]:
+    def at_floor(choice: int, row: int) -> tuple[float, float]:
         """The completes and cost per case that the floor of a choice brings."""
         completes = outlay = 0.0
         for option in range(options.shape[1]):
             offer = options[choice, option]
             if offer != NONE:
-                completes += floor[s, g, offer] * rate[row, offer]
-                outlay += floor[s, g, offer] * cost[row, offer]
+                completes += floor[offer] * rate[row, offer]
+                outlay += floor[offer] * cost[row, offer]
         return completes, outlay
 
-    def begin(s: int, t: int, g: int) -> int:
+    def begin() -> int:
         """Give follow-ups their floor, and mandatory cases their cheapest offer."""
-        for offer in range(yields.shape[3]):
-            rate[0, offer] = rate[1, offer] = yields[s, t, g, offer]
-            cost[0, offer] = cost[1, offer] = costs[s, t, g, offer]
+        for offer in range(len(yields)):
+            rate[0, offer] = rate[1, offer] = yields[offer]
+            cost[0, offer] = cost[1, offer] = costs[offer]
         step = 0
         for choice in range(choices - 1, -1, -1):
             chosen[choice], next_gain[choice], first = NONE, math.nan, choice - tranches
-            if first >= 0 and free[s, g, choice] == 0:
+            if first >= 0 and free[choice] == 0:
                 continue  # fixed chances apply only to those who are followed up at all
-            if first < 0 and not (mandatory[choice] and cases[s, g, choice] > 0):
+            if first < 0 and not (mandatory[choice] and cases[choice] > 0):
                 continue
             row = 1 if first < 0 and followable[choice] else 0
-            completes, outlay = at_floor(s, g, choice, row)
+            completes, outlay = at_floor(choice, row)
             if first >= 0:
-                rate[1, first] += left_silent[s, t, g, first] * completes
-                cost[1, first] += left_silent[s, t, g, first] * outlay
+                rate[1, first] += left_silent[first] * completes
+                cost[1, first] += left_silent[first] * outlay
             else:
                 least = math.inf
                 for option in range(options.shape[1]):
                     offer = options[choice, option]
-                    if offer != NONE and menu[g, offer] and cost[row, offer] < least:
+                    if offer != NONE and menu[offer] and cost[row, offer] < least:
                         chosen[choice], least = offer, cost[row, offer]
-                completes += free[s, g, choice] * rate[row, chosen[choice]]
-                outlay += free[s, g, choice] * least
-                moves[s, t, g, step, 0], moves[s, t, g, step, 1] = choice, chosen[choice]
-                steps[s, t, g, step, 0] = steps[s, t, g, step, 1] = 0.0
+                completes += free[choice] * rate[row, chosen[choice]]
+                outlay += free[choice] * least
+                moves[step, 0], moves[step, 1] = choice, chosen[choice]
+                steps[step, 0] = steps[step, 1] = 0.0
                 step += 1
-            start[s, t, g, 0] += cases[s, g, choice] * completes
-            start[s, t, g, 1] += cases[s, g, choice] * outlay
+            start[0] += cases[choice] * completes
+            start[1] += cases[choice] * outlay
         return step
 
-    def look_ahead(s: int, g: int, choice: int) -> None:
+    def look_ahead(choice: int) -> None:
         """Find the offer that would add completes to one choice most cheaply."""
         best, price, gain = NONE, math.inf, 0.0
-        if choice >= tranches or cases[s, g, choice] > 0:
+        if choice >= tranches or cases[choice] > 0:
             row = 1 if choice < tranches and followable[choice] else 0
-            share, current = free[s, g, choice], chosen[choice]
+            share, current = free[choice], chosen[choice]
             completes = outlay = 0.0  # that any change adds, before the new offer's own part
             if current != NONE:
                 completes, outlay = -share * rate[row, current], -share * cost[row, current]
             elif choice < tranches or share == 0:  # the floor begins with the first choice
-                completes, outlay = at_floor(s, g, choice, row)
+                completes, outlay = at_floor(choice, row)
             for option in range(options.shape[1]):
                 offer = options[choice, option]
-                if offer != NONE and menu[g, offer]:
+                if offer != NONE and menu[offer]:
                     more = completes + share * rate[row, offer]
                     dearer = outlay + share * cost[row, offer]
                     if more > 1e-12 and dearer < price * more:
                         best, price, gain = offer, dearer / more, more
         next_offer[choice], next_price[choice], next_gain[choice] = best, price, gain
 
-    def take_step(s: int, t: int, g: int, choice: int, step: int) -> None:
-        gain, price, affected = next_gain[choice], next_price[choice], cases[s, g, choice]
+    def take_step(choice: int, step: int) -> None:
+        gain, price, affected = next_gain[choice], next_price[choice], cases[choice]
         if choice >= tranches:  # a new follow-up changes what its first offer is worth
             first = choice - tranches
-            silent = left_silent[s, t, g, first]
+            silent = left_silent[first]
             rate[1, first] += silent * gain
             cost[1, first] += silent * gain * price
             for tranche in range(tranches):
                 if followable[tranche]:
                     next_gain[tranche] = math.nan
                     if chosen[tranche] != NONE:
-                        share = free[s, g, tranche] if chosen[tranche] == first else 0.0
-                        affected += cases[s, g, tranche] * (floor[s, g, first] + share) * silent
+                        share = free[tranche] if chosen[tranche] == first else 0.0
+                        affected += cases[tranche] * (floor[first] + share) * silent
         chosen[choice], next_gain[choice] = next_offer[choice], math.nan
-        moves[s, t, g, step, 0], moves[s, t, g, step, 1] = choice, chosen[choice]
-        steps[s, t, g, step, 0], steps[s, t, g, step, 1] = affected * gain, price
+        moves[step, 0], moves[step, 1] = choice, chosen[choice]
+        steps[step, 0], steps[step, 1] = affected * gain, price
 
-    for s in range(yields.shape[0]):
-        for t in range(yields.shape[1]):
-            for g in range(yields.shape[2]):
-                step = begin(s, t, g)
-                while step < steps.shape[3] - 1:
-                    best = 0
-                    for choice in range(choices):
-                        if math.isnan(next_gain[choice]):  # which marks it as out of date
-                            look_ahead(s, g, choice)
-                        if next_price[choice] < next_price[best]:
-                            best = choice
-                    if next_offer[best] == NONE:
-                        break
-                    take_step(s, t, g, best, step)
-                    step += 1
-                moves[s, t, g, step, 0] = NONE
+    step = begin()
+    while step < len(steps) - 1:
+        best = 0
+        for choice in range(choices):
+            if math.isnan(next_gain[choice]):  # which marks it as out of date
+                look_ahead(choice)
+            if next_price[choice] < next_price[best]:
+                best = choice
+        if next_offer[best] == NONE:
+            break
+        take_step(best, step)
+        step += 1
+    moves[step, 0] = NONE
 
 
 @kernel

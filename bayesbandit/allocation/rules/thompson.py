@@ -15,7 +15,8 @@ class Thompson(Rule):
 
     def rates(self, state: DecisionState, planner: Planner, rng: np.random.Generator) -> Floats:
         tuning, posterior = state.problem.tuning, state.forecast.posterior
-        drawn = posterior.draw(tuning.draws, rng)
+        many = len(state.problem.menu) >= tuning.many_groups
+        drawn = posterior.draw(tuning.draws_for_many_groups if many else tuning.draws, rng)
         share_ahead = state.batches_after / (state.batches_after + len(state.history.age))
         kept = tuning.draw_shrinkage * np.sqrt(share_ahead)
         return np.asarray(kept * drawn + (1 - kept) * posterior.mean[:, None])
