@@ -33,7 +33,7 @@ CHANGES = {
         "draws": 128,
         "draw_shrinkage": 1.0,
         "outlying_waves": (),
-        "negligible_component": 1e-9,
+        "negligible_component": 1e-6,
     },
     "late": {
         "least_usable_share": 0.0,

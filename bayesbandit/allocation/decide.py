@@ -16,6 +16,7 @@ from bayesbandit.allocation.stacked import Stacked, inner, ratio
 from bayesbandit.allocation.state import DecisionState
 
 _MOST_HALVINGS = 23
+_NEAR_ENOUGH = 0.9
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,8 @@ def _safe_part(release: _Release, planner: Planner, proposal: Floats) -> tuple[F
         found = left[is_safe]
         best[found], risk[found], safe[found] = batch[is_safe], its_risk[is_safe], part[is_safe]
         unsafe[left[~is_safe]] = part[~is_safe]
-        goes_on = (unsafe - safe >= 1e-3 * unsafe)[left]
+        # Near the allowed risk, the rest of it would buy next to nothing.
+        goes_on = ((unsafe - safe >= 1e-3 * unsafe) & (risk <= _NEAR_ENOUGH * allowed))[left]
     return best, risk
 
 

@@ -38,8 +38,8 @@ class Tuning:
     draw_shrinkage: float = 0.5
     # Bayes-UCB plans a batch in slices, so that its optimism about an offer is used up.
     ucb_slices: int = 12
-    # Raked weights depend on the plan, and the plan on them. A few rounds settle both.
-    raking_rounds: int = 3
+    # Raked weights depend on the plan, and the plan on them. Two rounds settle both.
+    raking_rounds: int = 2
     raking_sweeps: int = 8
 
     # Rates. Waves beyond any in the prior: a further shift in log-odds, and its chance each way.
@@ -50,8 +50,9 @@ class Tuning:
     unlike_variance: float = 1.0
     # In completes: a wave may well respond half or twice as much as forecast. It judges silences.
     level_prior_size: float = 3.0
-    # A component of the posterior with less weight is dropped, which saves most of the work.
-    negligible_component: float = 1e-6
+    # A component of the posterior is dropped, which saves most of the work, if its weight is
+    # below this part of the accepted risk, or of 1%.
+    negligible_component: float = 1e-3
 
     # Pooling. With fewer groups, each has enough cases to learn its own rates.
     many_groups: int = 12

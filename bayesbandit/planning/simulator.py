@@ -25,7 +25,7 @@ from bayesbandit.planning.respondents import (
 PRECISION_WAVES = 100  # enough for a median
 _OPENINGS = 23  # first batches, taken in turn. A prime, so that they pair evenly with the delays.
 # A chunk of waves is decided at once. Larger ones spend less time in Python, and use more memory.
-_MOST_WAVES, _MOST_CELLS = 250, 15_000
+_MOST_WAVES, _MOST_NUMBERS = 250, 900_000
 
 
 class SimulatedStudies(NamedTuple):
@@ -86,11 +86,7 @@ class Simulator:
         small, rates = problem.with_only(used), self.rates[..., np.flatnonzero(used)]
         sendable = replace(self, rates=rates, executor=None)  # it cannot go to its own workers
         work = partial(sendable._sums, small, sendable._openings(small))
-        # Each chunk has a random stream, so its size must not depend on the workers.
-        size = min(
-            max(_MOST_CELLS // (small.menu.size + len(self.households.count)), 1), _MOST_WAVES
-        )
-        size = math.ceil(len(rates) / math.ceil(len(rates) / size))  # all alike, to end together
+        size = self._chunk_size(small)
         parts = map_chunks(
             work, len(rates), f"Fielding {name}", self.workers, self.executor, self.progress, size
         )
@@ -133,6 +129,18 @@ class Simulator:
         return runs._replace(
             overspent=runs.overspent * (runs.spend > 1.001 * problem.budget / MONEY_UNIT)
         )
+
+    def _chunk_size(self, problem: Problem) -> int:
+        """Each chunk has a random stream, so its size must not depend on the workers."""
+        schedule, waves = problem.schedule, len(self.rates)
+        tables = len(problem.prior.weights) + schedule.batches
+        if problem.delays.edges[-1] > schedule.gap:
+            tables *= problem.tuning.delay_scenarios
+        numbers = problem.menu.size * tables + len(self.households.count) * problem.choice_sets.size
+        most = min(max(_MOST_NUMBERS // numbers, 1), _MOST_WAVES)
+        # An even number of like chunks keeps two cores busy to the end, if there is work enough.
+        chunks = 2 * math.ceil(waves / most / 2) if waves * numbers > _MOST_NUMBERS / 6 else 1
+        return min(math.ceil(waves / chunks), most)
 
     def _respondents(
         self, problem: Problem, waves: Ints, rng: np.random.Generator

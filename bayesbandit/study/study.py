@@ -187,6 +187,8 @@ class Study:
         if self.amounts:
             with suppress(InputError):
                 name = amount_text(money(name, "An amount"))  # 2.5 is called "2.50"
+        if name in names:  # plans ask for thousands, spelled as they are here
+            return names.index(str(name))
         if fold(name) not in map(fold, names):
             raise InputError(f"{name} is not among the study's offers. {suggestion(name, names)}")
         return list(map(fold, names)).index(fold(name))

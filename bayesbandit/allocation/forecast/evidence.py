@@ -3,9 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import gammaln
 
 from bayesbandit._util.arrays import Floats
+
+_PARTS = 2**20  # of a case, to which counts are told apart
 
 
 def log_evidence(alpha: Any, beta: Any, wins: Any, losses: Any) -> Any:
@@ -28,7 +31,9 @@ def _log_rising(start: Floats, counts: Floats) -> Floats:
     """Σ log Γ(start + count) / Γ(start) over the cells, with each cell's equal counts done once."""
     by_cell, shape = start.reshape(len(start), -1).T, counts.shape[:-3]
     counts, cells = counts.reshape(*shape, -1), len(by_cell)
-    keys = (counts * 2**20).astype(np.int64) * cells + np.arange(cells)
-    _, first, same = np.unique(keys, return_index=True, return_inverse=True)
-    distinct = gammaln(by_cell[first % cells] + counts.ravel()[first, None])
-    return np.asarray(np.einsum("...ct->...t", distinct[same]) - gammaln(by_cell).sum(axis=0))
+    keys = (counts * _PARTS).round().astype(np.int64) * cells + np.arange(cells)
+    same, distinct = pd.factorize(keys.ravel())
+    terms = gammaln(by_cell[distinct % cells] + (distinct // cells / _PARTS)[:, None])
+    return np.asarray(
+        np.einsum("...ct->...t", terms[same.reshape(keys.shape)]) - gammaln(by_cell).sum(axis=0)
+    )

@@ -7,9 +7,11 @@ They compete with the prior's tables on their evidence, by Laplace's approximati
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, logit
 
 from bayesbandit._util.arrays import Floats
@@ -20,7 +22,7 @@ from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.study import Study
 
 _MOST_STEPS = 12
-_SETTLED = 0.01  # in the square of a step, measured in standard errors
+_SETTLED = 0.1  # in the square of a step, measured in standard errors
 
 
 class Tables(NamedTuple):
@@ -105,11 +107,26 @@ class Pooling:
         shifts = self.by_group @ (coefficients[..., None] * self.by_offer.T)
         return expit(self.start + shifts).clip(1e-4, 1 - 1e-4)
 
-    def _curvature(self, information: Floats) -> Floats:
-        """Of the negative log posterior. Few terms differ by group, so groups are summed first."""
+    @cached_property
+    def _pairs(self) -> tuple[Floats, Any]:
+        """Few terms differ by group, so the curvature sums over groups by pair of such factors.
+
+        These are the products (pair, group), and a sparse map from (pair, offer) to (term, term).
+        """
         factors, factor = np.unique(self.by_group, axis=1, return_inverse=True)
-        pairs = (factors[:, :, None] * factors[:, None, :]).reshape(len(factors), -1)
-        sums = pairs.T @ information  # (..., pair, offer)
-        sums = sums[..., factor[:, None] * factors.shape[1] + factor, :]  # (..., term, term, offer)
-        by_offer = self.by_offer.T[:, None] * self.by_offer.T
-        return np.asarray(np.einsum("...klo,klo->...kl", sums, by_offer) + np.eye(len(factor)))
+        products = (factors[:, :, None] * factors[:, None]).reshape(len(factors), -1).T
+        row, column, offer = np.nonzero(self.by_offer.T[:, None] * self.by_offer.T)
+        pair, offers = factor[row] * factors.shape[1] + factor[column], len(self.by_offer)
+        values = self.by_offer[offer, row] * self.by_offer[offer, column]
+        index = (row * len(factor) + column, pair * offers + offer)
+        return products, sparse.csr_array(
+            (values, index), (len(factor) ** 2, len(products) * offers)
+        )
+
+    def _curvature(self, information: Floats) -> Floats:
+        """Of the negative log posterior."""
+        (products, to_terms), identity = self._pairs, np.eye(self.by_group.shape[1])
+        sums = (products @ information).reshape(-1, to_terms.shape[1])
+        return np.asarray(
+            (sums @ to_terms.T).reshape(*information.shape[:-2], *identity.shape) + identity
+        )

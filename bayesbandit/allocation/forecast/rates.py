@@ -85,7 +85,8 @@ def update_rates(problem: Problem, history: History, delays: Delays) -> Posterio
     with np.errstate(divide="ignore"):  # a component or scenario may have no chance
         tables = Tables(np.log(prior.weights), prior.alpha, prior.beta, error)
         log_chances = np.log(delays.chances)
-    if schedule.has_follow_ups and first_chance < problem.delays.edges[-1]:
+    has_latecomers = schedule.has_follow_ups and first_chance < problem.delays.edges[-1]
+    if has_latecomers:
         tables = _with_latecomers(problem, tables, counts, before_follow_up)
     parts = [_updated(tables, counts)]
     if problem.pooling and counts.trials.any():  # it is fitted with the latecomers in the counts
@@ -99,15 +100,19 @@ def update_rates(problem: Problem, history: History, delays: Delays) -> Posterio
 
     # All studies keep as many components as the one that needs most.
     flat, study = weights.reshape(len(weights), -1), np.arange(len(weights))[:, None]
-    needed = (flat > problem.tuning.negligible_component).sum(axis=1).max()
-    scenario, origin = np.divmod(np.argsort(-flat, axis=1)[:, :needed], weights.shape[2])
+    negligible = problem.tuning.negligible_component * min(problem.risk or 0.01, 0.01)
+    kept = np.argsort(-flat, axis=1)[:, : (flat > negligible).sum(axis=1).max()]
+    scenario, origin = np.divmod(kept, weights.shape[2])
     weights, alpha, beta, error = (
-        x[study, scenario, origin] for x in (weights, alpha, beta, error)
+        table.reshape(flat.size, *table.shape[3:]).take(study * flat.shape[1] + kept, axis=0)
+        for table in (weights, alpha, beta, error)
     )
     weights, size = weights / weights.sum(axis=1, keepdims=True), alpha + beta
     rate = alpha / size
-    late = _latecomers(problem, rate, before_follow_up[study, scenario, 0])
-    mean, latecomers = (np.einsum("sc,scgo->sgo", weights, table) for table in (rate, late))
+    mean, latecomers = np.einsum("sc,scgo->sgo", weights, rate), np.zeros(rate[:, 0].shape)
+    if has_latecomers:
+        late = _latecomers(problem, rate, before_follow_up[study, scenario, 0])
+        latecomers = np.einsum("sc,scgo->sgo", weights, late)
     return Posterior(weights, rate, size, error / size, origin, scenario, mean, latecomers)
 
 
@@ -152,15 +157,14 @@ def _updated(prior: Tables, counts: _Counts) -> Tables:
     evidence = table_log_evidence(prior.alpha, prior.beta, wins, losses)
     tables = np.broadcast_arrays(alpha, prior.beta + losses, prior.shared_error, arrived)[:3]
     log_weights = np.broadcast_to(prior.log_weights + evidence + constants, tables[0].shape[:3])
-    return Tables(log_weights, *tables)
+    return Tables(log_weights, *map(np.ascontiguousarray, tables))
 
 
 def _latecomers(problem: Problem, rates: Floats, arrived: Floats) -> Floats:
     """For each follow-up, the chance that the first offer would yet have brought a complete."""
     late, firsts = np.zeros(rates.shape[:-1] + problem.follows.shape), problem.first_offers
-    if problem.schedule.has_follow_ups:
-        by_first = np.minimum(still_to_come(rates[..., :firsts], arrived), 0.999)
-        late[..., firsts:] = by_first[..., problem.follows[firsts:]]
+    by_first = np.minimum(still_to_come(rates[..., :firsts], arrived), 0.999)
+    late[..., firsts:] = by_first[..., problem.follows[firsts:]]
     return late
 
 

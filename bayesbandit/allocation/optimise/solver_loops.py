@@ -271,8 +271,9 @@ def solve(
                             share = free[s, g, choice] if offer == chosen[choice] else 0.0
                             plan[s, row, g, offer] += silent * (floor[s, g, offer] + share)
 
+    guess = 1e5  # then each multiplier is a good guess at the next
     for index in range(len(studies)):
-        s, guess = studies[index], 1e5
+        s = studies[index]
         for t in range(tables):
             to_spend, all_steps = money_for_steps(s, t)
             multiplier = math.inf
