@@ -52,21 +52,22 @@ def roll_out(
     respondents: Respondents,
     rng: np.random.Generator,
     first: Batch | None = None,
-) -> tuple[History, list[Batch]]:
+) -> tuple[History, list[Floats]]:
     """Decide and send each batch left, on schedule. The `first` may be decided already.
 
-    Returns the history once all completes are in, and the batches.
+    Returns the history once all completes are in, and each batch's `probabilities`.
     """
-    batches: list[Batch] = []
+    batch, probabilities = first, []
     for done in range(len(history.age), problem.schedule.batches):
-        if batches or first is None:
+        if batch is None:
             on_schedule = problem.schedule.gap * np.arange(done, 0, -1)
             history = _wait(problem, history, respondents, np.maximum(history.age, on_schedule))
-            batches.append(decide(problem, history, rng, respondents.households(problem, history)))
-        else:
-            batches.append(first)
-        history = _send(problem, history, respondents, batches[-1])
-    return _wait(problem, history, respondents, history.age + problem.delays.edges[-1]), batches
+            batch = decide(problem, history, rng, respondents.households(problem, history))
+        probabilities.append(batch.probabilities)
+        history, batch = _send(problem, history, respondents, batch), None
+    return _wait(
+        problem, history, respondents, history.age + problem.delays.edges[-1]
+    ), probabilities
 
 
 def offers_to_come(state: DecisionState, first: Batch | None = None) -> Floats:

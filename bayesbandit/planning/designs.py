@@ -19,7 +19,7 @@ from bayesbandit.study.study import POLICIES, Study
 ORACLE = "oracle"
 NO_FOLLOW_UP = "no-follow-up"
 OWN_CHANCES = "own-chances"
-FLAT, FIXED, ADAPTIVE = range(3)
+FLAT, FIXED, ADAPTIVE = range(3)  # the effort of fielding a design, from the least up
 
 
 class Design(NamedTuple):

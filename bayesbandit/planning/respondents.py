@@ -11,7 +11,7 @@ from bayesbandit.allocation.decide import Batch
 from bayesbandit.allocation.forecast.rates import still_to_come
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.allocation.release.households import Households, find_kinds, waiting_cases
+from bayesbandit.allocation.release.households import Households, apply, find_kinds, waiting_cases
 from bayesbandit.allocation.rollout import Respondents
 from bayesbandit.allocation.stacked import ratio
 from bayesbandit.study.frame_summary import Frame
@@ -72,7 +72,7 @@ class SimulatedRespondents(Respondents):
         uninvited = self.shared.count[:, None] - self.invited.sum(axis=2, keepdims=True)
         silent = np.floor(self.invited[..., : all_ready.shape[2]] * all_ready)
         shared = np.concatenate([uninvited, silent], axis=2)
-        count = np.concatenate([waiting - members.T.toarray() @ shared, shared], axis=1)
+        count = np.concatenate([waiting - apply(members.T, shared), shared], axis=1)
         return replace(self.kinds, count=count.reshape(len(count), -1))
 
     def receive(self, problem: Problem, history: History, batch: Batch, leaving: Floats) -> None:

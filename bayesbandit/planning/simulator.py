@@ -110,15 +110,14 @@ class Simulator:
         """Field a design on some of the waves. Outcomes are recorded before each batch."""
         index, openings = np.arange(len(self.rates))[waves], openings or self._openings(problem)
         rng = np.random.default_rng([self.seed, 1, index[0]])
-        history, batches = roll_out(
+        history, probabilities = roll_out(
             problem,
             problem.before_any_batch(self.cases, len(index)),
             self._respondents(problem, index, rng),
             rng,
             openings[index % len(openings.offers)],
         )
-        probabilities = np.stack([batch.probabilities for batch in batches], axis=1)
-        return SimulatedStudies(history.offers, history.completes, probabilities)
+        return SimulatedStudies(history.offers, history.completes, np.stack(probabilities, axis=1))
 
     def oracle(self, problem: Problem) -> Runs:
         """The bound in expectation: known rates, and no floor, reserve or noise."""
@@ -151,7 +150,8 @@ class Simulator:
 
     def _openings(self, problem: Problem) -> Batch:
         """First batches are decided before anything is known of a wave, so a few serve for all."""
-        waves, rng = np.arange(len(self.rates))[:_OPENINGS], np.random.default_rng([self.seed, 3])
+        waves = np.arange(min(self._chunk_size(problem), _OPENINGS))
+        rng = np.random.default_rng([self.seed, 3])
         history = problem.before_any_batch(self.cases, len(waves))
         households = self._respondents(problem, waves, rng).households(problem, history)
         return decide(problem, history, rng, households)

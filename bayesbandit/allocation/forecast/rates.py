@@ -22,7 +22,10 @@ from bayesbandit.allocation.stacked import Stacked, inner, ratio
 
 @dataclass(frozen=True)
 class Posterior(Stacked):
-    """Each cell's rate for an eligible case, as a mixture of tables of Betas."""
+    """Each cell's rate for an eligible case, as a mixture of tables of Betas.
+
+    Every array also has a leading axis of studies.
+    """
 
     weights: Floats  # (component,)
     rate: Floats  # (component, group, offer): the Beta's mean
@@ -30,7 +33,7 @@ class Posterior(Stacked):
     # A component takes its cells as independent, but one that is too low in one cell tends to be
     # too low in all. This is the part of a rate's standard error that they may share.
     shared_error: Floats
-    origin: Ints  # (component,): the prior's component that it grew from; past those if pooled
+    origin: Ints  # (component,): its index among the prior's tables, and then the pooled ones
     scenario: Ints  # (component,): the delay scenario that it assumes
     mean: Floats  # (group, offer)
     latecomers: Floats  # (group, offer): the part of a follow-up's rate that would have come anyway

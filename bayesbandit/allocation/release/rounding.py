@@ -42,6 +42,7 @@ def rounded(counts: Floats, costs: Floats, rng: np.random.Generator) -> Floats:
     _pivot(np.ascontiguousarray(stops), np.ascontiguousarray(stakes), draws, passed)
 
     so_far = np.floor(counts.cumsum(axis=2) + WHOLE)
+    so_far[..., -1] = counts.sum(axis=2).round()  # in huge rows, errors can pass WHOLE
     so_far[..., :-1] += points <= np.take_along_axis(edges, passed[..., None], axis=2)
     return np.diff(so_far, prepend=0)
 

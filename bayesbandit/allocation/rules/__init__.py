@@ -11,4 +11,5 @@ ADAPTIVE_RULES: dict[str, Rule] = {
     "thompson": Thompson(),
     "bayes-ucb": BayesUCB(),
 }
-RULES = ADAPTIVE_RULES | {"uniform": Rule()}  # its chances are all fixed by the floor
+# Under "uniform", `Problem.floor` fixes every chance, and the rule chooses only how many to invite.
+RULES = ADAPTIVE_RULES | {"uniform": Rule()}

@@ -16,7 +16,7 @@ class Rule:
     is safe, and then rounded to whole offers.
     """
 
-    description = "the expected rates"  # it follows "adapting offers, by"
+    description = "the expected rates"  # as in "adapting offers, by ... from your prior"
 
     def suits(self, study: Study) -> bool:
         """Whether a plan should compare this rule for a study."""
@@ -26,7 +26,7 @@ class Rule:
         """Tables (study, table, group, offer) of an eligible case's chance of completing.
 
         The study is planned at each table, and the plans are averaged. The beliefs to start from
-        are in `state.forecast.posterior`.
+        are in `state.forecast.posterior`. It is not called for the last batch.
         """
         return state.forecast.posterior.mean[:, None]
 
@@ -36,8 +36,9 @@ class Rule:
         return planner.batch(self.rates(state, planner, rng) if state.batches_after else None)
 
     def cheaper(self, planner: Planner, proposal: Floats, part: Floats) -> Floats:
-        """A version of the proposal that costs only a part (study,) as much, beyond what it must.
+        """A cheaper version of a proposal that was too risky.
 
+        `part` (study,) is the share of its money to keep, besides what the mandatory cases need.
         An early batch makes fewer offers, and leaves the others for later. The last has no later,
         and mandatory cases cannot wait, so these are planned afresh for less money.
         """

@@ -12,9 +12,9 @@ from bayesbandit.allocation.state import DecisionState
 class BayesUCB(Rule):
     """Acts on the 1 − 1/t quantiles, for one slice of the batch after another.
 
-    t counts a group's prior, its offers, and its part of this batch. An offer that is out will be
-    learned about in any event. So a cell's optimism shrinks with its open offers and with those of
-    the earlier slices, as if they had turned out as expected.
+    For each group, t is its offers so far and in this batch, plus its prior's sample size. An offer
+    that is out will be learned about in any event. So a cell's optimism shrinks with its open
+    offers and with those of the earlier slices, as if they had turned out as expected.
     """
 
     description = "Bayes-UCB"

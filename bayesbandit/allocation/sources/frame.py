@@ -19,12 +19,15 @@ class FrameSource:
     """A frame, and the shares of it that must be invited in the first batches."""
 
     release: Floats
-    rounding: float  # the most that rounding one such batch can add to its least cost
+    # The most that rounding one such batch can add to its least cost, and the same if the
+    # releases all come to whole numbers of cases.
+    rounding: float
+    rounding_if_whole: float
 
     @classmethod
     def from_study(cls, study: Study, frame: Frame, most_cost: Floats) -> Self:
-        margin = _rounding_margin(study, frame, most_cost) if study.release else 0.0
-        return cls(study.release_shares, margin)
+        margins = _rounding_margins(study, frame, most_cost) if study.release else (0.0, 0.0)
+        return cls(study.release_shares, *margins)
 
     def intake(self, schedule: Schedule, history: History) -> Intake:
         now, releases = len(history.age), len(self.release)
@@ -46,6 +49,9 @@ class FrameSource:
         if not schedule.has_follow_ups and shares[_OPTIONAL] == 0 and mandatory > 0:
             batches_left = int(np.flatnonzero(to_come)[-1]) + 1
         optional_in_time = schedule.leaves_time_for_follow_up(max(now, releases))
+        totals = np.outer(history.uninvited.sum(axis=1), to_come)
+        is_whole = (abs(totals - totals.round()) < 1e-7).all()
+        rounding = self.rounding_if_whole if is_whole else self.rounding
         return Intake(
             cases=shares[:, None] * history.uninvited[:, None],
             mandatory=np.array([False, True, True]),
@@ -55,8 +61,8 @@ class FrameSource:
             due=mandatory_now / max(shares[tranches[0]], 1e-300) if tranches else None,
             mandatory_now=mandatory_now,
             mandatory_later=min(mandatory_later, 1.0),
-            rounding_now=self.rounding,
-            rounding_later=self.rounding * (releases - now - 1) if mandatory_later > 0 else 0.0,
+            rounding_now=rounding,
+            rounding_later=rounding * (releases - now - 1) if mandatory_later > 0 else 0.0,
         )
 
 
@@ -66,23 +72,21 @@ def least_cost_per_case(menu: Mask, fixed: Floats, most_cost: Floats) -> Floats:
     return np.where(fixed.any(axis=1), fixed @ most_cost, cheapest)
 
 
-def _rounding_margin(study: Study, frame: Frame, most_cost: Floats) -> float:
+def _rounding_margins(study: Study, frame: Frame, most_cost: Floats) -> tuple[float, float]:
     """A release is rounded twice: to whole households, and to whole offers for them."""
     firsts = len(study.menu)
     costs, fixed = most_cost[:firsts], study.fixed_chances[:, :firsts]
     largest = 1 if frame.members is None else np.bincount(frame.members.household).max()
 
-    for_cases = 0.0
-    if study.release_shares.sum() < 1 - 1e-9:  # otherwise a case more now is a case fewer later
-        # Remainders are carried from cheap households to dear ones. That can add one of the
-        # dearest or, if the total is whole, put it in the place of one of the cheapest.
-        per_case = least_cost_per_case(study.offered[:, :firsts], fixed, costs)
-        totals = study.release_shares * frame.cases.sum()
-        is_whole = largest == 1 and np.allclose(totals, totals.round(), 0, 1e-7)
-        for_cases = np.ptp(per_case) if is_whole else per_case.max() * largest
-
     # Where chances are fixed, a release cannot fall back on the cheapest offer for everyone.
-    mixed = costs[(fixed > 0)[(fixed > 0).sum(axis=1) > 1].any(axis=0)]
-    if not len(mixed):
-        return float(for_cases)
-    return float(for_cases + (np.ptp(mixed) if largest == 1 else mixed.max() * largest))
+    for_offers, mixed = 0.0, costs[(fixed > 0)[(fixed > 0).sum(axis=1) > 1].any(axis=0)]
+    if len(mixed):
+        for_offers = np.ptp(mixed) if largest == 1 else mixed.max() * largest
+    if study.release_shares.sum() > 1 - 1e-9:  # a case more now is a case fewer later
+        return for_offers, for_offers
+
+    # Remainders are carried from cheap households to dear ones. That can add one of the dearest
+    # or, if the total is whole, put it in the place of one of the cheapest.
+    per_case = least_cost_per_case(study.offered[:, :firsts], fixed, costs)
+    dearest = per_case.max() * largest
+    return for_offers + dearest, for_offers + (np.ptp(per_case) if largest == 1 else dearest)

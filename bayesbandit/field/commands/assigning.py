@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesbandit._util.arrays import Places
+from bayesbandit._util.arrays import Mask, Places
 from bayesbandit._util.consent import Consent, confirm
 from bayesbandit._util.display import chance_text, log
 from bayesbandit._util.errors import InputError, command
@@ -42,8 +42,8 @@ def assign(change: Change, on: date) -> pd.DataFrame:
     number = len(state.batches) + 1
     # Outcomes dated after the day of the decision have no say in it.
     problem, history = decision_inputs(state, np.minimum(state.ages, state.ages_on(on)))
-    drawn_before = _undone_draw(database, state, number)
-    dealt = deal(state, problem, history, drawn_before)
+    drawn_before, took_part = _undone_draw(database, state, number)
+    dealt = deal(state, problem, history, drawn_before, took_part)
     if (drawn_before >= 0).any() and (differing := (dealt.offer != drawn_before).sum()):
         log.warning(
             "The date or the study differs from when batch %d was undone, so %d case(s) fare "
@@ -169,16 +169,23 @@ def _unheard(state: StudyState, on: date) -> list[int]:
     return [int(batch) + 1 for batch in np.flatnonzero(ended & ~state.window_closed)]
 
 
-def _undone_draw(database: sqlite3.Connection, state: StudyState, batch: int) -> Places:
-    """Each case's offer in the first draw of this batch, if that was undone; otherwise −1."""
-    rows = query(
-        database,
-        "SELECT position, name FROM offers "
-        "WHERE decision = (SELECT min(decision) FROM decisions WHERE batch = ?)",
-        batch,
-    )
+def _undone_draw(
+    database: sqlite3.Connection, state: StudyState, batch: int
+) -> tuple[Places, Mask]:
+    """Each case's offer in the first draw of a batch that was undone, or −1; and who was in it."""
+    drawn, statement = np.full(len(state.case_ids), -1), "SELECT * FROM decisions WHERE batch = ?"
+    decisions = query(database, f"{statement} ORDER BY decision", batch)
+    if decisions.empty:
+        return drawn, drawn >= 0
+    decision, entry, closed = map(int, decisions[["decision", "entry", "closed"]].iloc[0])
+    rows = query(database, "SELECT position, name FROM offers WHERE decision = ?", decision)
     case = pd.Index(state.case_positions).get_indexer(rows.position)
     offer = pd.Index(state.offer_names).get_indexer(rows.name)
-    drawn = np.full(len(state.case_ids), -1)
     drawn[case[case >= 0]] = offer[case >= 0]
-    return drawn
+
+    (last,) = database.execute(
+        "SELECT max(position) FROM cases WHERE entry < ?", [entry]
+    ).fetchone()
+    took_part = state.case_positions <= last
+    took_part[state.invitations.case[state.invitations.batch >= closed]] = False  # still open then
+    return drawn, took_part

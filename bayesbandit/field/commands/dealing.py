@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesbandit._util.arrays import Ints, Places
+from bayesbandit._util.arrays import Ints, Mask, Places
 from bayesbandit.allocation.decide import Batch, decide
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.problem import Problem
@@ -24,8 +24,15 @@ class Dealt(NamedTuple):
     household_chances: dict[int, list[float]]
 
 
-def deal(state: StudyState, problem: Problem, history: History, drawn_before: Places) -> Dealt:
-    """Decide the next batch. `drawn_before` is each case's offer in an undone draw of it."""
+def deal(
+    state: StudyState, problem: Problem, history: History, drawn_before: Places, took_part: Mask
+) -> Dealt:
+    """Decide the next batch.
+
+    If a draw of it was undone, `drawn_before` is each case's offer in that draw, and `took_part`
+    marks the cases that could have got one. Households keep those offers as far as the counts
+    allow, so undoing is no way to draw again.
+    """
     choice_set, sets = _choice_sets(state, history.age), len(problem.choice_sets)
     waiting = np.flatnonzero(choice_set >= 0)
     cell = state.case_groups[waiting] * sets + choice_set[waiting]
@@ -35,11 +42,17 @@ def deal(state: StudyState, problem: Problem, history: History, drawn_before: Pl
 
     seed = [state.study.seed or 0, len(state.batches) + 1]
     batch = decide(problem, history, np.random.default_rng([*seed, 0]), households)
-    before = np.full(len(kind), NO_OFFER)
+    order = np.random.default_rng([*seed, 1]).permutation(len(kind))
+    before, by_home = np.full((2, len(kind)), NO_OFFER)
+    counts, options = batch.household_offers[0].astype(np.int64), households.offers
+    by_home[order] = _hand_out(options, counts, kind[order], before)
+
+    # Newcomers keep what they drew. Otherwise they would get only what the undone draw left over.
+    again = order[np.bincount(home, ~took_part[waiting])[order] == 0]
     np.maximum.at(before, home, drawn_before[waiting])
-    order, by_home = np.random.default_rng([*seed, 1]).permutation(len(kind)), before.copy()
-    counts = batch.household_offers[0].astype(np.int64)
-    by_home[order] = _hand_out(households.offers, counts, kind[order], before[order])
+    counts[:] = 0
+    np.add.at(counts, kind[again], (options[kind[again]] == by_home[again, None]))
+    by_home[again] = _hand_out(options, counts * (options >= 0), kind[again], before[again])
     offer = np.full(len(choice_set), NO_OFFER)
     offer[waiting] = by_home[home]
     if problem.household_size == 1:
@@ -66,8 +79,8 @@ def _choice_sets(state: StudyState, ages: Places) -> Places:
 def _hand_out(offers: Ints, counts: Ints, kind: Places, before: Places) -> Places:
     """Give households, in their order, the `counts` of their kind's `offers`; both (kind, option).
 
-    Those of an undone draw keep their offers as far as the counts allow, so undoing is no way to
-    draw again. That treats all of a kind alike, and so each still has the logged chances.
+    They keep the offers that they had `before` as far as the counts allow. If all of a kind were
+    in that draw, this treats them alike, and so each still has the logged chances.
     """
     dealt, drawn = np.full(len(kind), NO_OFFER), np.flatnonzero(before != NO_OFFER)
     same, option = np.nonzero(offers[kind[drawn]] == before[drawn, None])

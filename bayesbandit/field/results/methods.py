@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesbandit._util.display import count
 from bayesbandit._util.names import listing
+from bayesbandit.allocation.rules import RULES
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.priors.prior import PAST_WAVES
 from bayesbandit.study.describing import chances_text, offer_text
@@ -13,7 +14,6 @@ from bayesbandit.study.describing import chances_text, offer_text
 SHARP = 0.25  # the share of a batch's chances that must have moved to other offers
 _ENOUGH = 20  # first offers, for a batch's mix to be worth a remark
 _SURPRISE = 1.15  # the ratio of completes to the prior's forecast that is given as a reason
-_RULES = {"thompson": "Thompson sampling", "bayes-ucb": "Bayes-UCB"}
 
 
 def methods_paragraph(state: StudyState) -> str:
@@ -43,8 +43,8 @@ def methods_paragraph(state: StudyState) -> str:
         sentences.append(f"The chances of the first offers were fixed in advance{listed}.")
     else:
         sentences.append(
-            f"Before each batch, the chances were set by {_RULES[study.policy]} from the outcomes "
-            "so far, to make the weighted sample as large as the budget allowed."
+            f"Before each batch, the chances were set by {RULES[study.policy].description} from "
+            "the outcomes so far, to make the weighted sample as large as the budget allowed."
         )
     if promises := sorted({offer.promised for offer in possible if offer.let_pass is not None}):
         amounts = listing(promises, len(promises))

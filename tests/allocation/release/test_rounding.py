@@ -52,3 +52,10 @@ def test_many_thin_groups_use_a_prepaid_budget_and_never_pass_it(groups, amounts
     waves = np.tile(np.linspace(0.2, 0.6, len(amounts)), (10, groups, 1))
     spent = bills(design, fielded(design, flat_prior(design), waves, cases=20))
     assert 0.97 < spent.min() <= spent.max() <= 1
+
+
+def test_no_case_is_lost_from_a_huge_row():
+    totals = np.arange(909_000.0, 909_300)
+    counts = np.repeat(totals[:, None, None] * 0.02, 50, axis=2)
+    whole = rounded(counts, np.arange(50.0)[None], np.random.default_rng(1))
+    np.testing.assert_array_equal(whole.sum(axis=(1, 2)), totals)

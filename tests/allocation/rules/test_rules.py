@@ -11,7 +11,8 @@ from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.rules import ADAPTIVE_RULES, RULES
 from bayesbandit.allocation.rules.base import Rule
 from bayesbandit.priors.matching import flat_prior
-from tests.helpers import study
+from bayesbandit.study.study import POLICIES
+from tests.helpers import campaign, run_weeks, study
 from tests.histories import PRIOR, bills, history, simulator
 
 
@@ -62,3 +63,9 @@ def test_a_new_rule_is_compared_in_plans(monkeypatch, tmp_path):
     dearest = plan.chances.query("amount == 10").groupby("design").chance.mean()
     assert dearest["faith"] > dearest["thompson-warm"] + 0.1
     assert plan.descriptions["faith"] == "faith in money"
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_every_policy_runs_a_study_to_its_methods_paragraph(ledger, policy):
+    methods = run_weeks(campaign(ledger, policy=policy), 2).results().methods
+    assert (RULES[policy].description in methods) == (policy != "uniform")

@@ -5,7 +5,7 @@ import pytest
 
 import bayesbandit as bb
 from tests import panels
-from tests.helpers import campaign, day, frame, outcomes, run_weeks, study
+from tests.helpers import campaign, day, frame, outcomes, run_weeks, study, tight_prior
 
 
 def test_amendments_that_cannot_be_meant_are_refused(ledger):
@@ -55,3 +55,16 @@ def test_a_case_that_opts_out_is_never_invited(cli, ledger):
     assert set(frame(study()).case_id) - set(invited) == {"000007", "000300"}
     assert running.status().groups.withdrawn.tolist() == [1, 1]
     assert "invited already" in cli("field withdraw study.db 000008", expect=2).err
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_opt_out_does_not_let_rounding_pass_a_prepaid_budget(tmp_path, ledger, seed):
+    prior = tight_prior(tmp_path, [[0.1, 0.9]], [10, 11], ["all"])
+    keys = {"amounts": [10, 11], "payment": "prepaid", "contact_cost": 0, "release": [0.25] * 3}
+    groups = {"all": {"target_share": 1, "cases": 400}}
+    running = campaign(ledger, **keys, groups=groups, budget=3000, prior=prior, seed=seed)
+    invited = running.assign(on=day(0)).case_id
+    running.withdraw([min({f"{n:06d}" for n in range(400)} - set(invited))])
+    for week in (1, 2):
+        running.assign(on=day(7 * week))
+    assert 2980 <= running.status().paid <= 3000

@@ -79,7 +79,7 @@ def test_undoing_and_changing_something_is_no_way_to_redraw(running, tmp_path, c
     first = running.assign(on=day(7)).set_index("case_id")
     running.undo(yes=True)
     running.amend(**change)
-    second = running.assign(on=day(7)).set_index("case_id")
+    second = running.assign(on=day(7)).set_index("case_id").drop(index="x", errors="ignore")
     both = first.index.intersection(second.index)
     assert (first.offer[both] == second.offer[both]).all()
     counts = pd.concat(
@@ -88,6 +88,37 @@ def test_undoing_and_changing_something_is_no_way_to_redraw(running, tmp_path, c
     assert len(both) == counts.fillna(0).min(axis=1).sum()
     bb.report(running, tmp_path / "r.html")
     assert "1 assignment(s) were undone" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("household", [None, "home"])
+def test_cases_added_after_an_undone_draw_have_the_logged_chance(ledger, household):
+    def cases(prefix):
+        homes = [f"{prefix}{n // 2}" for n in range(400)]
+        return pd.DataFrame({"case_id": [f"{prefix}{n}" for n in range(400)], "home": homes})
+
+    keys = {"amounts": [5], "payment": "prepaid", "contact_cost": 0, "batches": 1, "groups": {}}
+    running = bb.Campaign.create(ledger, study(**keys, household=household), cases("old"))
+    first = running.assign(on=day(0)).case_id
+    running.undo(yes=True)
+    running.amend(frame=cases("new"))
+    second = running.assign(on=day(0)).case_id
+    is_new = second.str.startswith("new")
+    assert 0.35 < is_new.mean() < 0.65
+    assert second[~is_new].isin(first).all()
+
+
+def test_cases_that_became_ready_after_an_undone_draw_get_their_share_of_follow_ups(ledger):
+    keys = {"amounts": [0], "contact_cost": 0, "release": [0.5, 0.5], "batches": 3, "budget": 400}
+    keys |= {"overspend_risk": 0, "pay_late": False, "follow_up": {"amounts": [4]}}
+    running = bb.Campaign.create(ledger, design := study(**keys), frame(design))
+    early = running.assign(on=day(0)).case_id
+    running.record(outcomes(early[:10], on=5), as_of=day(6), up_to_date=True)
+    late = running.assign(on=day(6), yes=True).case_id
+    running.record(outcomes(late[:10], on=8), as_of=day(10), up_to_date=True)
+    assert running.assign(on=day(14)).case_id.isin(early).all()
+    running.undo(yes=True)
+    running.record(outcomes(late[:10], on=8), as_of=day(14), up_to_date=True)
+    assert 0.35 < running.assign(on=day(14)).case_id.isin(late).mean() < 0.65
 
 
 def test_the_last_step_of_a_released_ledger_can_be_undone(ledger):
