@@ -126,7 +126,7 @@ def test_one_batch_is_shown_beside_a_pilot(tmp_path):
     groups = {"all": {"target_share": 1, "cases": 5000}}
     prior = tight_prior(tmp_path, [[0.2]], [10], ["all"], worth=200)
     design = study(amounts=[10], groups=groups, prior=prior, batches=1, budget=5000, pay_late=False)
-    plan = bb.plan(design, waves=200)
+    plan = bb.plan(design, waves=1500)
     single, piloted = plan.pilot.itertuples()
     assert single.overspend_chance_if_doubled > 0.8
     assert piloted.overspend_chance_if_doubled < 0.2
