@@ -25,7 +25,7 @@ from bayesbandit.planning.respondents import (
 PRECISION_WAVES = 100  # enough for a median
 _OPENINGS = 23  # first batches, taken in turn. A prime, so that they pair evenly with the delays.
 # A chunk of waves is decided at once. Larger ones spend less time in Python, and use more memory.
-_MOST_WAVES, _MOST_NUMBERS = 250, 900_000
+_MOST_WAVES, _MOST_NUMBERS = 250, 1_500_000
 
 
 class SimulatedStudies(NamedTuple):
@@ -138,7 +138,7 @@ class Simulator:
         numbers = problem.menu.size * tables + len(self.households.count) * problem.choice_sets.size
         most = min(max(_MOST_NUMBERS // numbers, 1), _MOST_WAVES)
         # An even number of like chunks keeps two cores busy to the end, if there is work enough.
-        chunks = 2 * math.ceil(waves / most / 2) if waves * numbers > _MOST_NUMBERS / 6 else 1
+        chunks = 2 * math.ceil(waves / most / 2) if waves * numbers > _MOST_NUMBERS / 10 else 1
         return min(math.ceil(waves / chunks), most)
 
     def _respondents(

@@ -29,8 +29,9 @@ def table_log_evidence(alpha: Floats, beta: Floats, wins: Floats, losses: Floats
 
 def _log_rising(start: Floats, counts: Floats) -> Floats:
     """Σ log Γ(start + count) / Γ(start) over the cells, with each cell's equal counts done once."""
-    by_cell, shape = start.reshape(len(start), -1).T, counts.shape[:-3]
-    counts, cells = counts.reshape(*shape, -1), len(by_cell)
+    counts = counts.reshape(*counts.shape[:-3], -1)
+    used = counts.any(axis=tuple(range(counts.ndim - 1)))  # the other cells add nothing
+    by_cell, counts, cells = start.reshape(len(start), -1).T[used], counts[..., used], used.sum()
     keys = (counts * _PARTS).round().astype(np.int64) * cells + np.arange(cells)
     same, distinct = pd.factorize(keys.ravel())
     terms = gammaln(by_cell[distinct % cells] + (distinct // cells / _PARTS)[:, None])

@@ -91,32 +91,30 @@ def update_rates(problem: Problem, history: History, delays: Delays) -> Posterio
     has_latecomers = schedule.has_follow_ups and first_chance < problem.delays.edges[-1]
     if has_latecomers:
         tables = _with_latecomers(problem, tables, counts, before_follow_up)
-    parts = [_updated(tables, counts)]
+    priors = [tables]
     if problem.pooling and counts.trials.any():  # it is fitted with the latecomers in the counts
-        pooled = problem.pooling.tables(counts.wins, np.maximum(counts.trials, counts.wins))
-        parts.append(_updated(pooled, counts))
-    log_weights, alpha, beta, error = (np.concatenate(part, 2) for part in zip(*parts, strict=True))
-
+        priors.append(problem.pooling.tables(counts.wins, np.maximum(counts.trials, counts.wins)))
+    log_weights, losses = zip(*(_weigh(tables, counts) for tables in priors), strict=True)
     if log_chances.shape[1] > 1 and problem.prior_sample_size.any():  # a flat one forecasts nothing
         log_chances += _level_evidence(problem, counts)
-    weights = softmax(log_chances, axis=1)[..., None] * softmax(log_weights, axis=2)
-
-    # All studies keep as many components as the one that needs most.
-    flat, study = weights.reshape(len(weights), -1), np.arange(len(weights))[:, None]
-    negligible = problem.tuning.negligible_component * min(problem.risk or 0.01, 0.01)
-    kept = np.argsort(-flat, axis=1)[:, : (flat > negligible).sum(axis=1).max()]
-    scenario, origin = np.divmod(kept, weights.shape[2])
-    weights, alpha, beta, error = (
-        table.reshape(flat.size, *table.shape[3:]).take(study * flat.shape[1] + kept, axis=0)
-        for table in (weights, alpha, beta, error)
+    joint = softmax(log_chances, axis=1)[..., None] * softmax(
+        np.concatenate(log_weights, 2), axis=2
     )
-    weights, size = weights / weights.sum(axis=1, keepdims=True), alpha + beta
-    rate = alpha / size
+
+    negligible = problem.tuning.negligible_component * min(problem.risk or 0.01, 0.01)
+    parts = [
+        _components(tables, counts.wins, its_losses, joint, first, negligible)
+        for tables, its_losses, first in zip(priors, losses, (0, len(prior.weights)), strict=False)
+    ]
+    weights, scenario, origin, rate, size, error = (
+        np.concatenate(part, axis=1) for part in zip(*parts, strict=True)
+    )
+    weights, study = weights / weights.sum(axis=1, keepdims=True), np.arange(len(weights))[:, None]
     mean, latecomers = np.einsum("sc,scgo->sgo", weights, rate), np.zeros(rate[:, 0].shape)
     if has_latecomers:
         late = _latecomers(problem, rate, before_follow_up[study, scenario, 0])
         latecomers = np.einsum("sc,scgo->sgo", weights, late)
-    return Posterior(weights, rate, size, error / size, origin, scenario, mean, latecomers)
+    return Posterior(weights, rate, size, error, origin, scenario, mean, latecomers)
 
 
 def _counts(history: History, delays: Delays) -> _Counts:
@@ -139,17 +137,39 @@ def _counts(history: History, delays: Delays) -> _Counts:
     return _Counts(wins, trials, ratio(slope, typical), typical / (1 + typical * guess))
 
 
-def _updated(prior: Tables, counts: _Counts) -> Tables:
-    """The posterior under each delay scenario, as tables (scenario, table, group, offer).
+def _components(
+    prior: Tables, wins: Floats, losses: Floats, joint: Floats, first: int, negligible: float
+) -> tuple[Any, ...]:
+    """The posteriors that matter, among those of some tables under each scenario.
+
+    `joint` has the weights (scenario, table) of all tables, and these stand in it from `first` on.
+    All studies keep as many as the one that needs most.
+    """
+    weights = joint[..., first : first + prior.alpha.shape[-3]]
+    flat, study = weights.reshape(len(weights), -1), np.arange(len(weights))[:, None]
+    kept = np.argsort(-flat, axis=1)[:, : (flat > negligible).sum(axis=1).max()]
+    scenario, table = np.divmod(kept, weights.shape[2])
+    alpha, beta, error, losses = (
+        np.broadcast_to(values, (*weights.shape, *wins.shape[2:]))[study, scenario, table]
+        for values in (prior.alpha, prior.beta, prior.shared_error, losses)
+    )
+    alpha += wins
+    size = alpha + beta + losses
+    return flat[study, kept], scenario, first + table, alpha / size, size, error / size
+
+
+def _weigh(prior: Tables, counts: _Counts) -> tuple[Floats, Floats]:
+    """The tables' log weights (scenario, table), and the losses that the silent cases amount to.
 
     A case stays silent with chance 1 − rate × arrived. That is replaced by a constant times
     (1 − rate)^fraction, with the same height and slope at the posterior mean. The fractions are
     losses, and the constants help to weigh the tables.
     """
     wins, _, silent, arrived = (table[:, :, None] for table in counts)
-    alpha, losses, constants = prior.alpha + wins, silent, 0.0
+    losses, constants = silent, np.zeros((*arrived.shape[:2], 1))
     if not (arrived == 1).all():
         # The mean is alpha / (size + losses) and the losses depend on it, which makes a quadratic.
+        alpha = prior.alpha + wins
         size = alpha + prior.beta
         linear = size + arrived * (silent + alpha)
         root = np.sqrt(np.maximum(linear**2 - 4 * arrived * alpha * (size + silent), 0))
@@ -158,9 +178,7 @@ def _updated(prior: Tables, counts: _Counts) -> Tables:
         losses = (silent * arrived) * (1 - rate) / stays_silent
         constants = inner(silent, np.log(stays_silent)) - inner(losses, np.log(1 - rate))
     evidence = table_log_evidence(prior.alpha, prior.beta, wins, losses)
-    tables = np.broadcast_arrays(alpha, prior.beta + losses, prior.shared_error, arrived)[:3]
-    log_weights = np.broadcast_to(prior.log_weights + evidence + constants, tables[0].shape[:3])
-    return Tables(log_weights, *map(np.ascontiguousarray, tables))
+    return prior.log_weights + evidence + constants, losses
 
 
 def _latecomers(problem: Problem, rates: Floats, arrived: Floats) -> Floats:
@@ -175,8 +193,9 @@ def _with_latecomers(problem: Problem, prior: Tables, counts: _Counts, arrived: 
     """A follow-up also gets the completes that were on their way, which the prior leaves out."""
     firsts = slice(problem.first_offers)
     before = Tables(prior.log_weights, *(table[..., firsts] for table in prior[1:]))
-    after = _updated(before, _Counts(*(table[..., firsts] for table in counts)))
-    moved = prior.beta * _latecomers(problem, after.alpha / (after.alpha + after.beta), arrived)
+    losses = _weigh(before, _Counts(*(table[..., firsts] for table in counts)))[1]
+    alpha = before.alpha + counts.wins[:, :, None, :, firsts]
+    moved = prior.beta * _latecomers(problem, alpha / (alpha + before.beta + losses), arrived)
     return prior._replace(alpha=prior.alpha + moved, beta=prior.beta - moved)
 
 

@@ -54,11 +54,12 @@ def apply(matrix: Any, table: Floats) -> Floats:
 class Households(Stacked):
     """Those that could get an offer now. Options are as in `Problem.choice_sets`."""
 
-    SHARED = ("offers", "allowed", "most_cost", "order")
+    SHARED = ("size", "offers", "allowed", "most_cost", "order")
 
     problem: Problem
     count: Floats  # (kind,)
     members: Any  # sparse (kind, cell), where a cell is a group and a choice set
+    size: Floats  # (kind,)
     offers: Ints  # (kind, option): those of its choice set, and then −1s
     allowed: Mask  # (kind, option): every member may get it
     most_cost: Floats  # (kind, option): for all members. It never falls from option to option
@@ -74,13 +75,15 @@ class Households(Stacked):
         least = least_cost_per_case(
             problem.menu[:, firsts], fixed[:, firsts], problem.most_cost[firsts]
         )
+        size = members.sum(axis=1)
         return cls(
             problem=problem,
             count=count,
             members=members,
+            size=size,
             offers=sets[choice_set],
             allowed=members @ barred == 0,
-            most_cost=members.sum(axis=1)[:, None] * costs[choice_set],
+            most_cost=size[:, None] * costs[choice_set],
             order=np.lexsort([members @ least.repeat(len(sets)), choice_set]),
         )
 
@@ -98,7 +101,7 @@ class Households(Stacked):
         sets = self.problem.choice_sets
         by_cell = (per_case[..., sets] * (sets >= 0)).reshape(len(per_case), -1, sets.shape[1])
         sums = apply(self.members, by_cell)
-        selection = np.einsum("skp->sk", sums) / self.members.sum(axis=1) * self.allowed.any(axis=1)
+        selection = np.einsum("skp->sk", sums) / self.size * self.allowed.any(axis=1)
         sums *= self.allowed
         cheapest = self.allowed & (self.allowed.cumsum(axis=1) == 1)
         mix = ratio(sums, np.einsum("skp->sk", sums)[..., None], cheapest)
