@@ -123,13 +123,10 @@ def backtest(folder, code, given):
         yield f"backtest, {surveys} surveys", result
 
 
-def plan(folder, code, given):
-    follow_up = {"amounts": [0, 10, 20, 40], "contact_cost": 0.75}
-    for sizes, cases in [((5,), 400), ((4, 3, 4), 4000)]:
-        name = f"{np.prod(sizes)} groups with follow-ups"
-        yield f"fit, {name}", fit(folder, code, *thin_panel(sizes, follow_ups=True))
-        study_on(folder, sizes, cases, release=[0.4, 0.6], follow_up=follow_up)
-        yield f"plan, {name}", run(folder, code, "plan", "study.toml")
+def follow_ups(folder, code, given):
+    for sizes in [(5,), (4, 3, 4)]:
+        name = f"fit, {np.prod(sizes)} groups with follow-ups"
+        yield name, fit(folder, code, *thin_panel(sizes, follow_ups=True))
 
 
 def reports(folder, code, given):
@@ -166,15 +163,15 @@ def large(folder, code, given):
         yield f"fit, {groups} groups x 20 waves x 8 amounts", result
 
 
-JOBS = {job.__name__: job for job in (small, margins, backtest, plan, reports, large)}
+JOBS = {job.__name__: job for job in (small, margins, backtest, follow_ups, reports, large)}
 COMPARED = (small, margins, backtest, large)
 
 
 def warm(folder, code, jobs):
     """Compile what the jobs need, so that it is not timed."""
-    for follow_ups in {False, plan in jobs}:
-        fit(folder, code, *thin_panel((2,), follow_ups))
-    if plan in jobs or reports in jobs:
+    for with_follow_ups in {False, follow_ups in jobs}:
+        fit(folder, code, *thin_panel((2,), with_follow_ups))
+    if reports in jobs:
         bb.plan(study_on(folder, (2,), 100), waves=2)
 
 

@@ -40,6 +40,7 @@ def respond(as_of):
         "docs/policies",
     ],
 )
+@pytest.mark.slow
 def test_examples_run(cli, monkeypatch, name):
     monkeypatch.setitem(bb.plan.__kwdefaults__, "waves", WAVES)
     monkeypatch.setattr("secrets.randbelow", lambda _: 1)  # for the examples that give no seed

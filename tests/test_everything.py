@@ -39,6 +39,7 @@ def design(tmp_path_factory):
     return design
 
 
+@pytest.mark.slow
 def test_a_study_with_everything(design, ledger, tmp_path):
     assert "Going back to the silent" in (design.prior.parent / "fit.html").read_text("utf-8")
     running, made = panels.run(ledger, design)
@@ -86,6 +87,7 @@ def test_a_study_with_everything(design, ledger, tmp_path):
     assert cells.groupby(cells.earlier.notna()).trials.sum().tolist() == [len(first), len(second)]
 
 
+@pytest.mark.slow
 def test_its_plan_agrees_with_its_ledgers(design, tmp_path):
     plan = bb.plan(design, truth=panels.truth(design), waves=200)
     planned, found = plan.table.set_index("design").loc[plan.own], []

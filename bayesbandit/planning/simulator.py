@@ -107,15 +107,18 @@ class Simulator:
     def studies(
         self, problem: Problem, waves: slice = slice(None), openings: Batch | None = None
     ) -> SimulatedStudies:
-        """Field a design on some of the waves. Outcomes are recorded before each batch."""
-        index, openings = np.arange(len(self.rates))[waves], openings or self._openings(problem)
+        """Field a design on some of the waves. Outcomes are recorded before each batch.
+
+        The waves take turns among any `openings` for their first batch.
+        """
+        index = np.arange(len(self.rates))[waves]
         rng = np.random.default_rng([self.seed, 1, index[0]])
         history, probabilities = roll_out(
             problem,
             problem.before_any_batch(self.cases, len(index)),
             self._respondents(problem, index, rng),
             rng,
-            openings[index % len(openings.offers)],
+            None if openings is None else openings[index % len(openings.offers)],
         )
         return SimulatedStudies(history.offers, history.completes, np.stack(probabilities, axis=1))
 

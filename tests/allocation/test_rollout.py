@@ -80,6 +80,7 @@ def with_reminder(days):
         (PACKAGES, exponential(5)),
     ],
 )
+@pytest.mark.slow
 def test_whole_studies_keep_the_risk_and_use_the_money(changes, arrived):
     design = study(**{"overspend_risk": 0.05, "budget": 600} | changes)
     waves = PRIOR.draw(10_000 if design.overspend_risk == 0.01 else 1000, 1)

@@ -34,6 +34,7 @@ def test_a_flat_offer_and_the_oracle_by_hand():
     assert table.completes_error["flat-10"] == pytest.approx(5 / 20, rel=0.1)
 
 
+@pytest.mark.slow
 def test_it_agrees_with_studies_run_through_the_ledger(plan, tmp_path):
     rates = UNEVEN.set_index(["group", "amount"]).rate
 

@@ -65,6 +65,7 @@ def run(script, folder, **environment):
 
 
 @pytest.mark.parametrize("ending", ["nbi", "nbc"])
+@pytest.mark.slow
 def test_a_damaged_cache_is_made_again(tmp_path, ending):
     assert run(CHOOSE, tmp_path) == "7.0\n"
     damaged = {file: bytearray(file.read_bytes()) for file in tmp_path.rglob(f"*choose*.{ending}")}
@@ -76,6 +77,7 @@ def test_a_damaged_cache_is_made_again(tmp_path, ending):
     assert all(file.read_bytes() != content for file, content in damaged.items())
 
 
+@pytest.mark.slow
 def test_a_fit_needs_no_folder_to_write_to_and_ignores_floatx(tmp_path):
     # A file in a folder's place stops even a user who may write anywhere.
     run("pass", tmp_path, PYTHONDONTWRITEBYTECODE="1")
