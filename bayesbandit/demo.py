@@ -1,7 +1,7 @@
 """The whole journey on Thornton's experiment, leaving every file to be opened and adapted."""
 
 from collections.abc import Callable
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ BAND_EDGES, MENU = [-1, 0, 50, 120, 200, 300], [0, 30, 100, 190, 270]
 VALUE = 600
 START = date(2027, 1, 4)
 CASES_PER_GROUP = 600
+ARRIVALS = 800
 SEED = 1
 REAL = "Real data: the odd-numbered villages of Thornton (2008), American Economic Review 98(5)."
 SIMULATED = "A simulated study, made by the demo. Its prior is from real data (Thornton 2008)."
@@ -64,7 +65,13 @@ def run_demo(out: Path, tell: Teller) -> None:
     bb.write_table(campaign.export_wave("simulated"), out / "simulated_wave.csv")
     tell(campaign.status().headline)
     tell(campaign.status().money)
-    tell(f"Open report.html, plan.html and final_report.html in {out}.")
+
+    tell("5. A study with no frame. Simulated people come by themselves, most from nearby.")
+    campaign = _take_arrivals(out, prior, rates)
+    bb.report(campaign, out / "arrivals_report.html", note=SIMULATED)
+    tell(campaign.status().headline)
+    tell(campaign.status().tables[1])
+    tell(f"Open report.html, plan.html, final_report.html and arrivals_report.html in {out}.")
 
 
 def held_out_rates(counts: pd.DataFrame) -> pd.DataFrame:
@@ -89,6 +96,7 @@ def _compare_policies(prior: bb.Prior, rates: pd.DataFrame) -> pd.DataFrame:
                     amounts=MENU,
                     prior=belief,
                     value=VALUE,
+                    payment="promised",
                     horizon=100,
                     runs=200,
                     seed=SEED,
@@ -138,4 +146,31 @@ def _field(out: Path, rates: pd.DataFrame) -> bb.Campaign:
         campaign.record(out / f"outcomes_{week}.csv", as_of=day)
     campaign.pay(on=day, out=out / "payout_1.csv")
     campaign.close(on=day)
+    return campaign
+
+
+def _take_arrivals(out: Path, prior: bb.Prior, rates: pd.DataFrame) -> bb.Campaign:
+    keys = f"""
+        currency = "MWK"
+        budget = 15000
+        amounts = {MENU}
+        payment = "promised"
+        contact_cost = 0
+        prior = "prior.json"
+        seed = {SEED}
+        arrivals = {{ expected = 1000, days = 7, hold_minutes = 60 }}
+    """
+    for group in prior.groups:
+        keys += f'\n[groups."{group}"]\ntarget_share = 0.25'
+    study = out / "arrivals.toml"
+    study.write_text(bb.Study.from_toml(keys, Path(study.name)).to_toml(), encoding="utf-8")
+    campaign, rng = bb.Campaign.create(out / "arrivals.db", study), np.random.default_rng(SEED)
+    lives_near = np.where(rates.index.str.endswith("near"), 3, 1)
+    groups = rng.choice(rates.index, ARRIVALS, p=lives_near / lives_near.sum())
+    for number, group in enumerate(groups):
+        at = datetime.combine(START, time(), UTC) + timedelta(days=7 * number / ARRIVALS)
+        offer = campaign.offer(f"SIM{number:04d}", {"group": group}, at=at)
+        if offer.promised is not None and rng.random() < rates.loc[group, int(offer.promised)]:
+            campaign.finish(offer.case_id, "complete", at=at + timedelta(minutes=5))
+    campaign.close(on=START + timedelta(7))
     return campaign

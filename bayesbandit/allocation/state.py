@@ -33,8 +33,8 @@ class DecisionState(Stacked):
     @property
     def free_money(self) -> Floats:
         """What is neither spent nor expected to be."""
-        liability = self.forecast.liability
-        return self.problem.budget - liability.spent - liability.expected
+        liability, overhead = self.forecast.liability, self.supply.intake.overhead
+        return self.problem.budget - liability.spent - liability.expected - overhead
 
     @property
     def batches_after(self) -> int:

@@ -105,3 +105,33 @@ class Tuning:
     delay_scenarios: int = 5
     finest_scenario: float = 0.02
     negligible_curve: float = 1e-5
+
+    # Arrivals. A table of chances serves for this part of them all. It serves for fewer at the
+    # start, when each teaches most, and near the end, when the money must come out even.
+    table_share: float = 1 / 40
+    table_share_of_past: float = 1 / 3
+    table_share_of_rest: float = 1 / 8
+    least_table: int = 10
+    # No group's chance of an offer is below this part of the average arrival's.
+    least_selection: float = 0.05
+    # Exports should come before open offers hold this part of the money, so that none is refused.
+    held_between_exports: float = 0.25
+    # The delays' model counts in days. For arrivals, a hold is cut into this many in their place.
+    ticks_in_a_hold: int = 14
+
+    # The flow of arrivals. It is steady, or else some share of it is a burst that fades. The
+    # burst's mean wait is between these parts of the study, and the quicker ones are less likely.
+    steady_chance: float = 0.3
+    burst_shares: tuple[float, ...] = (0.6, 0.9, 0.99, 0.999)
+    burst_waits: tuple[float, float] = (1e-4, 1.0)
+    # Standard deviations of the log of the flow: of the guess at its total, of the hour of the
+    # day, of slow changes that fade over a third of the study, and of any one period.
+    guess_sigma: float = 0.45
+    daily_sigma: float = 0.5
+    drift_sigma: float = 0.3
+    drift_span: float = 1 / 3
+    period_sigma: float = 0.15
+    # In arrivals for each group: the belief that they come in the guessed shares.
+    mix_prior_size: float = 2.0
+    # How the log of a group's share may change each time the arrivals to come fall by a factor e.
+    lateness_sigma: float = 0.4

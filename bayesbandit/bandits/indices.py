@@ -70,29 +70,30 @@ def arm_index(state: State, arm: int, level: float) -> float:
 
 @kernel
 def highest_index(state: State, start: int, stop: int, level: float) -> int:
-    """The arm with the highest weight × index, with ties broken at random."""
+    """The arm with the highest weight × index + saving, with ties broken at random."""
     arms = state.arms
     leader, first, second = start, -1.0, 0.0
     for arm in range(start, stop):
         if arms[arm].weight > 0:
-            ceiling = arms[arm].weight * _ceiling(state, arm, level)
+            ceiling = arms[arm].weight * _ceiling(state, arm, level) + arms[arm].saving
             second = max(second, min(first, ceiling))
             if ceiling > first:
                 leader, first = arm, ceiling
-    x = second / arms[leader].weight * (1 + _MARGIN)
+    x = (second * (1 + _MARGIN) - arms[leader].saving) / arms[leader].weight
     if 0 < x < 1 and second < first and _divergence(state, leader, x)[0] < level - _MARGIN:
         return leader
 
-    choice, best, ties = leader, arms[leader].weight * arm_index(state, leader, level), 1
+    choice, ties = leader, 1
+    best = arms[leader].weight * arm_index(state, leader, level) + arms[leader].saving
     for arm in range(start, stop):
         if arm == leader or arms[arm].weight <= 0:
             continue
-        x = best / arms[arm].weight * (1 - _MARGIN)
+        x = (best * (1 - _MARGIN) - arms[arm].saving) / arms[arm].weight
         if _ceiling(state, arm, level) < x:
             continue
         if 0 < x < 1 and _divergence(state, arm, x)[0] > level + _MARGIN:
             continue
-        score = arms[arm].weight * arm_index(state, arm, level)
+        score = arms[arm].weight * arm_index(state, arm, level) + arms[arm].saving
         if score > best * (1 + _TIE):
             choice, best, ties = arm, score, 1
         elif score >= best * (1 - _TIE):

@@ -66,7 +66,7 @@ def _thompson(state: State, start: int, stop: int) -> int:
     choice, best = start, -1.0
     for arm in range(start, stop):
         if state.arms[arm].weight > 0:
-            score = state.arms[arm].weight * beta_with(
+            score = state.arms[arm].saving + state.arms[arm].weight * beta_with(
                 state.stream,
                 state.alpha[arm, component],
                 state.beta[arm, component],
@@ -103,9 +103,10 @@ def _by_counts(state: State, start: int, stop: int, t: float, untried: bool) -> 
                 record.frozen = record.wins / record.seen + 1e-12 * uniform(
                     state.stream
                 )  # ties stay broken
-            score = record.weight * record.frozen
+            score = record.weight * record.frozen + record.saving
         else:
-            score = record.weight * (record.wins / record.seen + math.sqrt(bonus / record.seen))
+            index = record.wins / record.seen + math.sqrt(bonus / record.seen)
+            score = record.weight * index + record.saving
         if score > best:
             choice, best, ties = arm, score, 1
         elif score == best:

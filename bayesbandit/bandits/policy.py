@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesbandit._util.checks import as_menu, whole_number
+from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.money import MONEY_UNIT
 from bayesbandit._util.names import as_names, position
@@ -17,8 +18,24 @@ from bayesbandit.bandits.streams import new_streams
 from bayesbandit.priors.prior import Prior
 
 
+class _Held:
+    """A chosen amount or arm that knows whether its own cost is still held."""
+
+    held_for: int | None = None  # the arm
+
+
+class _HeldAmount(_Held, float):
+    pass
+
+
+class _HeldArm(_Held, int):
+    pass
+
+
 class Policy:
     """A bandit policy: ask with `choose`, tell with `update`.
+
+    It keeps nothing on disk and knows no ids. To pay real people, use a `Campaign` of arrivals.
 
     Parameters
     ----------
@@ -28,18 +45,20 @@ class Policy:
         A warm start; or amounts, with flat priors; or a number of arms, called 0, 1, 2, ...
     seed : int, optional
     value : float, optional
-        What a complete is worth: the policy maximises rate × (value − amount). Required where
-        the arms are amounts, except by "uniform" and the policies that divide by cost.
-        ``math.inf`` means response alone.
+        What a complete is worth: the policy maximises rate × (value − amount) if that is promised,
+        and rate × value − amount if it is prepaid. Required where the arms are amounts, except
+        by "uniform" and the policies that divide by cost. ``math.inf`` means response alone.
     budget : float, optional
-        Only affordable arms are chosen. An offer's cost is held from `choose` on.
+        Only affordable arms are chosen. An offer's cost is held from `choose` on. To free a
+        promise, give `update` the very object that `choose` returned; each is freed only once.
     costs : list of float, optional
         Per arm, or a (group, arm) table. By default, the amounts.
     payment : {"prepaid", "promised"}
-        Whether the cost is paid for every offer, or only on completion.
+        Whether the cost is paid for every offer, or only on completion. By default as in the
+        prior, or else prepaid.
     targets : dict, optional
         Each group's wanted share of completes. Turns on the cost adjustment of "kube" and
-        "budgeted-thompson", which acts through `choose_pair`.
+        "budgeted-thompson", which chooses among groups and so needs `choose_pair`.
     gamma : float, default 2
         The strength of that adjustment.
     epsilon : float, default 0.1
@@ -73,6 +92,11 @@ class Policy:
     def choose(self, group: str | None = None) -> float:
         """The amount (or arm) to offer next to someone in a group."""
         start = self._first_arm(group)
+        if self._state.targets.any() and len(self.prior.groups) > 1:
+            raise InputError(
+                "Targets steer whom to invite, so they need `choose_pair`. If people come by "
+                "themselves, use a `Campaign` with [arrivals], which aims at targets."
+            )
         return self._choose(start, start + len(self.prior.amounts))[1]
 
     def choose_pair(self) -> tuple[str, float]:
@@ -84,7 +108,23 @@ class Policy:
         if not isinstance(completed, numbers.Real | np.bool_) or completed not in (0, 1):
             raise InputError(f"An outcome is True or False (1 or 0), not {completed!r}.")
         arm = self._first_arm(group) + self.prior.amount_index(amount)
+        committed = self._state.rules["committed"]
+        before, is_open = committed[0], getattr(amount, "held_for", None) == arm
         kernel.update(self._state, arm, bool(completed))
+        if isinstance(amount, _Held) and is_open:
+            amount.held_for = None
+            committed[0] = before - self._state.arms["cost"][arm] * (not completed)
+        elif self._holds_promises and committed[0] < before:
+            committed[0] = before  # it may be a repeat, and the hold someone else's
+            log.warning(
+                "No money was freed for this drop-out: it was reported before, or is not the "
+                "very object that `choose` returned."
+            )
+
+    @property
+    def _holds_promises(self) -> bool:
+        rules = self._state.rules[0]
+        return bool(rules["on_completion"] and np.isfinite(rules["budget"]))
 
     @property
     def exhausted(self) -> bool:
@@ -113,7 +153,11 @@ class Policy:
         if arm == kernel.NO_ARM:
             raise InputError("The budget is spent: no arm is affordable. Check `exhausted` first.")
         group, index = divmod(arm, len(self.prior.amounts))
-        return self.prior.groups[group], self.prior.amounts[index] if self._has_amounts else index
+        chosen = self.prior.amounts[index] if self._has_amounts else index
+        if self._holds_promises:
+            chosen = _HeldAmount(chosen) if self._has_amounts else _HeldArm(index)
+            chosen.held_for = arm
+        return self.prior.groups[group], chosen
 
     def __repr__(self) -> str:
         seen = self._state.arms["seen"]

@@ -51,8 +51,14 @@ def find_algorithm(name: str) -> Algorithm:
     return list(POLICIES.values())[position(name, list(POLICIES), "policy")]
 
 
-def payoffs(name: str, prior: Prior, value: float | None, has_amounts: bool) -> Floats:
-    """What a complete at each amount is worth to the policy."""
+def payoffs(
+    name: str, prior: Prior, value: float | None, has_amounts: bool, is_prepaid: bool
+) -> tuple[Floats, Floats]:
+    """For each amount: what a complete is worth to the policy, and what an offer saves by itself.
+
+    An offer nets rate × the first + the second, apart from a constant that keeps that above zero.
+    """
+    amounts = np.array(prior.amounts, float)
     if find_algorithm(name).per_cost:
         if value is not None:
             raise InputError(f"{name} maximises completes per cost, so it takes no value.")
@@ -63,13 +69,15 @@ def payoffs(name: str, prior: Prior, value: float | None, has_amounts: bool) -> 
             "response is all that matters."
         )
     if value is None or value == math.inf:
-        return np.ones(len(prior.amounts))
+        return np.ones(len(amounts)), 0 * amounts
     if not has_amounts:
         raise InputError("A value is weighed against amounts; give a prior or a list of amounts.")
-    net = number(value, argument("value")) - np.array(prior.amounts)
+    net = number(value, argument("value")) - amounts
     if (net <= 0).all():
         raise InputError(f"A complete worth {value:g} is worth no more than any of the amounts.")
-    return np.asarray(np.maximum(net, 0))
+    if is_prepaid:
+        return (net + amounts) * (net > 0), amounts.max() - amounts
+    return np.maximum(net, 0), 0 * amounts
 
 
 def starting_state(
@@ -81,9 +89,9 @@ def starting_state(
     value: float | None = None,
     costs: ArrayLike | None = None,
     budget: float | None = None,
-    payment: str = "prepaid",
+    payment: str | None = None,
     targets: Mapping[str, float] | None = None,
-    gamma: float = GAMMA,
+    gamma: float | None = None,
     epsilon: float = 0.1,
     explore: int | None = None,
     horizon: int | None = None,
@@ -105,12 +113,16 @@ def starting_state(
         raise InputError(
             "Targets adjust costs, so they need kube or budgeted-thompson and a budget."
         )
+    if gamma is not None and targets is None:
+        raise InputError(f"{argument('gamma')} does nothing without {argument('targets')}.")
+    on_completion = position(payment or prior.timing or "prepaid", PAYMENTS, "payment")
 
     arms = np.zeros(cost.size, layout.ARM)
     arms["group"] = np.repeat(np.arange(shape[0]), shape[1])
     arms["cost"], arms["worth"] = cost.ravel(), prior.worth.ravel()
     divisor = cost if algorithm.per_cost else np.ones(shape)
-    arms["payoff"] = (payoffs(name, prior, value, has_amounts) / divisor).ravel()
+    payoff, saving = payoffs(name, prior, value, has_amounts, not on_completion)
+    arms["payoff"], arms["saving"] = (payoff / divisor).ravel(), np.tile(saving, shape[0])
     arms["frozen"], arms["bound_start"] = np.nan, 1
     alpha, beta = (t.reshape(len(t), -1).T.copy() for t in (prior.alpha, prior.beta))
 
@@ -118,8 +130,9 @@ def starting_state(
     rules["policy"], rules["epsilon"] = algorithm.code, number(epsilon, argument("epsilon"), 0, 1)
     limit = np.inf if budget is None else number(budget, argument("budget"), 0, 9e9)
     rules["budget"] = np.round(limit * MONEY_UNIT)
-    rules["on_completion"] = position(payment, PAYMENTS, "payment")
-    rules["gamma"] = number(gamma, argument("gamma"), 0, 100) * (targets is not None)
+    rules["on_completion"] = on_completion
+    if targets is not None:
+        rules["gamma"] = number(GAMMA if gamma is None else gamma, argument("gamma"), 0, 100)
     rules["concave"] = len(prior.weights) == 1 and min(alpha.min(), beta.min()) >= 1
     if explore is not None:
         rules["explore_steps"] = whole_number(explore, argument("explore"))

@@ -102,7 +102,9 @@ def simulate(
     state = starting_state(
         policy, start, streams[0, 0], has_amounts=has_amounts, horizon=horizon, **settings
     )
-    reward = (table * payoffs(policy, start, settings.get("value"), has_amounts)).ravel()
+    is_prepaid = not state.rules[0]["on_completion"]
+    payoff, saving = payoffs(policy, start, settings.get("value"), has_amounts, is_prepaid)
+    reward = (table * payoff + saving).ravel()
     game = Game(
         rates=table.ravel(),
         gaps=reward.max() - reward,

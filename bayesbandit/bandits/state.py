@@ -14,7 +14,8 @@ BAYES_UCB, THOMPSON, BUDGETED_THOMPSON = range(7, 10)  # the Bayesian ones come 
 ARM = np.dtype(
     [
         ("group", "i8"),
-        ("payoff", "f8"),  # what the index is multiplied by: value − amount, or 1 / cost
+        ("payoff", "f8"),  # what the index is multiplied by: the worth of a complete, or 1 / cost
+        ("saving", "f8"),  # and what is added to that: what it prepays less than the dearest arm
         ("cost", "f8"),  # in `MONEY_UNIT`s
         ("worth", "f8"),  # of the prior, in observations
         ("weight", "f8"),  # the payoff now, after cost adjustment; 0 if not to be chosen

@@ -1,6 +1,7 @@
 """A first study file, from whatever the user already has."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
@@ -9,16 +10,18 @@ from typing import Any
 import pandas as pd
 
 from bayesbandit._util.checks import number, settled_seed
-from bayesbandit._util.errors import argument
+from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.money import money
+from bayesbandit.frames.arrivals import expected_frame
 from bayesbandit.frames.columns import design_weights, read_frame
 from bayesbandit.frames.grouping import columns_named, group_columns, grouped, laid_out
 from bayesbandit.frames.margins import Margins, rounded_shares
 from bayesbandit.priors.matching import prior_for
 from bayesbandit.priors.prior import Prior
 from bayesbandit.study.offers import SecondOffer
-from bayesbandit.study.sections import FollowUp, GroupKeys
+from bayesbandit.study.sections import ROUNDING, Arrivals, FollowUp, GroupKeys
 from bayesbandit.study.study import Study
+from bayesbandit.study.toml import SCHEDULE
 from bayesbandit.tables.parse import values
 from bayesbandit.tables.table import ReadOptions, Table
 
@@ -53,6 +56,47 @@ def _window_for(median_days: float | None) -> int:
     """One to five whole weeks: twice the usual wait, so that most completes come inside it."""
     days = number(median_days or 0, argument("median_days"), 0, 365)
     return 7 * min(max(math.ceil(2 * days / 7), 1), 5)
+
+
+def for_arrivals(
+    draft: Study,
+    prior: Prior | None,
+    expected: int,
+    days: float | None,
+    margins: Margins | None,
+    shares: Mapping[str, str],
+) -> Study:
+    """A draft without a frame and under a hard cap. By default its groups are the prior's."""
+    columns, groups = draft.group_columns or (prior and prior.columns) or None, {}
+    if shares:
+        if margins or len(columns or ()) > 1:
+            raise InputError("--share is for one --group. For several, give only --margins.")
+        sizes = pd.Series({name: _share(text) for name, text in shares.items()})
+        if abs(sizes.sum() / (100 if sizes.sum() > 10 else 1) - 1) > ROUNDING:
+            raise InputError(f"The shares sum to {sizes.sum():g}, and not to 1 or 100.")
+        groups = {
+            name: GroupKeys(target_share=part) for name, part in rounded_shares(sizes).items()
+        }
+    elif prior and not margins:
+        groups = {name: replace(keys, cases=None) for name, keys in draft.groups.items()}
+    elif columns and not margins:
+        raise InputError("Give the population's shares, as --share 18-29=0.21 or in --margins.")
+    study = replace(
+        draft,
+        **dict.fromkeys(SCHEDULE, 1),  # type: ignore[arg-type]
+        arrivals=Arrivals(expected=expected, days=14 if days is None else days, hold_minutes=60),
+        overspend_risk=0,
+        pay_late=True,
+        group_columns=tuple(columns) if columns else None,
+        margins=margins,
+        groups=groups,
+    )
+    prior_for(*expected_frame(study), prior)  # refuses a prior that lacks one of the groups
+    return study
+
+
+def _share(text: str) -> float:
+    return number(text.removesuffix("%").replace(",", "."), "A share", 1e-6, 100)
 
 
 def with_frame(

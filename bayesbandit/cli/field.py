@@ -64,7 +64,7 @@ def create(
     case_id: shared.CaseId = "case_id",
     groups: shared.Groups = None,
 ) -> None:
-    """Start a ledger from a study file and a frame."""
+    """Start a ledger from a study file and, unless it is of arrivals, a frame."""
     bb.Campaign.create(ledger, study, frame, case_id=case_id, groups=groups or (), read=read)
     log.info("Created %s.", ledger)
 
@@ -101,6 +101,61 @@ def assign(
         show(rows, form)
 
 
+At = Annotated[str | None, Option(help="A time with its zone; by default now.")]
+
+
+@app.command()
+def offer(
+    ledger: Ledger,
+    case_id: Annotated[str, Argument(help="The arrival.")],
+    groups: Annotated[
+        list[str] | None, Argument(help="Its answers, as COLUMN=LEVEL, such as age=18-29.")
+    ] = None,
+    at: At = None,
+    test: Annotated[bool, Option("--test", help="A test run, which counts for nothing.")] = False,
+    form: shared.Form = Format.table,
+) -> None:
+    """Answer one arrival, in a study without a frame."""
+    import pandas as pd
+
+    levels = parse_pairs(groups, "An answer")
+    answer = bb.Campaign.open(ledger).offer(case_id, levels, at=at, test=test)
+    show(pd.DataFrame([answer]), form)
+
+
+@app.command()
+def finish(
+    ledger: Ledger,
+    case_id: Annotated[str, Argument(help="The arrival.")],
+    outcome: Annotated[str, Argument(help="Such as complete, refusal or rejected.")] = "complete",
+    at: At = None,
+) -> None:
+    """Report one arrival's outcome."""
+    counts = bb.Campaign.open(ledger).finish(case_id, outcome, at=at)
+    say(f"Case {case_id} has {'a' if counts else 'no'} complete that counts.")
+
+
+@app.command()
+def pause(ledger: Ledger, at: At = None) -> None:
+    """Make no offers to arrivals for now."""
+    say(bb.Campaign.open(ledger).pause(at=at))
+
+
+@app.command()
+def resume(ledger: Ledger, at: At = None) -> None:
+    """Make offers to arrivals again."""
+    say(bb.Campaign.open(ledger).resume(at=at))
+
+
+@app.command()
+def mark_tests(
+    ledger: Ledger, case_ids: Annotated[list[str], Argument(help="One or more arrivals.")]
+) -> None:
+    """Mark arrivals as test runs, which count for nothing."""
+    bb.Campaign.open(ledger).mark_tests(case_ids)
+    log.info("%d arrival(s) now count for nothing.", len(set(case_ids)))
+
+
 @dataclass
 class _RecordOptions:
     case_id: Annotated[str | None, Option(help="The column of ids.")] = None
@@ -134,7 +189,9 @@ class _RecordOptions:
 def record(
     ledger: Ledger,
     outcomes: Annotated[Path, Argument(help="case_id, outcome and date; or a platform's export.")],
-    as_of: Annotated[str, Option(help="The day of the export: all outcomes before it are in.")],
+    as_of: Annotated[
+        str, Option(help="The export's day, or for arrivals its time: all before it is in.")
+    ],
     read: Any,
     options: _RecordOptions,
     yes: Yes = False,
@@ -181,14 +238,17 @@ def amend(
         Option(help="An amount, or an offer's name, to offer no more. Repeatable."),
     ] = None,
     timezone: Annotated[str | None, Option(help="Such as America/New_York.")] = None,
+    days: Annotated[float | None, Option(help="For arrivals: the new total.")] = None,
+    expected: Annotated[int | None, Option(help="For arrivals: a new guess at them all.")] = None,
     case_id: shared.CaseId = "case_id",
     yes: Yes = False,
 ) -> None:
-    """Change the budget, the batches, the cases, the menu or the time zone."""
+    """Change the budget, the batches or days, the cases, the menu or the time zone."""
     campaign, gone = bb.Campaign.open(ledger), withdraw or []
     if gone and campaign.study.amounts:
         gone = [str(amount) for text in gone for amount in parse_numbers(text, "--withdraw")]
     step = partial(campaign.amend, frame=frame, case_id=case_id, read=read)
+    step = partial(step, days=days, expected=expected)
     say(confirmed(yes, step, budget=budget, batches=batches, withdraw=gone, timezone=timezone))
 
 
@@ -309,10 +369,9 @@ def status(ledger: Ledger, form: shared.Form = Format.table) -> None:
     state = bb.Campaign.open(ledger).status()
     say(f"{state.headline}\n", form)
     if form == Format.table:
-        show(state.money)
-        say("")
-        show(state.progress)
-        for table in filter(len, (state.payouts, state.unsettled)):
+        money, *others = state.tables
+        show(money)
+        for table in filter(len, (*others, state.unsettled)):
             say("")
             show(table)
         for note in state.notes:

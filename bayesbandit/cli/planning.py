@@ -45,20 +45,30 @@ def init(
         Path | None,
         Option(help="The population's shares: columns margin, level, and share or count."),
     ] = None,
+    arrivals: Annotated[
+        int | None, Option(help="For a study without a frame: a guess at how many would come.")
+    ] = None,
+    days: Annotated[float | None, Option(help="How long they come for; by default 14.")] = None,
+    shares: Annotated[
+        list[str] | None,
+        Option("--share", help="LEVEL=SHARE of the population, for one --group. Repeatable."),
+    ] = None,
     weight: Annotated[str | None, Option(help="The frame's column of design weights.")] = None,
     household: Annotated[str | None, Option(help="The frame's column of households.")] = None,
     budget: Annotated[str, Option(help="In the study's currency.")] = "10000",
     currency: Annotated[str | None, Option(help="By default the prior's, or USD.")] = None,
     amounts: Annotated[str | None, Option(help="The menu, such as 0,5,10.")] = None,
     payment: Annotated[str | None, Option(help="promised or prepaid.")] = None,
-    contact_cost: Annotated[str | None, Option(help="Of one invitation; by default 1.")] = None,
+    contact_cost: Annotated[
+        str | None, Option(help="Of one invitation, by default 1; or of one arrival, by default 0.")
+    ] = None,
     median_days: Annotated[
         float | None,
         Option(help="Days after the invitation by which half of the completes are in."),
     ] = None,
 ) -> None:
     """Write a commented study file to edit; with --response, its prior too."""
-    from bayesbandit.cli.drafting import draft_study, with_frame
+    from bayesbandit.cli.drafting import draft_study, for_arrivals, with_frame
     from bayesbandit.frames.margins import read_margins
 
     check_new(out)
@@ -69,7 +79,11 @@ def init(
     guessed = out.with_name(f"{out.stem}_prior.json")
     if guess:
         check_new(guessed)
-    if median_days is None and at_terminal():
+    if arrivals is None and (shares or days is not None):
+        raise InputError("--share and --days are for a study without a frame: give --arrivals.")
+    if arrivals is not None and (frame or weight or household or median_days is not None):
+        raise InputError("--arrivals takes no --frame, --weight, --household or --median-days.")
+    if median_days is None and arrivals is None and at_terminal():
         median_days = _ask_for_median_days()
     belief = bb.Prior.load(prior) if prior else None
     study = draft_study(budget, median_days, belief)
@@ -80,16 +94,23 @@ def init(
     keys = {"currency": currency, "amounts": menu, "payment": payment, "contact_cost": contact_cost}
     given: Any = {key: value for key, value in keys.items() if value is not None}
     study = replace(study, **given)
-    if frame:
-        population = read_margins(margins, read) if margins else None
+    population = read_margins(margins, read) if margins else None
+    if arrivals is not None:
+        levels = parse_pairs(shares, "--share")
+        study = replace(study, contact_cost=study.contact_cost * bool(contact_cost))
+        study = for_arrivals(study, belief, arrivals, days, population, levels)
+    elif frame:
         study = with_frame(study, belief, frame, case_id, population, read)
     elif margins or weight or household:
-        raise InputError("--margins, --weight and --household describe a frame: give --frame.")
+        raise InputError(
+            "--margins, --weight and --household describe a frame: give --frame. For a study "
+            "without one, give --arrivals."
+        )
     if guess:
         prior = guessed
         bb.published_prior(study, read=read, **guess).save(prior)
     write_text(out, replace(study, prior=prior).to_toml(folder=out.parent))
-    drafted = "costs and schedule" if margins else "costs, schedule and target shares"
+    drafted = "costs and schedule" if margins or shares else "costs, schedule and target shares"
     log.info("Wrote %s. Its %s are placeholders: set your own.", out, drafted)
     if guess:
         log.info(
@@ -99,7 +120,7 @@ def init(
         log.info(
             "A plan needs a prior. Without past waves: bayesbandit prior --published --response 0.2"
         )
-    if median_days is None:
+    if median_days is None and arrivals is None:
         log.info("Set median_days_to_complete too: %s", _MEDIAN_DAYS_QUESTION)
 
 
@@ -117,7 +138,9 @@ def plan(
     truth: Annotated[
         Path | None, Option(help="Rates to use instead of draws from the prior.")
     ] = None,
-    waves: Annotated[int, Option(help="How many possible waves to field.")] = 1000,
+    waves: Annotated[
+        int | None, Option(help="How many possible waves to field: 1000, or 300 of arrivals.")
+    ] = None,
     budgets: Annotated[str | None, Option(help="Other budgets to try, such as 5000,20000.")] = None,
     target_n: Annotated[
         float | None, Option(help="Find the budget for this effective sample.")
@@ -215,13 +238,13 @@ class _SimulateOptions:
     ] = None
     budget: float | None = None
     costs: Annotated[str | None, Option(help="Per arm; by default the amounts.")] = None
-    payment: Annotated[str, Option(help="prepaid, or promised: paid only on completion.")] = (
-        "prepaid"
-    )
+    payment: Annotated[
+        str | None, Option(help="promised, or prepaid, which is the default unless the prior says.")
+    ] = None
     targets: Annotated[list[str] | None, Option(help="A group's wanted share, as group=0.5.")] = (
         None
     )
-    gamma: Annotated[float, Option(help="The strength of the cost adjustment.")] = 2.0
+    gamma: Annotated[float | None, Option(help="The strength of --targets; by default 2.")] = None
     epsilon: float = 0.1
     explore: Annotated[int | None, Option(help="Steps before explore-then-commit commits.")] = None
     batch_size: int = 1

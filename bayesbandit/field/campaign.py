@@ -1,6 +1,7 @@
 """The public interface to a study in the field: a method for each command."""
 
 import datetime as dt
+import os
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -21,6 +22,7 @@ from bayesbandit.field.commands import (
     creating,
     paying,
     recording,
+    recruiting,
     undoing,
 )
 from bayesbandit.field.commands.cases import read_more_cases
@@ -30,7 +32,12 @@ from bayesbandit.field.contacts.contacts import Contacts
 from bayesbandit.field.contacts.payout_services import service_named
 from bayesbandit.field.imports.outcome_files import Reading, outcome_table, outcomes_in
 from bayesbandit.field.ledger import connection, payouts
+from bayesbandit.field.ledger.arrival_state import read_state
+from bayesbandit.field.ledger.book import OPEN, PAUSED
 from bayesbandit.field.ledger.state import StudyState
+from bayesbandit.field.live.desk import Desk
+from bayesbandit.field.live.requests import as_time
+from bayesbandit.field.live.session import Answer
 from bayesbandit.field.results import exports
 from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.study.study import Study, as_study
@@ -44,13 +51,16 @@ if TYPE_CHECKING:
     from bayesbandit.field.results.status import Status
 
 type Day = dt.date | str
+type Moment = dt.datetime | str
 type Money = Decimal | float | str
 
 
 class Campaign:
     """A study in the field, kept in a ledger. Get one from `create` or `open`.
 
-    Each method is one transaction on the file. Nothing is held open or remembered between them.
+    Each method is one transaction on the file. Only `offer` and `finish` keep it open between
+    calls. Any number of threads and processes may use one ledger at once.
+
     A step that looks like a slip, such as a date in the wrong year, raises `NeedsConfirmation`
     unless `yes` is true. So does one that could take the bill past a hard cap, unless
     `bill_up_to` names a sum that covers it.
@@ -58,6 +68,7 @@ class Campaign:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser().absolute()
+        self._desk: Desk | None = None
 
     @classmethod
     def create(
@@ -79,7 +90,7 @@ class Campaign:
         study : path or Study
         frame : path or pandas.DataFrame, optional
             A row per case; by default the study file's. Ids, groups and design weights are
-            stored, and checksums of households and contact details.
+            stored, and checksums of households and contact details. A study of arrivals has none.
         case_id : str
             The frame's column of ids.
         groups : list of str
@@ -137,6 +148,7 @@ class Campaign:
         """
         day = as_date(on, "on")
         with changing(self.path, yes, bill_up_to, dry_run) as change:
+            recruiting.refuse_arrivals(change.before, "batches: each arrival asks for its offer")
             if np.datetime64(day) not in change.before.batch_days:
                 change.check_running()
             offers = addressed(change, assigning.assign(change, day), contacts)
@@ -148,10 +160,75 @@ class Campaign:
                     connection.commit_and_go_on(change.database)
             return offers
 
+    def offer(
+        self,
+        case_id: str,
+        groups: Mapping[str, object] | None = None,
+        *,
+        at: Moment | None = None,
+        test: bool = False,
+    ) -> Answer:
+        """Answer an arrival, in a study with ``[arrivals]``. The answer is on disk when it returns.
+
+        An id that has been stored always gets the same answer. One that comes while the study is
+        paused or closed is only counted.
+
+        Parameters
+        ----------
+        case_id : str
+        groups : dict
+            Its level in each of the study's group columns: ``{"age": "18-29"}``.
+        at : datetime, optional
+            With a time zone. By default, now.
+        test : bool
+            A test run, which always gets an offer and counts for nothing.
+
+        Returns
+        -------
+        Answer
+            Its `status`, and for an offer the amount `promised` and its `probability`.
+        """
+        with self.desk.session() as session:
+            return session.offer(case_id, groups, at, test)
+
+    def finish(self, case_id: str, outcome: str = "complete", *, at: Moment | None = None) -> bool:
+        """Report an arrival's outcome. Repeats change nothing.
+
+        Parameters
+        ----------
+        case_id : str
+        outcome : str
+            Any that `record` knows. "rejected" takes back a complete that has not been paid.
+        at : datetime, optional
+            When it happened, with a time zone. By default, now.
+
+        Returns
+        -------
+        bool
+            Whether the case now has a complete that counts and is owed.
+        """
+        with self.desk.session() as session:
+            return session.finish(case_id, outcome, at)
+
+    def pause(self, *, at: Moment | None = None) -> str:
+        """Make no offers to arrivals until `resume`. The study's days run on."""
+        with changing(self.path) as change:
+            return recruiting.set_recruiting(change, PAUSED, None if at is None else as_time(at))
+
+    def resume(self, *, at: Moment | None = None) -> str:
+        """Recruit again, after a pause or after more money or days were added."""
+        with changing(self.path) as change:
+            return recruiting.set_recruiting(change, OPEN, None if at is None else as_time(at))
+
+    def mark_tests(self, case_ids: str | Sequence[str]) -> None:
+        """Mark arrivals as test runs. They then count for nothing, in money, time or results."""
+        with changing(self.path) as change:
+            recruiting.mark_tests(change, as_names(case_ids))
+
     def record(
         self,
         outcomes: Source,
-        as_of: Day,
+        as_of: Day | Moment,
         *,
         case_id: str | None = None,
         outcome: str | None = None,
@@ -176,7 +253,8 @@ class Campaign:
         outcomes : path or pandas.DataFrame
             With case_id, outcome and date; or a survey platform's export.
         as_of : date
-            The day of the export. It vouches that all outcomes before that day are in.
+            The day of the export. It vouches that all outcomes before that day are in. In a study
+            of arrivals it may be a time, with its zone.
         case_id, outcome, date : str, optional
             The columns, where they have other names.
         success : optional
@@ -207,7 +285,7 @@ class Campaign:
         -------
         Recorded
         """
-        day = as_date(as_of, "as_of")
+        as_date(as_of, "as_of")  # refused before a large file is read
         how = Reading(
             case_id=case_id,
             outcome=outcome,
@@ -223,7 +301,7 @@ class Campaign:
         with changing(self.path, yes, bill_up_to, dry_run) as change:
             state = change.before
             rows = outcomes_in(table, how, state.first_offered, state.study.timezone)
-            return recording.record(change, rows, table.source, day, skip_invalid, up_to_date)
+            return recording.record(change, rows, table.source, as_of, skip_invalid, up_to_date)
 
     def correct(
         self,
@@ -259,6 +337,8 @@ class Campaign:
         frame: Source | None = None,
         withdraw: Sequence[float | str] = (),
         timezone: str | None = None,
+        days: float | None = None,
+        expected: int | None = None,
         case_id: str = "case_id",
         read: ReadOptions | None = None,
         yes: Consent = False,
@@ -275,6 +355,8 @@ class Campaign:
             Amounts, or the names of offers, to offer no more.
         timezone : str, optional
             Such as "America/New_York", for the imports from now on.
+        days, expected : optional
+            In a study of arrivals, the new totals.
         case_id, read
             As for `create`.
         yes : bool
@@ -285,16 +367,22 @@ class Campaign:
             What changed.
         """
         with changing(self.path, yes) as change:
-            if budget is not None or batches is not None or len(as_names(withdraw)):
+            given = {"days": days, "expected": expected}
+            arrivals = {key: value for key, value in given.items() if value is not None}
+            if budget is not None or batches is not None or len(as_names(withdraw)) or arrivals:
                 change.check_running()
+            if batches is not None or frame is not None:
+                recruiting.refuse_arrivals(change.before, "batches or frame")
             cases = None
             if frame is not None:
                 cases = read_more_cases(frame, change.before, case_id, read)
-            return amending.amend(change, budget, batches, cases, as_names(withdraw), timezone)
+            gone = as_names(withdraw)
+            return amending.amend(change, budget, batches, cases, gone, timezone, arrivals)
 
     def withdraw(self, case_ids: str | Sequence[str]) -> None:
         """Keep cases that have opted out from getting any further offer."""
         with changing(self.path) as change:
+            recruiting.refuse_arrivals(change.before, "further offers to keep anyone from")
             amending.withdraw_cases(change, as_names(case_ids))
 
     def pay(
@@ -417,6 +505,7 @@ class Campaign:
         """
         entry, day = whole_number(entry, "An entry's number", 1), as_date(on, "on")
         with changing(self.path, yes, bill_up_to) as change:
+            recruiting.refuse_arrivals(change.before, "dates to mend; undo the entry instead")
             return undoing.redate(change, entry, day)
 
     def log(self) -> pd.DataFrame:
@@ -430,16 +519,13 @@ class Campaign:
 
     def status(self) -> "Status":
         """Money, payouts, progress against targets, the projected end, and warnings."""
-        from bayesbandit.allocation.state import DecisionState
-        from bayesbandit.field.forecasting import decision_inputs
-        from bayesbandit.field.results.status import build_status
+        from bayesbandit.field.results.overview import status_of
 
         with connection.opened(self.path) as database:
-            state = StudyState(database)
+            state = read_state(database)
             paid = payouts.overview(database, state)
             unsettled = Unsettled.from_ledger(database, state)
-        now = DecisionState.from_history(*decision_inputs(state))
-        return build_status(state, paid, unsettled, now)
+        return status_of(state, paid, unsettled)[0]
 
     def results(
         self,
@@ -476,7 +562,7 @@ class Campaign:
         _check_together(frame, columns, "frame", "columns")
         _check_together(answers, items, "answers", "items")
         with connection.opened(self.path) as database:
-            state = StudyState(database)
+            state = read_state(database)
             paid, undone = payouts.overview(database, state), undoing.undone_counts(database)
             unsettled = Unsettled.from_ledger(database, state)
         in_frame = attributes_in(frame, state, as_names(columns), case_id, read)
@@ -498,9 +584,19 @@ class Campaign:
         """The finished batches as a past wave for `fit_wta`, named by default for its first day."""
         return exports.wave_table(self._state(), name)
 
+    @property
+    def desk(self) -> Desk:
+        """What keeps the ledger open for arrivals. A forked process gets its own."""
+        if self._desk is None or self._desk.process != os.getpid():
+            self._desk = Desk(self.path)
+        return self._desk
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
+        return type(self), (self.path,)
+
     def _state(self) -> StudyState:
         with connection.opened(self.path) as database:
-            return StudyState(database)
+            return read_state(database)
 
     def __repr__(self) -> str:
         return f"<Campaign in {self.path}>"

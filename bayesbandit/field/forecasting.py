@@ -6,20 +6,28 @@ import numpy as np
 
 from bayesbandit._util.arrays import Mask, Places
 from bayesbandit._util.money import in_units
+from bayesbandit.allocation.arrivals.decide import ArrivalProblem, Outlook
+from bayesbandit.allocation.arrivals.flow import Flow
 from bayesbandit.allocation.forecast.forecast import Forecast
 from bayesbandit.allocation.history import History, OfferLog
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.field.ledger import accounts
+from bayesbandit.field.ledger.arrival_state import ArrivalState
+from bayesbandit.field.ledger.book import DAY, NO_OFFER, Book
+from bayesbandit.field.ledger.dispositions import INELIGIBLE, REJECTED
 from bayesbandit.field.ledger.state import StudyState
 
 NEARLY_ALL_IN = 0.9
+_PERIODS = 24  # into which the time so far is cut, to forecast the flow
 
 
 def decision_inputs(state: StudyState, ages: Places | None = None) -> tuple[Problem, History]:
     """The problem and the history, with batches at some ages: by default, as far as is heard."""
+    if isinstance(state, ArrivalState):
+        now = arrivals_outlook(state).state
+        return now.problem, now.history
     study = replace(state.study, pay_late=state.takes_late_completes)
     problem = Problem.from_study(study, state.prior, state.frame)
-    set_aside = in_units(accounts.lost(state) + accounts.held(state))
     history = History.from_log(
         _offer_log(state),
         np.bincount(state.case_groups, state.uninvited, len(state.groups)).astype(float),
@@ -28,7 +36,7 @@ def decision_inputs(state: StudyState, ages: Places | None = None) -> tuple[Prob
         len(study.all_offers),
         problem.delays.edges,
     )
-    return replace(problem, budget=problem.budget - set_aside), history
+    return replace(problem, budget=problem.budget - in_units(accounts.set_aside(state))), history
 
 
 def _offer_log(state: StudyState) -> OfferLog:
@@ -42,6 +50,51 @@ def _offer_log(state: StudyState) -> OfferLog:
     return OfferLog(
         made.batch, made.group, made.offer, state.lags, state.wasted, followed_after, followable
     )
+
+
+def arrivals_outlook(state: ArrivalState, problem: ArrivalProblem | None = None) -> Outlook:
+    """Where a study of arrivals stands by its book, which may have moved on from the state."""
+    book = state.book
+    problem = problem or ArrivalProblem.from_study(state.study, state.prior, state.guessed)
+    problem = problem.with_budget(book.budget - in_units(accounts.set_aside(state)))
+    if not book.arrivals:
+        return problem.at_the_start()
+    times = np.array([arrival.time for arrival in book.arrivals])
+    groups = np.array([arrival.group for arrival in book.arrivals])
+    now = max(state.days_recruiting(np.array([book.clock]))[0], 1e-9)
+    edges = np.linspace(0, now, min(_PERIODS, 1 + len(times) // 10) + 1)
+    bins = [edges, np.arange(len(state.groups) + 1)]
+    counts = np.histogram2d(state.days_recruiting(times).clip(0, now), groups, bins)[0]
+    problem = replace(problem, days=now + max(state.ends_at - book.clock, 0) / DAY)
+    flow = Flow(edges[None], counts[None])
+    return Outlook.from_history(problem, _by_age(book, problem.offers), flow)
+
+
+def _by_age(book: Book, problem: Problem) -> History:
+    """A book's offers, in a batch for each part of a hold that they have been open for."""
+    edges, (groups, offers) = problem.delays.edges, problem.menu.shape
+    ticks, tick = int(edges[-1]), book.hold / edges[-1]
+    rows = [
+        (
+            index,
+            one.group,
+            one.offer,
+            one.time,
+            (one.finished or one.time + book.hold) - one.time if one.counts else np.nan,
+            one.outcome == INELIGIBLE or one.code == REJECTED,
+        )
+        for index, one in enumerate(book.arrivals)
+        if one.offer != NO_OFFER
+    ]
+    index, group, offer, time, delay, wasted = np.array(rows).reshape(-1, 6).T
+    # Until an export has covered an offer, its silence says nothing.
+    age = ((book.clock - time) // tick).clip(0, ticks - 1) * (not book.by_export)
+    age = np.where(index < book.settled, ticks, age).astype(int)
+    lag = np.where(np.isnan(delay), -1, (delay // tick).clip(0, ticks - 1)).astype(int)
+    ages, batch = np.unique(age, return_inverse=True)
+    none = np.zeros(len(age), int)
+    log = OfferLog(batch, group.astype(int), offer.astype(int), lag, wasted > 0, none - 1, none > 0)
+    return History.from_log(log, np.zeros(groups), 0, ages, offers, edges)
 
 
 def finished_batches(state: StudyState, forecast: Forecast | None = None) -> Mask:

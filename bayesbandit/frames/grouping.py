@@ -10,6 +10,7 @@ from bayesbandit._util.arrays import Floats, Ints, Mask
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import fold, listing, suggestion
+from bayesbandit.frames.arrivals import expected_frame
 from bayesbandit.frames.columns import design_weights, groups_in, household_names, numbered
 from bayesbandit.study.frame_summary import Frame, Members, build_targets, unmet_margin
 from bayesbandit.study.groups import Group, labelled
@@ -127,6 +128,8 @@ def study_and_frame(
     study: Study, learned: Sequence[str], read: ReadOptions | None
 ) -> tuple[Study, Frame]:
     """For a plan or a prior: count the groups in the study's frame, unless the file says it all."""
+    if study.arrivals:
+        return expected_frame(study)
     counted = all(group.cases for group in study.groups.values())
     if lists_its_groups(study) and counted and not (study.weight or study.household):
         return study, Frame.from_counts(study)

@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import cache
-from itertools import product
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,10 @@ from bayesbandit._util.display import amount_text
 from bayesbandit._util.errors import InputError, argument, command
 from bayesbandit._util.files import PathLike
 from bayesbandit._util.money import MAX_MONEY, in_units
+from bayesbandit._util.parallel import map_chunks
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.frames.grouping import study_and_frame
+from bayesbandit.planning.arrivals.plan import plan_arrivals
 from bayesbandit.planning.designs import (
     FIXED,
     FLAT,
@@ -37,7 +38,6 @@ from bayesbandit.planning.fixed_design import best_fixed, best_flat
 from bayesbandit.planning.precision import (
     PRECISE,
     precise_design,
-    precision_table,
     price_of_precision,
     widest_margin,
 )
@@ -52,7 +52,8 @@ from bayesbandit.planning.recommend import (
 from bayesbandit.planning.respondents import SharedHouseholds
 from bayesbandit.planning.result import Plan
 from bayesbandit.planning.scenarios import possible_delays, read_truth
-from bayesbandit.planning.simulator import Runs, Simulator, spread, summary
+from bayesbandit.planning.simulator import Runs, Simulator
+from bayesbandit.planning.tables import assumed_rates, budget_table, design_tables
 from bayesbandit.priors.matching import load_prior, prior_for
 from bayesbandit.priors.prior import Prior
 from bayesbandit.study.frame_summary import Frame
@@ -67,7 +68,7 @@ def plan(
     study: PathLike | Study,
     *,
     truth: Source | None = None,
-    waves: int = 1000,
+    waves: int | None = None,
     budgets: Sequence[float] = (),
     target_n: float | None = None,
     target_rate: float | None = None,
@@ -86,12 +87,13 @@ def plan(
     ----------
     study : path or Study
         It must name its `frame`, unless it lists every group with its `cases` and has no
-        weights or households.
+        weights or households, or is of arrivals.
     truth : path or pandas.DataFrame, optional
         The waves to use, with columns world, group, rate, and amount or offer; for follow-ups,
         also earlier. By default they are drawn from the study's prior.
-    waves : int
-        How many to field. A truth with fewer worlds has each fielded equally often.
+    waves : int, optional
+        How many to field: by default 1,000, or 300 of arrivals. A truth with fewer worlds has
+        each fielded equally often.
     budgets : list of float
         Other budgets to try.
     target_n : float, optional
@@ -118,6 +120,7 @@ def plan(
     """
     study = as_study(study)
     seed = settled_seed(study.seed if seed is None else seed)
+    waves = (300 if study.arrivals else 1000) if waves is None else waves
     count = whole_number(waves, argument("waves"), 2, MAX_WAVES)
     tried = [number(budget, "A budget", 0.01, MAX_MONEY) for budget in budgets]
     target_n = None if target_n is None else number(target_n, argument("target_n"), 1)
@@ -131,6 +134,14 @@ def plan(
     saved = load_prior(study)
     study, frame = study_and_frame(study, (saved and saved.columns) or [], read)
     prior = prior_for(study, frame, saved)
+    if study.arrivals:
+        given = {"target_rate": target_rate, "precision": precision, "late_share": late_share}
+        if unknown := [argument(name) for name, value in given.items() if value is not None]:
+            raise InputError(f"A plan for arrivals takes no {' or '.join(unknown)}.")
+        rates = _possible_rates(study, prior, truth, count, seed, read)
+        spread_out = partial(map_chunks, workers=workers, executor=executor, progress=progress)
+        aims = (tried, target_n, probability)
+        return plan_arrivals(study, prior, frame, rates, truth is not None, aims, seed, spread_out)
     as_written = Problem.from_study(study, prior, frame)
     for budget in [float(study.budget), *tried]:
         if reason := release_shortfall(replace(as_written, budget=in_units(budget)), frame.cases):
@@ -189,12 +200,6 @@ def plan(
             shown.append(reaching)
             tried.append(needed)
 
-    by_budget = []
-    for budget, name in product(sorted(set(tried)), dict.fromkeys([*shown, ORACLE])):
-        by_budget.append({"budget": budget, "design": name, **summary(run(name, budget))})
-        if target_n:
-            by_budget[-1]["target_chance"] = np.mean(run(name, budget).effective_n >= target_n)
-
     descriptions = {name: design.description for name, design in designs.items()}
     after_window = 1 - simulator.delays[:, study.response_window_days].mean()
     return Plan(
@@ -206,21 +211,18 @@ def plan(
         own=stated,
         adopted=next(iter(answers), None),
         studies={name: design.study for name, design in designs.items() if design.study},
-        precision=precision_table(study, runs),
         precision_price=precision_price,
         rate_design=rate_design,
         rate_target=rate_target,
-        rates=_assumed_rates(study, simulator.rates),
+        rates=assumed_rates(study, simulator.rates),
         source=prior.source,
         conditions=prior.conditions if truth is None else None,
         descriptions=descriptions
         | {ORACLE: "the bound with known rates and no floor, reserve or noise"},
-        table=pd.DataFrame([{"design": name, **summary(runs[name])} for name in runs]),
-        groups=pd.concat([_groups(study, name, runs[name]) for name in runs], ignore_index=True),
-        chances=pd.concat([_chances(study, name, runs[name]) for name in runs], ignore_index=True),
         safeguards=pd.DataFrame(safeguard_costs(simulator, designs[stated].problem, runs[stated])),
         pilot=pd.DataFrame(pilot_gain(simulator, study, frame, designs[stated].problem)),
-        budgets=pd.DataFrame(by_budget),
+        budgets=budget_table(run, tried, shown, target_n),
+        **design_tables(study, runs),
         target_budget=needed,
         target=target,
         assumptions=prior.assumptions,
@@ -279,34 +281,3 @@ def _simulate_designs(
     if study.follow_up:
         add(NO_FOLLOW_UP, without_follow_ups(study, prior, frame))
     return designs, runs | {ORACLE: simulator.oracle(as_written)}
-
-
-def _groups(study: Study, design: str, runs: Runs) -> pd.DataFrame:
-    completes = spread("completes", runs.completes)
-    invited = runs.invited.mean(axis=0)
-    rate = runs.completes.mean(axis=0) / np.where(invited > 0, invited, np.nan)
-    columns = {"design": design, "group": list(study.groups), **completes}
-    return pd.DataFrame(columns | {"invited": invited, "response_rate": rate})
-
-
-def _assumed_rates(study: Study, waves: Floats) -> pd.DataFrame:
-    names = [offer.name for offer in study.all_offers]
-    cells = pd.DataFrame(product(study.groups, names), columns=["group", "offer"])
-    figures = spread("rate", waves.reshape(len(waves), -1))
-    return cells.assign(**figures).drop(columns="rate_error")[study.offered.ravel()]
-
-
-def _chances(study: Study, design: str, runs: Runs) -> pd.DataFrame:
-    follows = study.follows[: runs.offers.shape[1]]
-    menu = [
-        (offer.name, float(offer.amount), 1 if first < 0 else 2)
-        for offer, first in zip(study.all_offers, follows, strict=False)
-    ]
-    cells = pd.DataFrame(
-        [(design, group, *offer) for group, offer in product(study.groups, menu)],
-        columns=["design", "group", "offer", "amount", "attempt"],
-    )
-    invited = (runs.offers * (follows < 0)).sum(axis=1, keepdims=True)
-    could_get = np.where(follows < 0, invited, (runs.offers - runs.won)[:, follows])
-    chance = runs.offers / np.maximum(could_get, 1e-300)
-    return cells.assign(offers=runs.offers.ravel(), chance=chance.ravel())

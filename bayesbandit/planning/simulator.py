@@ -102,7 +102,7 @@ class Simulator:
             problem.targets.shares,
             self.reference,
         )
-        return self._runs(problem, offers @ spread_out, completes @ spread_out, margins)
+        return runs_from(problem, self.cases, offers @ spread_out, completes @ spread_out, margins)
 
     def studies(
         self, problem: Problem, waves: slice = slice(None), openings: Batch | None = None
@@ -127,7 +127,7 @@ class Simulator:
         free = replace(problem, floor=np.zeros(problem.floor.shape))
         offers = best_offers(free, self.cases, self.rates)
         teaches_nothing = np.full((1, problem.first_offers), np.inf)
-        runs = self._runs(problem, offers, offers * self.rates, teaches_nothing)
+        runs = runs_from(problem, self.cases, offers, offers * self.rates, teaches_nothing)
         return runs._replace(
             overspent=runs.overspent * (runs.spend > 1.001 * problem.budget / MONEY_UNIT)
         )
@@ -167,32 +167,42 @@ class Simulator:
         sums = [studies.offers.sum(axis=1), studies.completes.sum(axis=1)]
         return [*sums, invited, studies.probabilities[first_waves].copy()]
 
-    def _runs(self, problem: Problem, offers: Floats, completes: Floats, margins: Floats) -> Runs:
-        def bill(paid_for: Floats) -> Any:
-            costs = offers * problem.per_invitation + paid_for * problem.per_complete
-            return costs.sum(axis=(1, 2))
 
-        targets, by_group = problem.targets, completes.sum(axis=2)
-        invited = offers[..., : problem.first_offers].sum(axis=2)
-        empty = by_group @ targets.members == 0
-        imagined = (empty / targets.members.sum(axis=0)) @ targets.members.T
-        # A case that is followed up is paid only once.
-        replaced = problem.replaced(offers)
-        return Runs(
-            effective_n=targets.effective_size(by_group, invited),
-            uncovered=targets.uncovered(by_group),
-            score=targets.effective_size(by_group + imagined, invited + imagined),
-            spend=bill(completes) / MONEY_UNIT,
-            worst_case=bill(offers - replaced) / MONEY_UNIT,
-            overspent=(bill(completes) > problem.budget).astype(float),
-            completes=by_group,
-            never_invited=(self.cases - invited).sum(axis=1).clip(0),
-            follow_ups=replaced.sum(axis=(1, 2)),
-            invited=invited,
-            margins=np.quantile(margins, 0.5, axis=0, method="nearest"),
-            offers=offers.mean(axis=0),
-            won=completes.mean(axis=0),
-        )
+def runs_from(
+    problem: Problem,
+    cases: Floats,
+    offers: Floats,
+    completes: Floats,
+    margins: Floats,
+    overhead: Floats | float = 0.0,
+) -> Runs:
+    """Sum up studies with these offers and completes (wave, group, offer)."""
+
+    def bill(paid_for: Floats) -> Any:
+        costs = offers * problem.per_invitation + paid_for * problem.per_complete
+        return costs.sum(axis=(1, 2)) + overhead
+
+    targets, by_group = problem.targets, completes.sum(axis=2)
+    invited = offers[..., : problem.first_offers].sum(axis=2)
+    empty = by_group @ targets.members == 0
+    imagined = (empty / targets.members.sum(axis=0)) @ targets.members.T
+    # A case that is followed up is paid only once.
+    replaced = problem.replaced(offers)
+    return Runs(
+        effective_n=targets.effective_size(by_group, invited),
+        uncovered=targets.uncovered(by_group),
+        score=targets.effective_size(by_group + imagined, invited + imagined),
+        spend=bill(completes) / MONEY_UNIT,
+        worst_case=bill(offers - replaced) / MONEY_UNIT,
+        overspent=(bill(completes) > problem.budget).astype(float),
+        completes=by_group,
+        never_invited=(cases - invited).sum(axis=1).clip(0),
+        follow_ups=replaced.sum(axis=(1, 2)),
+        invited=invited,
+        margins=np.quantile(margins, 0.5, axis=0, method="nearest"),
+        offers=offers.mean(axis=0),
+        won=completes.mean(axis=0),
+    )
 
 
 def standard_error(values: Floats) -> Any:

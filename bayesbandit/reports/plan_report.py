@@ -21,7 +21,8 @@ def plan_page(plan: Plan, note: str) -> str:
             "budgets": _budgets(plan) if len(plan.budgets) else None,
         }
     chances = plan.chances[plan.chances.design == plan.own]
-    sizes = pd.Series({name: group.cases for name, group in plan.study.groups.items()})
+    groups = plan.study.groups
+    sizes = pd.Series({name: groups[name].cases or share for name, share in plan.shares.items()})
     return render(
         "plan.html",
         plan=plan,

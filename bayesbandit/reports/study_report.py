@@ -1,5 +1,6 @@
 """The report on a study, during or after the field."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,8 @@ _MOST_BARS = 36  # as many as print on one page
 
 
 def study_page(results: Results, note: str) -> str:
+    if results.study.arrivals:
+        results = replace(results, offers=_by_day(results.offers))
     offers, counts = results.offers, ["invited", "eligible", "completes"]
     groups = in_detail(results.status.groups.set_index("group").cases)
     batches = offers.groupby(["batch", "date", "closed", "finished"], as_index=False)[counts].sum()
@@ -32,6 +35,9 @@ def study_page(results: Results, note: str) -> str:
     return render(
         "study.html",
         note=note,
+        period=_period(results),
+        cases_word="Arrivals" if results.study.arrivals else "Cases",
+        invited_word="Offered" if results.study.arrivals else "Invited",
         results=results,
         study=results.study,
         status=results.status,
@@ -42,6 +48,17 @@ def study_page(results: Results, note: str) -> str:
         possible=partial(_possible, results),
         adapted=not results.study.never_adapts or len(results.amendments),
     )
+
+
+def _by_day(offers: pd.DataFrame) -> pd.DataFrame:
+    """Tables of chances are too many to show one by one, so each day's count as one batch."""
+    days = pd.to_datetime(offers.date)
+    finished = offers.groupby("date").finished.transform("all")
+    return offers.assign(batch=(days - days.min()).dt.days + 1, closed=finished, finished=finished)
+
+
+def _period(results: Results) -> str:
+    return "Day" if results.study.arrivals else "Batch"
 
 
 def _possible(results: Results, table: pd.DataFrame) -> pd.DataFrame:
@@ -78,7 +95,8 @@ def _batches(results: Results) -> str:
     completes = results.offers.groupby("batch").completes.sum()
     figure, axes = drawing.new_axes(1.8)
     axes.bar(completes.index, completes, color=PALE, edgecolor=BLUE)
-    axes.set(xlabel="Batch", ylabel="Completes", xlim=(0.4, results.study.batches + 0.6))
+    last = max([results.study.batches, *completes.index])
+    axes.set(xlabel=_period(results), ylabel="Completes", xlim=(0.4, last + 0.6))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return drawing.embedded(figure)
 
@@ -138,7 +156,7 @@ def _offers(results: Results) -> list[str]:
             axes.bar(shares.index, shares[name], bottom=below[name], color=colour, label=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
-    return _pages(list(panels), draw, "Batch", "Share of offers", 1.0)
+    return _pages(list(panels), draw, _period(results), "Share of offers", 1.0)
 
 
 def _beliefs(results: Results, groups: list[str]) -> list[str]:

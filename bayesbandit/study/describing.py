@@ -36,6 +36,13 @@ def chances_text(study: Study, chances: Floats) -> str | None:
 
 def risk_rests_on(study: Study) -> str:
     """What the budget promise rests on, as status, plans and protocols say it."""
+    if study.arrivals:
+        clicks = (
+            " It cannot cover the clicks of those who come while the study is paused or closed."
+        )
+        return "The hard cap holds the full amount for every open offer." + clicks * bool(
+            study.contact_cost
+        )
     if not study.bill_is_uncertain:
         return "Everything is paid with the invitation, so the bill is known in advance."
     if study.overspend_risk == 0:
@@ -62,3 +69,11 @@ def risk_rests_on(study: Study) -> str:
     if study.follow_up:
         sentences.append("The study's own follow-ups are allowed for.")
     return " ".join(sentences)
+
+
+def duration_text(days: float) -> str:
+    """A length of time, rounded down to a unit that suits it."""
+    for unit, length in [("day", 1), ("hour", 1 / 24)]:
+        if days >= 2 * length:
+            return f"{int(days / length):,} {unit}s"
+    return f"{max(int(days * 1440), 2)} minutes"

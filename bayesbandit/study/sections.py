@@ -1,4 +1,4 @@
-"""The sections of a study file: groups, follow-ups, margins and the release of cases."""
+"""The sections of a study file: groups, follow-ups, arrivals, margins and the release of cases."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -10,10 +10,11 @@ from bayesbandit._util.checks import number
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.money import money
 from bayesbandit._util.names import fold, listing
-from bayesbandit._util.validation import AS_MONEY, Name, as_name, between, validated, whole
+from bayesbandit._util.validation import AS_MONEY, Name, as_name, between, one_of, validated, whole
 
 MAX_OFFERS = 50
 MAX_CASES = 10_000_000
+MAX_DAYS = 730
 ROUNDING = 0.0101  # shares that sum this nearly to 1 are taken to be rounded
 
 
@@ -39,7 +40,7 @@ class GroupKeys:
     target_share : float
         The group's share of the population. Left out if the study has margins.
     cases : int, optional
-        Its cases in the frame.
+        Its cases in the frame or, in a study of arrivals, a guess at how many of it will come.
     amounts, offers : list, optional
         Its own, shorter menu: by amount, or by the offers' names.
     chances : dict, optional
@@ -83,6 +84,32 @@ class FollowUp:
 
     amounts: Amounts
     contact_cost: Annotated[Decimal, AS_MONEY] | None = None
+
+
+@validated
+class Arrivals:
+    """The keys under ``[arrivals]``, for a study without a frame.
+
+    Parameters
+    ----------
+    expected : int
+        A guess at how many would come in all, which the study corrects.
+    days : float
+        How long it recruits, from the first arrival.
+    hold_minutes : float
+        How long an offer is good for.
+    outcomes : {"live", "export"}
+        Whether each is reported as it happens, or only by the survey platform's exports.
+    """
+
+    expected: Annotated[int, whole(1, MAX_CASES)]
+    days: Annotated[float, between(0.01, MAX_DAYS)]
+    hold_minutes: Annotated[float, between(0.01, 60 * 24 * MAX_DAYS)]
+    outcomes: Annotated[str, one_of("live", "export")] = "live"
+
+    @property
+    def by_export(self) -> bool:
+        return self.outcomes == "export"
 
 
 def _margins(given: object) -> dict[str, dict[str, float]]:

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, StrictBool
+from pydantic import AfterValidator, BeforeValidator, StrictBool, model_validator
+from pydantic_core import ArgsKwargs
 
 from bayesbandit._util.arrays import Floats, Ints, Mask
 from bayesbandit._util.checks import number
@@ -24,9 +25,11 @@ from bayesbandit._util.validation import AS_MONEY, Name, between, one_of, valida
 from bayesbandit.study import toml
 from bayesbandit.study.offers import PAYMENTS, Offer, SecondOffer
 from bayesbandit.study.sections import (
+    MAX_DAYS,
     MAX_OFFERS,
     ROUNDING,
     Amounts,
+    Arrivals,
     FollowUp,
     GroupKeys,
     Margins,
@@ -35,7 +38,6 @@ from bayesbandit.study.sections import (
 
 MAX_GROUPS = 500
 MAX_BATCHES = 400
-MAX_DAYS = 730
 MAX_SECOND_OFFERS = 200
 POLICIES = ("thompson", "bayes-ucb", "uniform")  # the rules that a study file may name
 _PATH_KEYS = ("prior", "frame")
@@ -80,11 +82,12 @@ class Study:
 
     `Study.load` reads one; ``dataclasses.replace`` makes a variant, checked afresh. However the
     offers were written, `menu` has them as `Offer` objects. A study with margins or a frame need
-    not list its groups; they are then found in the frame.
+    not list its groups; they are then found in the frame. A study of `arrivals` has no frame, and
+    no schedule: the three keys of one are all 1.
     """
 
     TABLES: ClassVar = {"groups": GroupKeys, "offers": Offer}
-    SECTIONS: ClassVar = {"follow_up": FollowUp}
+    SECTIONS: ClassVar = {"follow_up": FollowUp, "arrivals": Arrivals}
 
     currency: Annotated[str, AfterValidator(_currency)]
     budget: Annotated[Decimal, AS_MONEY]
@@ -110,6 +113,7 @@ class Study:
     weight: Name | None = None
     household: Name | None = None
     seed: Annotated[int, whole(0)] | None = None
+    arrivals: Arrivals | None = None
     follow_up: FollowUp | None = None
     margins: Margins | None = None
     groups: Annotated[Mapping[Name, GroupKeys], BeforeValidator(_group_tables)] = field(
@@ -118,10 +122,19 @@ class Study:
     # How the file spelled each path that it names, so that it is written back the same.
     as_written: Mapping[Path, str] = field(default_factory=dict, compare=False, repr=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _arrivals_need_no_schedule(cls, given: ArgsKwargs) -> ArgsKwargs:
+        keys = given.kwargs or {}
+        if keys.get("arrivals") is None:
+            return given
+        return ArgsKwargs((), dict.fromkeys(toml.SCHEDULE, 1) | keys)
+
     def __post_init__(self) -> None:
         if not (self.groups or self.margins or self.frame):
             object.__setattr__(self, "groups", {"all": GroupKeys(target_share=1.0)})
         self._check_menu()
+        self._check_arrivals()
         self._check_schedule()
         self._check_groups()
         self._check_money()
@@ -264,7 +277,7 @@ class Study:
     @property
     def has_hard_cap(self) -> bool:
         """Whether the budget is to hold for certain, and not only with some chance."""
-        return not (self.overspend_risk and self.bill_is_uncertain)
+        return bool(self.arrivals) or not (self.overspend_risk and self.bill_is_uncertain)
 
     def cost_per_invitation(self, offer: Offer) -> Decimal:
         """What one of `all_offers` costs whatever its result."""
@@ -329,6 +342,21 @@ class Study:
         if len({fold(offer.name) for offer in self.all_offers}) < len(self.all_offers):
             raise InputError('An offer has the name of a follow-up. Take ", then" out of it.')
 
+    def _check_arrivals(self) -> None:
+        if not self.arrivals:
+            return
+        given = [key for key in toml.SCHEDULE if getattr(self, key) != 1]
+        given += [key for key in toml.FOR_FRAMES if getattr(self, key) is not None]
+        if given:
+            raise InputError(
+                f"A study with [arrivals] has no frame and no batches. Take out {listing(given)}."
+            )
+        if any(offer.prepaid or offer.contact_cost != self.contact_cost for offer in self.menu):
+            raise InputError(
+                "In a study with [arrivals] every offer is promised, and every arrival has the "
+                'same contact_cost. Use payment = "promised", and no prepaid part.'
+            )
+
     def _check_schedule(self) -> None:
         if len(self.release or ()) > self.batches:
             raise InputError(
@@ -376,7 +404,7 @@ class Study:
     def _check_money(self) -> None:
         if self.budget == 0:
             raise InputError("budget must be above zero.")
-        if not self.bill_is_uncertain:
+        if self.arrivals or not self.bill_is_uncertain:
             return
         if self.overspend_risk is None:
             raise InputError(

@@ -101,7 +101,7 @@ class Targets:
         Less than half a complete is more likely none, and must not sink the whole figure.
         """
         too_few = expected @ self.members < 0.5
-        return float(self.effective_size(expected * ~(self.members @ too_few), invited))
+        return float(self.effective_size(expected * ~(self.members @ too_few), invited).item())
 
     def uncovered(self, completes: NDArray[Any]) -> Any:
         """The share of the population in levels without a complete, on the worst margin."""

@@ -10,6 +10,10 @@ from typing import Any
 from bayesbandit._util.display import amount_text
 from bayesbandit._util.errors import InputError
 
+# The keys that a study of arrivals does without.
+SCHEDULE = ("batches", "days_between_batches", "response_window_days")
+FOR_FRAMES = ("frame", "release", "follow_up", "weight", "household", "median_days_to_complete")
+
 _COMMENTS = {
     "currency": "The currency of all money below.",
     "budget": "All that may be spent: incentives, contact costs and fees.",
@@ -43,6 +47,24 @@ _COMMENTS = {
     "household": "The frame's column of households, whose members get one offer on one day.",
     "seed": "The same seed and history give the same offers.",
 }
+_COMMENTS_FOR_ARRIVALS = {
+    "payment": "Arrivals are paid on completion.",
+    "contact_cost": "What each arrival costs, offered or turned away, such as a click.",
+    "overspend_risk": "A study of arrivals always has a hard cap, whatever is set here.",
+    "pay_late": "Whether a complete after its hold is owed, as long as money is free.",
+    "group_columns": "What arrivals say about themselves.",
+    "margins": "The population's shares on each of the group columns.",
+    "groups": (
+        "Each group: its share of the population unless there are margins.\n"
+        "# It may have its own, shorter menu, and as `cases` a guess at how many of it will come."
+    ),
+}
+_ARRIVAL_COMMENTS = {
+    "expected": "A guess at how many would come in all, which the study corrects.",
+    "days": "How long it recruits, from the first arrival.",
+    "hold_minutes": "How long an offer is good for. Leave time for the slowest to finish.",
+    "outcomes": '"live" if each is reported as it happens, or "export" if only exports tell.',
+}
 _TABLE_COMMENTS = {
     "offers": "Each offer: what is sent with the invitation, and what is paid on completion.",
     "margins": "The population's shares on each of some columns of the frame.",
@@ -72,18 +94,28 @@ def keys_from(text: str, source: Path) -> dict[str, Any]:
 def text_from(keys: Mapping[str, Any]) -> str:
     """A study file with every key spelled out and explained."""
     unused = ("amounts", "payment") if keys["offers"] else ()
-    lines = []
-    for key, comment in _COMMENTS.items():
-        if key not in unused:
-            value = keys[key]
-            lines += [f"# {comment}", f"# {key} =" if value is None else f"{key} = {_toml(value)}"]
-    lines.append(_follow_up_text(keys))
+    arrivals, reworded = keys["arrivals"], _COMMENTS_FOR_ARRIVALS if keys["arrivals"] else {}
+    left_out = (*unused, *SCHEDULE, *FOR_FRAMES) if arrivals else unused
+    used = {key: reworded.get(key, text) for key, text in _COMMENTS.items() if key not in left_out}
+    lines = _explained(keys, used)
+    if arrivals:
+        lines += ["", "[arrivals]", *_explained(vars(arrivals), _ARRIVAL_COMMENTS)]
+    else:
+        lines.append(_follow_up_text(keys))
     for table, comment in _TABLE_COMMENTS.items():
         if keys[table]:
-            lines += ["", f"# {comment}"]
+            lines += ["", f"# {reworded.get(table, comment)}"]
             for name, entry in keys[table].items():
                 lines += [f"[{table}.{_toml(name)}]", *_entry_lines(entry), ""]
     return "\n".join(lines)
+
+
+def _explained(keys: Mapping[str, Any], comments: Mapping[str, str]) -> list[str]:
+    lines = []
+    for key, comment in comments.items():
+        value = keys[key]
+        lines += [f"# {comment}", f"# {key} =" if value is None else f"{key} = {_toml(value)}"]
+    return lines
 
 
 def _follow_up_text(keys: Mapping[str, Any]) -> str:

@@ -71,10 +71,12 @@ def edge_weights(edges: Ints, ages: ArrayLike) -> Floats:
 def forecast_delays(problem: Problem, history: History) -> Delays:
     """Sum up the possible curves by what matters: how many of the completes are in."""
     prior, (studies, batches, _, offers) = problem.delays, history.offers.shape
-    if (history.age >= prior.edges[-1]).all():  # no offer is open, so the delays decide nothing
-        all_in, mean = np.ones((studies, 1, batches, offers)), prior.curves @ prior.chances
-        mean = np.tile(mean, (studies, 1, 1))
-        return Delays(np.ones((studies, 1)), mean, all_in, all_in, np.zeros(studies))
+    is_over = history.age >= prior.edges[-1]
+    is_unheard = (history.age == 0) & (problem.risk == 0 and not history.lags.any())
+    if (is_over | is_unheard).all():  # the delays decide nothing
+        arrived = np.zeros((studies, 1, batches, offers)) + is_over[:, None]
+        mean = np.tile(prior.curves @ prior.chances, (studies, 1, 1))
+        return Delays(np.ones((studies, 1)), mean, arrived, arrived, np.zeros(studies))
 
     counts = _span_counts(prior.edges, history)
     curves = _possible_curves(problem, counts)

@@ -17,6 +17,5 @@ class Thompson(Rule):
         tuning, posterior = state.problem.tuning, state.forecast.posterior
         many = len(state.problem.menu) >= tuning.many_groups
         drawn = posterior.draw(tuning.draws_for_many_groups if many else tuning.draws, rng)
-        share_ahead = state.batches_after / (state.batches_after + len(state.history.age))
-        kept = tuning.draw_shrinkage * np.sqrt(share_ahead)
+        kept = tuning.draw_shrinkage * np.sqrt(state.supply.intake.share_ahead)[:, None, None, None]
         return np.asarray(kept * drawn + (1 - kept) * posterior.mean[:, None])

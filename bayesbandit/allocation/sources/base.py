@@ -42,6 +42,8 @@ class Intake(Stacked):
     mandatory: Mask  # (tranche,): invited whatever they cost; otherwise only if they are worth it
     followable: Mask  # (tranche,): their first offers leave time for a follow-up
     batches_left: int  # that could hold any offer, this one included
+    share_ahead: Floats  # how much of the study could gain from what this batch teaches
+    overhead: Floats  # what all cases, past and future, cost whether or not they get an offer
     current: int  # the tranche that this batch draws on
     due: float | None  # the share of its planned offers that goes out now; None leaves it to pacing
     mandatory_now: float  # the share of the uninvited that this batch must invite

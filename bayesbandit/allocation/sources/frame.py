@@ -57,6 +57,8 @@ class FrameSource:
             mandatory=np.array([False, True, True]),
             followable=np.array([optional_in_time, schedule.has_follow_ups, False]),
             batches_left=batches_left,
+            share_ahead=np.full(len(totals), (batches_left - 1) / max(batches_left - 1 + now, 1)),
+            overhead=np.zeros(len(totals)),
             current=tranches[0] if tranches else _OPTIONAL,
             due=mandatory_now / max(shares[tranches[0]], 1e-300) if tranches else None,
             mandatory_now=mandatory_now,

@@ -2,10 +2,11 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +19,12 @@ from bayesbandit._util.names import listing
 from bayesbandit.field.commands import confirmations
 from bayesbandit.field.commands.cases import Cases, add_cases
 from bayesbandit.field.commands.gate import Change
+from bayesbandit.field.commands.recruiting import of_arrivals
 from bayesbandit.field.contacts import checksums
 from bayesbandit.field.contacts.columns import destinations
 from bayesbandit.field.ledger import accounts
+from bayesbandit.field.ledger.arrival_state import ArrivalState
+from bayesbandit.field.ledger.book import CLOSED
 from bayesbandit.field.ledger.records import ALONE
 from bayesbandit.field.ledger.schema import Entry, query
 from bayesbandit.field.ledger.state import StudyState
@@ -43,6 +47,7 @@ def amend(
     cases: Cases | None,
     withdraw: Sequence[object],
     timezone: str | None,
+    arrivals: Mapping[str, Any],
 ) -> str:
     """Append the changed design, and say what changed."""
     database, state = change.database, change.before
@@ -67,6 +72,10 @@ def amend(
     if timezone is not None:
         study = replace(study, timezone=timezone)
         changes.append(f"Time zone set to {study.timezone}.")
+    for key, value in arrivals.items():
+        keys = of_arrivals(state).keys
+        study = replace(study, arrivals=replace(study.arrivals or keys, **{key: value}))
+        changes.append(f"The arrivals' {key} from {getattr(keys, key):,g} to {float(value):,g}.")
     if cases is not None:
         new_cases = _new_cases(state, cases)
         new_checksums = _changed_contacts(change, cases)
@@ -81,7 +90,8 @@ def amend(
             changes.append("Registered the frame's contact details.")
     if not changes:
         raise InputError(
-            "Say what to amend: the budget, batches, time zone, cases, or an offer to withdraw."
+            "Say what to amend: the budget, batches or days, time zone, cases, or an offer to "
+            "withdraw."
         )
     summary = " ".join(changes)
     if study == state.study and not new_checksums:
@@ -92,6 +102,9 @@ def amend(
     if cases is not None:
         add_cases(entry, cases, new_cases)
     _check_still_possible(state, change.after)
+    if isinstance(state, ArrivalState) and state.recruiting == CLOSED and not state.closed_on:
+        resume = command("Campaign.resume", "field resume")
+        return f"{summary} Recruiting has ended. To start it again, use {resume}."
     if study.timezone != state.study.timezone and state.last_import:
         return f"{summary} Record your exports again, so that their times are converted to it."
     return summary
@@ -220,7 +233,8 @@ def close(change: Change, on: date | None) -> None:
         raise InputError(f"Cannot close before the last offer or complete, on {known.max()}.")
     if on:
         confirmations.confirm_date(state, day, change.pending)
-    confirmations.confirm_early_close(state, change.pending)
+    if not state.study.arrivals:
+        confirmations.confirm_early_close(state, change.pending)
     Entry.new(change.database, "closing", "Closed.", day).add_row("closures", day=str(day))
     change.settle()
     Unsettled.from_ledger(change.database, change.after).warn()

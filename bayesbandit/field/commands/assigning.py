@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesbandit._util.arrays import Mask, Places
+from bayesbandit._util.arrays import Floats, Mask, Places
 from bayesbandit._util.consent import Consent, confirm
 from bayesbandit._util.display import chance_text, log
 from bayesbandit._util.errors import InputError, command
@@ -75,15 +75,7 @@ def _store(
     decision = entry.add_row(
         "decisions", batch=number, day=str(on), risk=float(batch.risk[0]), closed=closed
     )
-    groups, offers = np.indices(batch.offers.shape[1:]).reshape(2, -1)
-    entry.add_rows(
-        "probabilities",
-        decision=repeat(decision),
-        group_id=groups.tolist(),
-        name=state.offer_names[offers],
-        selection=batch.selection[0, groups, 1 + follows[offers]].tolist(),
-        probability=batch.probabilities.ravel().tolist(),
-    )
+    log_chances(entry, state, decision, batch.selection[0][:, 1 + follows], batch.probabilities[0])
     chances = map(dealt.household_chances.get, case.tolist())
     entry.add_rows(
         "offers",
@@ -92,6 +84,21 @@ def _store(
         attempt=attempt.tolist(),
         name=state.offer_names[dealt.offer[case]],
         chances=(row and json.dumps(row) for row in chances),
+    )
+
+
+def log_chances(
+    entry: Entry, state: StudyState, decision: int, selection: Floats, probabilities: Floats
+) -> None:
+    """Store a decision's chances (group, offer): of any offer in that choice, and then of it."""
+    groups, offers = np.indices(probabilities.shape).reshape(2, -1)
+    entry.add_rows(
+        "probabilities",
+        decision=repeat(decision),
+        group_id=groups.tolist(),
+        name=state.offer_names[offers],
+        selection=selection.ravel().tolist(),
+        probability=probabilities.ravel().tolist(),
     )
 
 

@@ -1,4 +1,4 @@
-"""Start a ledger from a design and a frame."""
+"""Start a ledger from a design and, unless people arrive by themselves, a frame."""
 
 import json
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from bayesbandit.field.commands.amending import add_design
 from bayesbandit.field.commands.cases import add_cases, cases_in
 from bayesbandit.field.ledger import connection
 from bayesbandit.field.ledger.schema import Entry
+from bayesbandit.frames.arrivals import expected_frame
 from bayesbandit.frames.columns import read_frame
 from bayesbandit.frames.grouping import columns_named, group_columns, laid_out
 from bayesbandit.priors.matching import load_prior, prior_for
@@ -34,6 +35,16 @@ def create(
     read: ReadOptions | None,
 ) -> None:
     """Make a ledger. Everything is read and checked before the file is made."""
+    if design.arrivals:
+        if source is not None or len(groups):
+            raise InputError(
+                "A study with [arrivals] takes its groups from its file, and no frame."
+            )
+        design, frame = expected_frame(replace(design, seed=settled_seed(design.seed)))
+        prior = prior_for(design, frame)
+        with connection.created(path) as database:
+            _start(Entry.new(database, "creation", "Created for arrivals."), design, frame, prior)
+        return
     source = design.frame if source is None else source
     if source is None:
         raise InputError('Give a frame, or name it in the study file: frame = "frame.csv".')
@@ -49,16 +60,16 @@ def create(
 
     with connection.created(path) as database:
         entry = Entry.new(database, "creation", f"Created with {len(ids):,} cases.")
-        entry.add_row(
-            "study",
-            prior=prior.to_json(),
-            group_columns=json.dumps(frame.columns),
-            created_by=__version__,
-        )
-        names, levels = list(design.groups), map(json.dumps, frame.levels)
-        entry.add_rows("groups", group_id=range(len(names)), name=names, levels=levels)
-        add_design(entry, design, 0, "Created.")
+        _start(entry, design, frame, prior)
         add_cases(entry, cases, np.arange(len(ids)))
+
+
+def _start(entry: Entry, design: Study, frame: Frame, prior: Prior) -> None:
+    columns = json.dumps(frame.columns)
+    entry.add_row("study", prior=prior.to_json(), group_columns=columns, created_by=__version__)
+    names, levels = list(design.groups), map(json.dumps, frame.levels)
+    entry.add_rows("groups", group_id=range(len(names)), name=names, levels=levels)
+    add_design(entry, design, 0, "Created.")
 
 
 def _check_release(design: Study, prior: Prior, frame: Frame) -> None:

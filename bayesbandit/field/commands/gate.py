@@ -16,6 +16,7 @@ from bayesbandit._util.errors import InputError, argument, worded
 from bayesbandit._util.money import money
 from bayesbandit._util.names import listing
 from bayesbandit.field.ledger import accounts, connection
+from bayesbandit.field.ledger.arrival_state import read_state
 from bayesbandit.field.ledger.schema import last_entry
 from bayesbandit.field.ledger.state import StudyState
 
@@ -41,7 +42,7 @@ class Change:
         self, path: Path, database: sqlite3.Connection, yes: Consent, bill_up_to: Decimal | None
     ) -> None:
         self.path, self.database = path, database
-        self.before, self.pending = StudyState(database), PendingConfirmations()
+        self.before, self.pending = read_state(database), PendingConfirmations()
         self._yes, self._bill_up_to = yes, bill_up_to
         self._last_entry, self._is_settled = last_entry(database), False
 
@@ -50,7 +51,7 @@ class Change:
         """The study with the entry. Ask for it only when all of the entry's rows are added."""
         if last_entry(self.database) == self._last_entry:
             return self.before
-        return StudyState(self.database, self.before)
+        return read_state(self.database, self.before)
 
     def check_running(self) -> None:
         """Refuse a command that makes no sense once the study is closed."""

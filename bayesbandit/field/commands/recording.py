@@ -12,8 +12,9 @@ from bayesbandit._util.errors import InputError, command
 from bayesbandit._util.names import listing, suggestion
 from bayesbandit.field.commands import confirmations, staleness
 from bayesbandit.field.commands.gate import Change
-from bayesbandit.field.imports import merging, skipped_rows
+from bayesbandit.field.imports import arrival_rows, merging, skipped_rows
 from bayesbandit.field.imports.days import with_days_settled
+from bayesbandit.field.ledger.arrival_state import ArrivalState, read_state
 from bayesbandit.field.ledger.dispositions import (
     COMPLETE,
     OUTCOMES,
@@ -24,6 +25,7 @@ from bayesbandit.field.ledger.dispositions import (
 )
 from bayesbandit.field.ledger.schema import Entry
 from bayesbandit.field.ledger.state import StudyState
+from bayesbandit.tables.parse.dates import as_date
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,10 +54,12 @@ class Recorded:
 
 
 def record(
-    change: Change, rows: pd.DataFrame, source: str, as_of: date, skip: bool, up_to_date: bool
+    change: Change, rows: pd.DataFrame, source: str, when: object, skip: bool, up_to_date: bool
 ) -> Recorded:
     """Store what the rows tell beyond the ledger, so that repeats change nothing."""
-    database, state = change.database, change.before
+    database, state, as_of = change.database, change.before, as_date(when, "as_of")
+    if isinstance(state, ArrivalState):
+        rows = arrival_rows.with_offers(state, rows)
     rows = skipped_rows.located(state, with_days_settled(state, rows, as_of), as_of)
     rows = rows[(rows.problem == "") | (rows.code != REJECTED)]
     rows = skipped_rows.with_reversals_flagged(state, rows)
@@ -63,6 +67,16 @@ def record(
     confirmations.confirm_date(state, as_of, change.pending)
     warnings = [skipped_rows.refuse_or_skip(bad, len(rows), source, skip, change.pending)]
     news, unused = merging.merged(database, state, rows, as_of)
+    vouches = not skipped_rows.are_most(bad, len(rows))  # else it says nothing of who stayed silent
+    reaches_further = bool((state.heard_through < np.datetime64(as_of)).any())
+    covered = 0
+    if isinstance(state, ArrivalState):
+        moment = arrival_rows.export_time(state, when)
+        if vouches and state.keys.by_export:
+            covered, warning = arrival_rows.covered_through(state, sound, moment, up_to_date)
+            warnings.append(warning)
+        news = arrival_rows.with_verdicts(database, state, news, covered)
+        reaches_further, up_to_date = covered > 0, True
     counts = news.outcome.value_counts().sort_index(ascending=False)
     changes = pd.DataFrame(
         {"outcome": [OUTCOMES[k] for k in counts.index], "cases": counts.to_numpy()}
@@ -73,15 +87,15 @@ def record(
     opted_out = _opted_out(state, rows)
     must_be_kept = (unused.outcome == COMPLETE) | unused.code.isin(REVOKING)
     is_news = len(news) or must_be_kept.any() or not state.withdrawn[opted_out].all()
-    reaches_further = state.awaited_export or (state.heard_through < np.datetime64(as_of)).any()
-    if is_news or unknown_ids or reaches_further:
+    if is_news or unknown_ids or reaches_further or state.awaited_export:
         entry = Entry.new(database, "import", f"{recorded.summary.capitalize()}.", as_of)
         entry.add_rows("unknown_ids", ids=[unknown_ids] if unknown_ids else [])
         entry.add_rows("withdrawals", position=state.case_positions[opted_out].tolist())
         entry.add_rows("unused_rows", **_as_stored(state, unused))
         reasons = skipped_rows.reason_for_overruling(news).where(news.overruled, None)
         entry.add_rows("outcomes", **_as_stored(state, news), reason=reasons.tolist())
-        if not skipped_rows.are_most(bad, len(rows)):  # else it says nothing of who stayed silent
+        entry.add_rows("coverage", position=[covered] if covered else [])
+        if vouches:
             warnings.append(_vouch(entry, state, sound, as_of, up_to_date))
     else:
         log.info(
@@ -101,7 +115,7 @@ def _vouch(
     newest = completed_on.max().date() if len(completed_on) else None
     heard_through, warning = as_of, ""
     if not up_to_date and staleness.may_be_stale(state, newest, as_of):
-        with_the_rows = StudyState(entry.database, state)
+        with_the_rows = read_state(entry.database, state)
         heard_through, warning = staleness.believable_through(with_the_rows, newest, as_of)
     entry.add_row(
         "imports",
@@ -122,6 +136,7 @@ def correct(change: Change, case_id: str, outcome: str, day: date | None, reason
     if problem := rows.problem.iloc[0]:
         withdraw = command("Campaign.withdraw", "field withdraw")
         remedy = f" If it has opted out, use {withdraw}." * (problem == skipped_rows.NEVER_INVITED)
+        remedy *= not state.study.arrivals
         raise InputError(f"Case {case_id!r} {problem}.{remedy}")
     if day:
         confirmations.confirm_date(state, day, change.pending)

@@ -14,6 +14,7 @@ from bayesbandit._util.names import as_names, fold, listing
 from bayesbandit.field.contacts import checksums
 from bayesbandit.field.contacts.columns import destinations, payable_columns, what_it_holds
 from bayesbandit.field.ledger import connection
+from bayesbandit.field.ledger.arrival_state import read_state
 from bayesbandit.field.ledger.schema import Entry
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.frames.columns import groups_in, read_frame
@@ -195,5 +196,5 @@ def with_contacts(
     contacts = Contacts(frame, case_id=case_id, columns=columns, qualtrics=qualtrics, read=read)
     if "ledger" in rows.attrs:
         with connection.opened(Path(rows.attrs["ledger"])) as database:
-            contacts.check(database, StudyState(database), rows, remember=False, yes=yes)
+            contacts.check(database, read_state(database), rows, remember=False, yes=yes)
     return contacts.joined_to(rows, yes)

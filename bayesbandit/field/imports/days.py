@@ -73,11 +73,9 @@ def with_days_settled(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.
     unsure = rows[rows.earliest < rows.latest]
     if unsure.empty:
         return rows
-    invited, (unsure, invitation) = state.invitations, _invited_rows(state, unsure)
+    unsure, invitation = _invited_rows(state, unsure)
     # Nothing happens before its offer, or after the export.
-    first = np.maximum(
-        unsure.earliest.to_numpy("datetime64[D]"), state.batch_days[invited.batch[invitation]]
-    )
+    first = np.maximum(unsure.earliest.to_numpy("datetime64[D]"), state.earliest_day[invitation])
     last = np.minimum(unsure.latest.to_numpy("datetime64[D]"), np.datetime64(as_of))
     day, possible = unsure.day.to_numpy("datetime64[D]"), first <= last
     day = np.where(possible, day.clip(first, last), day)

@@ -62,7 +62,7 @@ def _rejected_before(
         return np.zeros(len(rows), bool)
     keys = _keys(rejections.assign(outcome=COMPLETE))
     index, rejected = rows.invitation, rejections.invitation
-    undated = rejections.day == state.batch_days[invited.batch[rejected]]  # as it is stored
+    undated = rejections.day == state.earliest_day[rejected]  # as it is stored
     held = np.isin(_keys(rows), [keys - 1, keys, keys + 1]) | index.isin(rejected[undated])
     held &= (rows.outcome == COMPLETE) & (invited.outcome[index] != COMPLETE)
     # Beside its rejection in the same file, a complete is a second submission.
@@ -149,7 +149,8 @@ def _days_from_outcome(state: StudyState, rows: pd.DataFrame) -> Ints:
 
 
 def _as_rows(state: StudyState, stored: pd.DataFrame) -> pd.DataFrame:
-    """Rows of the ledger, with the columns of an import's."""
+    """Rows of the ledger, with the columns of an import's. Those of test runs are left out."""
+    stored = stored[stored.position.astype(np.int64).isin(state.invitations.position)]
     return stored.assign(
         invitation=np.searchsorted(state.invitations.position, stored.position.to_numpy(np.int64)),
         outcome=indices(stored.outcome, OUTCOMES),

@@ -29,7 +29,7 @@ def located(state: StudyState, rows: pd.DataFrame, as_of: date) -> pd.DataFrame:
     """
     case = state.case_ids.get_indexer(rows.case_id)
     invitation = state.among_invited(case)
-    offered = np.append(state.batch_days[state.invitations.batch], NO_DAY)[invitation]
+    offered = np.append(state.earliest_day, NO_DAY)[invitation]
     day = rows.day.to_numpy("datetime64[D]")
     unknown = case < 0
     stripped = np.zeros(len(rows), dtype=bool)

@@ -51,11 +51,16 @@ def _paid_to(state: StudyState, cases: Mask) -> Decimal:
     return promises(state, invited.paid_for[cases & (invited.payout > 0)])
 
 
+def _sent(state: StudyState) -> Decimal:
+    """All that was spent whatever the results."""
+    offers = total(state, state.study.cost_per_invitation, np.arange(len(state.offers.case)))
+    return offers + state.turned_away * state.study.contact_cost
+
+
 def paid(state: StudyState) -> Decimal:
     """The money spent: contact costs, prepaid parts, fees and payouts."""
-    sent = total(state, state.study.cost_per_invitation, np.arange(len(state.offers.case)))
     fees = int(state.counted.sum()) * state.study.completion_fee
-    return sent + fees + _paid_to(state, state.invitations.payout > 0)
+    return _sent(state) + fees + _paid_to(state, state.invitations.payout > 0)
 
 
 def owed(state: StudyState) -> Decimal:
@@ -89,6 +94,11 @@ def held(state: StudyState) -> Decimal:
     return total(state, state.study.cost_per_complete, state.invitations.latest[pending(state)])
 
 
+def set_aside(state: StudyState) -> Decimal:
+    """The money that no decision can use, beyond the cost of the offers and their completes."""
+    return lost(state) + held(state)
+
+
 def worst_case(state: StudyState) -> Decimal:
     """The bill for the offers made so far, if everyone who still can were to complete."""
     invited = state.invitations
@@ -106,7 +116,7 @@ def costs(state: StudyState) -> dict[str, Decimal]:
     """All that is paid or owed, by what it bought."""
     every = np.arange(len(state.offers.case))
     prepaid = total(state, lambda offer: offer.sent, every)
-    contacts = total(state, state.study.cost_per_invitation, every) - prepaid
+    contacts = _sent(state) - prepaid
     fees = int(state.counted.sum()) * state.study.completion_fee
     promised = paid(state) + owed(state) - prepaid - contacts - fees
     return {

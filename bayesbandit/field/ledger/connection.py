@@ -64,17 +64,41 @@ def commit_and_go_on(database: sqlite3.Connection) -> None:
         database.execute(statement)
 
 
-@contextmanager
-def _transaction(path: Path, mode: str, write: bool) -> Iterator[sqlite3.Connection]:
+def connect(path: Path, mode: str = "rw") -> sqlite3.Connection:
+    """A connection that any one thread at a time may use."""
     address = sqlite_address(path.absolute(), f"mode={mode}")
-    try:
-        # Closing without a commit rolls back, whatever ended the block.
-        with closing(sqlite3.connect(address, WAIT_SECONDS, uri=True, autocommit=True)) as database:
-            database.execute("PRAGMA foreign_keys = ON")
-            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield database
+    with _explaining(path):
+        database = sqlite3.connect(
+            address, timeout=WAIT_SECONDS, uri=True, autocommit=True, check_same_thread=False
+        )
+        database.execute("PRAGMA foreign_keys = ON")
+    return database
+
+
+@contextmanager
+def transaction(database: sqlite3.Connection, path: Path, write: bool) -> Iterator[None]:
+    """One transaction, which is rolled back unless the block comes to its end."""
+    with _explaining(path):
+        database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        try:
+            yield
             if database.in_transaction:  # a dry run has rolled back
                 database.execute("COMMIT")
+        finally:
+            if database.in_transaction:
+                database.execute("ROLLBACK")
+
+
+@contextmanager
+def _transaction(path: Path, mode: str, write: bool) -> Iterator[sqlite3.Connection]:
+    with closing(connect(path, mode)) as database, transaction(database, path, write):
+        yield database
+
+
+@contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
     except sqlite3.DatabaseError as error:
         raise _explained(error, path) from None
 

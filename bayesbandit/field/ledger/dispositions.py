@@ -34,6 +34,8 @@ REJECTED = "rejected"  # by a reviewer
 BREAK_OFF = "break-off"  # AAPOR counts it as a refusal, but nobody has said no
 RETURNED, SCREENED_OUT = "returned", "screened out"
 REVOKING = (REJECTED, RETURNED, SCREENED_OUT)  # what a submission can become after it was finished
+# Why an arrival's complete does not count.
+LATE, UNFUNDED = "after its hold", "no money free"
 
 # Statuses as platforms word them, without spaces, and without a word such as "survey" or "e-mail".
 _WORDINGS = {
@@ -98,6 +100,11 @@ def dispositions_among(texts: Sequence[str]) -> list[Disposition | None]:
 
 def _word(text: str) -> str:
     return re.sub(r"[\s_\-–.]", "", fold(text))
+
+
+def is_final(outcome: int) -> bool:
+    """Whether an outcome ends an offer. Someone who is under way may yet complete."""
+    return outcome not in (SILENT, UNKNOWN, NON_CONTACT, PARTIAL)
 
 
 def still_open(outcomes: Any, codes: Any) -> Mask:

@@ -46,7 +46,7 @@ INSERT INTO imports SELECT coalesce(entry, 1), after_batch, as_of, as_of FROM ol
     LEFT JOIN entries ON kind = 'import date' AND import = (SELECT max(import) FROM old_imports)
     ORDER BY import;
 INSERT INTO outcomes
-    SELECT 1, position, outcome, code, day, overrules, reason, NULL FROM old_outcomes
+    SELECT 1, position, outcome, code, day, overrules, reason, NULL, NULL FROM old_outcomes
     ORDER BY entry;
 INSERT INTO claims SELECT 1, position FROM old_claims;
 INSERT INTO payments SELECT 1, position, payout, day, 1 FROM old_payments ORDER BY payout, position;
@@ -55,6 +55,7 @@ INSERT INTO closures SELECT entry, day FROM entries WHERE kind = 'closing';
 """
 _FROM_FORMAT_2 = """
 ALTER TABLE outcomes ADD COLUMN zones TEXT;
+ALTER TABLE outcomes ADD COLUMN time REAL;
 ALTER TABLE payout_files ADD COLUMN part INTEGER NOT NULL DEFAULT 1;
 DROP TRIGGER offered_once;
 DROP TRIGGER paid_once;

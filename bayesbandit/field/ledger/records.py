@@ -49,6 +49,17 @@ class LargeTables(NamedTuple):
     outcomes: pd.DataFrame  # in the order that they were added
     through_entry: int
 
+    def without(self, case_ids: list[str]) -> "LargeTables":
+        """The same without some cases."""
+        kept = ~self.cases.ids.isin(case_ids)
+        gone = self.cases.positions[~kept]
+        offered = ~np.isin(self.offers.position.astype(np.int64), gone)
+        return self._replace(
+            cases=CaseRows(*(column[kept] for column in self.cases)),
+            offers=OfferRows(*(column[offered] for column in self.offers)),
+            outcomes=self.outcomes[~self.outcomes.position.isin(gone)],
+        )
+
 
 def read_large_tables(database: sqlite3.Connection, earlier: LargeTables | None) -> LargeTables:
     """Read the large tables whole or, where their `earlier` rows still stand, only what is new."""
@@ -178,7 +189,7 @@ def read_invitations(
     def last_rows(rows: pd.DataFrame) -> Callable[[Any, Any], NDArray[Any]]:
         """For each invited case, a value from its last row, or another if it has none."""
         positions = pd.Index(rows.position.to_numpy(np.int64))
-        kept = ~positions.duplicated(keep="last")
+        kept = ~positions.duplicated(keep="last") & positions.isin(position)
         index = np.searchsorted(position, positions[kept])
 
         def last(values: Any, otherwise: Any) -> NDArray[Any]:

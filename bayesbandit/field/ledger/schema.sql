@@ -95,7 +95,8 @@ CREATE TABLE IF NOT EXISTS outcomes (
     -- all of those, so their corrections also void any row dated up to this day.
     overrules TEXT,
     reason TEXT,                    -- for a correction, or for not taking a platform's word
-    zones TEXT                      -- EXPORT>STUDY, as set when its time was read; null for a date
+    zones TEXT,                     -- EXPORT>STUDY, as set when its time was read; null for a date
+    time REAL                       -- of an outcome that was reported live
 );
 -- Imported rows that did not become an outcome, once each. A correction must know that they were
 -- seen. The money for a complete among them is held until its case has one, or is corrected.
@@ -153,6 +154,47 @@ CREATE TABLE IF NOT EXISTS redatings (
     entry INTEGER NOT NULL REFERENCES entries,
     mends INTEGER NOT NULL REFERENCES entries,
     day TEXT NOT NULL
+);
+
+-- A study of arrivals. Times are seconds since 1970, in UTC. What a survey's own calls add belongs
+-- to entry 1, and so cannot be undone. Each arrival is a case, and has an offer unless turned away.
+CREATE TABLE IF NOT EXISTS arrivals (
+    position INTEGER PRIMARY KEY REFERENCES cases,
+    entry INTEGER NOT NULL REFERENCES entries,
+    time REAL NOT NULL,
+    by_clock INTEGER NOT NULL,      -- 0 if that was not the real time, as in a rehearsal
+    selection REAL NOT NULL,        -- its chance of any offer
+    probability REAL                -- and then of the one that it got
+);
+-- How long each decision serves.
+CREATE TABLE IF NOT EXISTS periods (
+    decision INTEGER PRIMARY KEY REFERENCES decisions,
+    entry INTEGER NOT NULL REFERENCES entries,
+    time REAL NOT NULL,
+    after_position INTEGER NOT NULL,
+    size INTEGER NOT NULL,          -- in arrivals
+    knew_entry INTEGER NOT NULL     -- any later entry ends it
+);
+-- Ids that count for nothing.
+CREATE TABLE IF NOT EXISTS tests (
+    entry INTEGER NOT NULL REFERENCES entries,
+    case_id TEXT NOT NULL
+);
+-- Those who came while the study was paused or closed.
+CREATE TABLE IF NOT EXISTS visits (
+    entry INTEGER NOT NULL REFERENCES entries,
+    time REAL NOT NULL
+);
+-- The last row says whether the study recruits.
+CREATE TABLE IF NOT EXISTS recruiting (
+    entry INTEGER NOT NULL REFERENCES entries,
+    time REAL NOT NULL,
+    status TEXT NOT NULL            -- open, paused or closed
+);
+-- An import has the outcomes of all arrivals up to this one.
+CREATE TABLE IF NOT EXISTS coverage (
+    entry INTEGER NOT NULL REFERENCES entries,
+    position INTEGER NOT NULL REFERENCES cases
 );
 
 -- The last line of defence for the two things that must never happen twice.

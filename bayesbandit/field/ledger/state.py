@@ -7,7 +7,7 @@ import json
 import sqlite3
 from collections.abc import Callable
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,12 @@ from bayesbandit.study.targets import Targets
 
 
 class StudyState:
-    """Everything in a ledger that has not been undone, read in one transaction."""
+    """Everything in a ledger that has not been undone, read in one transaction.
+
+    Get one from `read_state`, since a study of arrivals needs a subclass.
+    """
+
+    turned_away = 0  # cases that cost a contact, and got no offer
 
     def __init__(self, database: sqlite3.Connection, earlier: "StudyState | None" = None) -> None:
         """An `earlier` state of this transaction saves reading the large tables again."""
@@ -57,7 +62,7 @@ class StudyState:
         self.closed_on: date | None = next(map(date.fromisoformat, closures), None)
         self.shape = (len(self.batches), len(self.groups), len(self.offer_names))
 
-        self._large: LargeTables = read_large_tables(database, earlier._large if earlier else None)
+        self._large: LargeTables = self._read_large(database, earlier._large if earlier else None)
         cases = self._large.cases
         self.case_ids, self.case_positions = cases.ids, cases.positions
         self.case_groups, self.case_weights = cases.groups, cases.weights
@@ -79,12 +84,16 @@ class StudyState:
         )
         self._read_imports(database)
 
+    def _read_large(self, database: sqlite3.Connection, earlier: LargeTables | None) -> LargeTables:
+        return read_large_tables(database, earlier)
+
     def _read_imports(self, database: sqlite3.Connection) -> None:
         """Find how far outcomes are in. An import speaks only for the batches out at the time."""
         self.heard_through = self.batch_days.copy()
         self.last_import: date | None = None
         # The date that an export must reach to make up for the imports that are set aside.
         self.awaited_export: date | None = None
+        self.vouching: list[int] = []  # the entries of the other imports
         undoings = (
             "SELECT undoes, entry FROM entries "
             "WHERE undoes IN (SELECT entry FROM entries WHERE kind = 'import')"
@@ -99,6 +108,7 @@ class StudyState:
                 continue
             if self.awaited_export and as_of >= self.awaited_export:
                 self.awaited_export = None
+            self.vouching.append(row.entry)
             heard = self.heard_through[: row.after_batch]
             # Closing vouches that the exports were whole, and no decision is left to protect.
             through = row.as_of if self.closed_on else min(row.heard_through, row.as_of)
@@ -116,10 +126,15 @@ class StudyState:
         return waiting
 
     @property
+    def earliest_day(self) -> NDArray[Any]:
+        """For each invited case, the first day that an outcome of it can be dated."""
+        return self.batch_days[self.invitations.batch]
+
+    @property
     def first_offered(self) -> pd.Series:
         """The day of each case's first offer, by its id; NaT if it has had none."""
         days = np.full(len(self.case_ids), NO_DAY)
-        days[self.invitations.case] = self.batch_days[self.invitations.batch]
+        days[self.invitations.case] = self.earliest_day
         return pd.Series(days, self.case_ids)
 
     @cached_property
@@ -286,5 +301,6 @@ class StudyState:
         return chances
 
 
+@lru_cache(maxsize=4)  # one command reads the same design several times
 def study_in(text: str) -> Study:
     return Study.from_toml(text, Path("the ledger's design"))

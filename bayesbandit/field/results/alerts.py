@@ -77,7 +77,8 @@ def conflict_with_prior(state: StudyState, now: DecisionState) -> list[str]:
 def one_more_batch(state: StudyState, now: DecisionState) -> str | None:
     """What the money that is left after the last window would buy, if anything."""
     study, problem, supply = state.study, now.problem, now.supply[0]
-    if state.closed_on or len(state.batches) < study.batches or not state.window_closed.all():
+    is_over = len(state.batches) >= study.batches and state.window_closed.all()
+    if study.arrivals or state.closed_on or not is_over:
         return None
     longer = replace(problem, schedule=problem.schedule._replace(batches=study.batches + 1))
     afresh = replace(now.history, risk_taken=np.zeros(1))

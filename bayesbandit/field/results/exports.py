@@ -11,6 +11,7 @@ from bayesbandit._util.arrays import Floats, Places
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import fold
+from bayesbandit.field.ledger.arrival_state import ArrivalState
 from bayesbandit.field.ledger.dispositions import OUTCOMES
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results.weighting import Weights, compute_weights, margin_warnings
@@ -64,8 +65,17 @@ def case_table(state: StudyState, trim: float | None) -> pd.DataFrame:
         "invitation_weight": weights.invitation,
         **({"household": state.households[invited.case] + 1} if state.study.household else {}),
         **(_follow_up_columns(state, weights) if state.study.follow_up else {}),
+        **(_arrival_columns(state) if isinstance(state, ArrivalState) else {}),
     }
     return _with_conditions(pd.DataFrame(columns), state, invited.offer)
+
+
+def _arrival_columns(state: ArrivalState) -> dict[str, Any]:
+    arrivals = [state.book.arrivals[case] for case in state.invitations.case]
+    return {
+        "arrived_at": [state.moment(one.time).isoformat(timespec="seconds") for one in arrivals],
+        "selection": np.array([one.selection for one in arrivals]),
+    }
 
 
 def _follow_up_columns(state: StudyState, weights: Weights) -> dict[str, Any]:

@@ -37,13 +37,21 @@ def methods_paragraph(state: StudyState) -> str:
         f"Each was open for {study.response_window_days} days.",
         f"{units} were drawn and given offers at random{within}, and every chance was logged.",
     ]
+    if study.arrivals:
+        sentences = [
+            f"People came by themselves from {days[0]} to {days[-1]}, and were offered "
+            f"{listing(menu, len(menu))} or turned away, at random{within}.",
+            "Every chance was logged.",
+            f"An offer was good for {study.arrivals.hold_minutes:g} minutes.",
+        ]
     if study.never_adapts:
         who_got_what = chances_text(study, study.fixed_chances * (study.follows < 0))
         listed = f": {who_got_what}" if who_got_what else ""
         sentences.append(f"The chances of the first offers were fixed in advance{listed}.")
     else:
+        often = f"In each of {len(days)} periods" if study.arrivals else "Before each batch"
         sentences.append(
-            f"Before each batch, the chances were set by {RULES[study.policy].description} from "
+            f"{often}, the chances were set by {RULES[study.policy].description} from "
             "the outcomes so far, to make the weighted sample as large as the budget allowed."
         )
     if promises := sorted({offer.promised for offer in possible if offer.let_pass is not None}):

@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit.allocation.forecast.rates import Posterior
-from bayesbandit.allocation.state import DecisionState
 from bayesbandit.estimators.representativeness import Representativeness, representativeness
 from bayesbandit.estimators.response_rates import ResponseRates, response_rates
 from bayesbandit.estimators.weights import effective_size
-from bayesbandit.field.forecasting import decision_inputs, finished_batches
+from bayesbandit.field.forecasting import finished_batches
 from bayesbandit.field.ledger import accounts
-from bayesbandit.field.ledger.dispositions import INELIGIBLE, OTHER, OUTCOMES, still_open
+from bayesbandit.field.ledger.dispositions import COMPLETE, OTHER, OUTCOMES, still_open
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results.attributes import Attributes
 from bayesbandit.field.results.experiments import (
@@ -21,7 +20,8 @@ from bayesbandit.field.results.experiments import (
     follow_up_effects,
 )
 from bayesbandit.field.results.methods import methods_paragraph, sharp_changes
-from bayesbandit.field.results.status import Status, build_status
+from bayesbandit.field.results.overview import status_of
+from bayesbandit.field.results.status import Status
 from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.field.results.weighting import LEAST_CHANCE, Weights, compute_weights
 from bayesbandit.field.results.who_answered import bias_table, composition_table
@@ -124,7 +124,7 @@ def build_results(
     in_frame: Attributes,
     answers: Attributes,
 ) -> Results:
-    now = DecisionState.from_history(*decision_inputs(state))
+    status, now = status_of(state, payouts, unsettled.anonymous())
     study, finished = state.study, finished_batches(state, now.forecast)
     invited, eligible, completes = map(state.count, (None, ~state.wasted, state.lags >= 0))
     posterior = _posterior(state.prior, now.forecast.posterior[0], len(now.problem.prior.weights))
@@ -143,15 +143,15 @@ def build_results(
         "eligible": eligible.ravel().astype(int),
         "completes": completes.ravel().astype(int),
     }
-    outcome = np.where(state.too_late, OTHER, state.invitations.outcome)
+    uncounted = (state.invitations.outcome == COMPLETE) & ~state.counted
+    outcome = np.where(uncounted, OTHER, state.invitations.outcome)
     outcomes = pd.Series(np.bincount(outcome, minlength=len(OUTCOMES)), OUTCOMES)[::-1]
     case_weights = compute_weights(state)
     base = case_weights.design * case_weights.invitation * case_weights.phase
     weighted = dict(zip(OUTCOMES, np.bincount(outcome, base, len(OUTCOMES)), strict=True))
-    settled = finished[state.invitations.batch] & (state.invitations.outcome != INELIGIBLE)
+    settled = finished[state.invitations.batch] & ~state.wasted[: len(outcome)]
     rates, contrasts = first_offer_effects(state, finished, posterior)
     follow_up_rates, follow_up_contrasts = follow_up_effects(state, finished, posterior)
-    status = build_status(state, payouts, unsettled.anonymous(), now)
     before, after = (belief.summary() for belief in (state.prior, posterior))
     figures = ["mean", "low", "high"]
     beliefs = before[["group", "amount"]].assign(
@@ -161,7 +161,7 @@ def build_results(
         study=study,
         status=status,
         methods=methods_paragraph(state),
-        sharp_changes=sharp_changes(state),
+        sharp_changes=[] if study.arrivals else sharp_changes(state),
         costs=_costs(state, status),
         rates_by_offer=_rates_by_offer(state, outcome),
         bias=bias_table(state, case_weights, in_frame),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
+from itertools import chain, repeat
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,6 @@ from bayesbandit._util.arrays import Floats
 from bayesbandit._util.display import chance_text, notebook_html
 from bayesbandit._util.money import from_units
 from bayesbandit.allocation.release.risk import overspend_chance
-from bayesbandit.allocation.rollout import offers_to_come
 from bayesbandit.allocation.state import DecisionState
 from bayesbandit.estimators.weights import effective_size
 from bayesbandit.field.ledger import accounts
@@ -45,8 +45,8 @@ class Status:
     payouts : pandas.DataFrame
         A row per payout: date, cases, amount, whether it was `delivered`, and to which `file`.
     unsettled : pandas.DataFrame
-        A row per case that needs attention: its `matter` ("skipped", "unknown id", "underpaid" or
-        "overpaid"), `case_id` and `amount`. In `Results` it has no ids.
+        A row per case that needs attention: its `matter` ("skipped", "unknown id", "unfunded",
+        "underpaid" or "overpaid"), `case_id` and `amount`. In `Results` it has no ids.
     effective_n, projected_effective_n : float
         Kish's effective size of the exported weights.
     uncovered_share : float
@@ -98,20 +98,26 @@ class Status:
     @property
     def headline(self) -> str:
         """The state of the study in two sentences."""
-        ending = f", ending on {self.ends_on}" if self.ends_on else ""
-        ahead = f"The projection is {self.projected_effective_n:,.0f}{ending}."
-        if self.closed_on:
-            ahead = f"Closed on {self.closed_on}."
-        elif self.finished:
-            ahead = "Every window has closed."
         uncovered = ""
         if self.uncovered_share and self.effective_n:
             uncovered = f", but {self.uncovered_share:.1%} of the population has no complete"
         return (
-            f"After {self.batches_assigned} of {self.batches} batches, "
-            f"{self.groups.completes.sum():,} completes make an effective sample of "
-            f"{self.effective_n:,.0f}{uncovered}. {ahead}"
+            f"{self._so_far}, {self.groups.completes.sum():,} completes make an effective sample "
+            f"of {self.effective_n:,.0f}{uncovered}. {self._ahead}"
         )
+
+    @property
+    def _so_far(self) -> str:
+        return f"After {self.batches_assigned} of {self.batches} batches"
+
+    @property
+    def _ahead(self) -> str:
+        if self.closed_on:
+            return f"Closed on {self.closed_on}."
+        if self.finished:
+            return "Every window has closed."
+        ending = f", ending on {self.ends_on}" if self.ends_on else ""
+        return f"The projection is {self.projected_effective_n:,.0f}{ending}."
 
     @property
     def risk(self) -> str:
@@ -139,6 +145,11 @@ class Status:
         return pd.DataFrame([{name: getattr(self, name) for name in names}])
 
     @property
+    def tables(self) -> list[pd.DataFrame]:
+        """Those to show, if they have any rows."""
+        return [self.money, self.progress, self.payouts]
+
+    @property
     def progress(self) -> pd.DataFrame:
         """The table of the targets: `margins` if the study has them, and otherwise `groups`."""
         return self.margins if len(self.margins) else self.groups
@@ -149,7 +160,7 @@ class Status:
         whole = [
             (name, "", value)
             for name, value in vars(self).items()
-            if name not in ("groups", "margins", "payouts", "unsettled", "warnings")
+            if not isinstance(value, pd.DataFrame | list)
         ]
         levels = self.margins.set_axis(self.margins.margin + " = " + self.margins.level)
         groups = pd.concat([self.groups.set_index("group"), levels.iloc[:, 2:]]).astype(object)
@@ -167,16 +178,13 @@ class Status:
         return pd.DataFrame([*whole, *parts, *said], columns=["measure", "group", "value"])
 
     def __repr__(self) -> str:
-        shown = filter(len, (self.money, self.progress, self.payouts))
+        shown = filter(len, self.tables)
         tables = (table.round(3).to_string(index=False) for table in shown)
         return "\n\n".join([self.headline, *tables, *self.notes, *self.warnings])
 
     def _repr_html_(self) -> str:
-        said = " ".join(self.notes + self.warnings)
-        payouts = notebook_html("", self.payouts) if len(self.payouts) else ""
-        return (
-            notebook_html(self.headline, self.money) + notebook_html(said, self.progress) + payouts
-        )
+        said = chain([self.headline, " ".join(self.notes + self.warnings)], repeat(""))
+        return "".join(map(notebook_html, said, filter(len, self.tables)))
 
 
 def build_status(
@@ -184,12 +192,16 @@ def build_status(
     payouts: pd.DataFrame,
     unsettled: Unsettled,
     now: DecisionState,
+    to_come: Floats | None,
 ) -> Status:
-    study, done, problem = state.study, len(state.batches), now.problem
-    running = done < study.batches and not state.closed_on
-    to_come = np.zeros(problem.menu.shape)
-    if running:
-        to_come = offers_to_come(now)
+    """The status, given the offers (group, offer) still to be made; None if there can be none."""
+    study, done, problem, running = (
+        state.study,
+        len(state.batches),
+        now.problem,
+        to_come is not None,
+    )
+    to_come = np.zeros(problem.menu.shape) if to_come is None else to_come
     projected = now.supply.in_hand[0] + (to_come * now.supply.yields[0]).sum(axis=1)
     to_invite = to_come[:, : problem.first_offers].sum(axis=1)
 
@@ -199,7 +211,7 @@ def build_status(
 
     groups, weights = _groups(state, projected), compute_weights(state).final
     effective_n = effective_size(weights[state.counted])
-    projected_size = state.targets.forecast_size(projected, state.by_group() + to_invite)
+    projected_size = problem.targets.forecast_size(projected, state.by_group() + to_invite)
     if not running and projected.sum() == state.counted.sum():
         projected_size = effective_n
     ends_on = None
@@ -207,7 +219,8 @@ def build_status(
         days = (study.batches - done) * study.days_between_batches * running
         ends_on = state.batch_days[-1].item() + timedelta(days + study.response_window_days - 1)
 
-    warnings = alerts.unmet_targets(state, now, projected, running)
+    # Arrivals are seldom like the population, and nobody can add cases to them.
+    warnings = [] if study.arrivals else alerts.unmet_targets(state, now, projected, running)
     warnings += alerts.conflict_with_prior(state, now)
     warnings += [] if running else margin_warnings(state, weights)
     warnings += unsettled.warnings

@@ -11,6 +11,7 @@ from bayesbandit._util.display import log
 from bayesbandit._util.names import listing
 from bayesbandit.field.imports.skipped_rows import unknown_ids
 from bayesbandit.field.ledger import accounts, payouts
+from bayesbandit.field.ledger.dispositions import UNFUNDED
 from bayesbandit.field.ledger.state import StudyState
 
 # For each matter: what is the case, and what to do about it.
@@ -22,6 +23,10 @@ _WORDING = {
     "unknown id": (
         "{count} id(s) of skipped completes belong to no invited case, so nobody is paid for them",
         "Record that file again, with those rows mended or deleted.",
+    ),
+    "unfunded": (
+        "{count} complete(s), promised {total}, were reported when no money was free for them",
+        "They are not owed. To pay one, correct it to a complete.",
     ),
     "underpaid": (
         "{count} case(s) were paid {total} less than they are now due",
@@ -49,6 +54,7 @@ class Unsettled:
         invited, ids = state.invitations, state.case_ids[state.invitations.case]
         matters = {
             "skipped": (accounts.pending(state), state.promised(invited.latest)),
+            "unfunded": (invited.code == UNFUNDED, state.promised(invited.latest)),
             "underpaid": (accounts.to_pay(state) & (invited.payout > 0), -excess),
             "overpaid": (accounts.overpaid(state), excess),
         }

@@ -122,7 +122,7 @@ def _groups_needed(cells: Cells, study: Study, read: ReadOptions | None) -> list
     """The study's groups or, where its frame makes them, theirs on the fit's columns."""
     if lists_its_groups(study):
         return list(study.groups)
-    if study.frame is None or not cells.factors:
+    if not (study.frame or study.arrivals) or not cells.factors:
         return cells.levels("group")
     frame = study_and_frame(study, cells.factors, read)[1]
     if names := frame.names_by(cells.factors):

@@ -77,7 +77,7 @@ def published_prior(
     >>> prior = published_prior("study.toml", response=0.2, mode="mail")  # doctest: +SKIP
     """
     study = as_study(study)
-    if lists_its_groups(study):
+    if lists_its_groups(study) and not study.arrivals:
         frame = Frame.from_counts(study)
     else:
         study, frame = study_and_frame(study, [], read)

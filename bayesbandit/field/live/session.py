@@ -1,0 +1,252 @@
+"""Answer arrivals and take their outcomes, inside a transaction that holds the ledger's lock.
+
+The cap rests on one rule: no click, hold or complete is stored unless the money for it is free.
+"""
+
+import json
+import math
+import sqlite3
+import time
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from bayesbandit._util.arrays import Floats
+from bayesbandit._util.errors import InputError, command
+from bayesbandit._util.money import in_units
+from bayesbandit.field.commands.assigning import log_chances
+from bayesbandit.field.commands.recruiting import of_arrivals, switch
+from bayesbandit.field.ledger import accounts
+from bayesbandit.field.ledger.arrival_state import read_state
+from bayesbandit.field.ledger.book import CLOSED, DAY, NO_OFFER, OPEN, PAUSED, Arrival
+from bayesbandit.field.ledger.dispositions import COMPLETE, LATE, OUTCOMES, REVOKING, UNFUNDED
+from bayesbandit.field.ledger.schema import Entry, last_entry
+from bayesbandit.field.live.requests import GroupFinder, as_id, as_outcome, as_time
+
+if TYPE_CHECKING:
+    from bayesbandit.allocation.arrivals.decide import ArrivalProblem
+
+OFFERED, FULL = "offered", "full"
+_NEAR_THE_CLOCK = 60  # seconds; a time further from the real one is taken for a rehearsal's
+# Those who are turned away cost a click too. These let a study wait for its next holds to end.
+_SPARE_CLICKS = 10
+_WORTH_WAITING = 0.1  # the part of the budget that must be held, to pause and not close for clicks
+
+
+class Answer(NamedTuple):
+    """What an arrival is told. All but the first two are None unless it has an offer.
+
+    Attributes
+    ----------
+    case_id : str
+    status : {"offered", "full", "paused", "closed"}
+        "full" is for someone turned away. "closed" is final: stop recruiting.
+    promised : Decimal
+    probability : float
+        Its chance of this offer, given that it got one.
+    name : str
+        The offer's, which tells apart those of the same amount.
+    """
+
+    case_id: str
+    status: str
+    promised: Decimal | None = None
+    probability: float | None = None
+    name: str | None = None
+
+
+class Session:
+    """A study of arrivals in memory. It is valid until the ledger gets an `entry` after this."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self.database, self.entry = database, last_entry(database)
+        self.state = state = of_arrivals(read_state(database))
+        self.book, self.find_group = state.book, GroupFinder(state)
+        self.recruiting, self._rows = state.recruiting, Entry(database, 1)
+        self._set_aside = in_units(accounts.set_aside(state))
+        self._paid = set(state.invitations.position[state.invitations.payout > 0].tolist())
+        self._prices, self._menus = np.array(self.book.prices), state.study.offered
+
+    @property
+    def seen(self) -> int:
+        return self.book.last_position
+
+    def catch_up(self) -> None:
+        self.book.read_on(self.database)
+
+    def offer(
+        self, case_id: object, groups: Mapping[str, object] | None, at: object, test: bool
+    ) -> Answer:
+        """As `Campaign.offer`."""
+        book, case_id = self.book, as_id(case_id)
+        if case_id in book.by_id:
+            return self._answer(case_id)
+        group, now = self.find_group(groups), as_time(at)
+        by_clock, test = abs(now - time.time()) < _NEAR_THE_CLOCK, test or case_id in book.tests
+        if test:
+            self._rows.add_row("tests", case_id=case_id)
+        elif (status := self._admission(now)) != OPEN:
+            self._rows.add_row("visits", time=now)
+            return Answer(case_id, status)
+        else:
+            now = book.clock  # calls may come out of order, and the ledger's times never do
+        if not book.periods or (not test and self._table_is_over(now)):
+            self._decide(now)
+        self._deal(case_id, group, now, by_clock, test)
+        self.catch_up()
+        return self._answer(case_id)
+
+    def _answer(self, case_id: str) -> Answer:
+        arrival = self.book.by_id[case_id]
+        if arrival.offer == NO_OFFER:
+            return Answer(case_id, FULL)
+        offer = self.state.study.menu[arrival.offer]
+        return Answer(case_id, OFFERED, offer.promised, arrival.probability, offer.name)
+
+    def _admission(self, now: float) -> str:
+        """Whether the study takes an arrival at this time, with an offer or without."""
+        book = self.book
+        if self.recruiting == CLOSED:
+            return CLOSED
+        if now > self.state.ends_at:
+            return self._stop(now, "its days are over")
+        if self.recruiting == PAUSED:
+            return PAUSED
+        book.advance(now)
+        free, cheapest = book.free - self._set_aside, self._prices[self._menus.any(axis=0)].min()
+        # Money that is held may come free, so holds alone never close a study with free arrivals.
+        if free + book.held < book.click + cheapest and book.click + cheapest > 0:
+            return self._stop(now, "the budget is spent")
+        if not book.click or free >= book.click:
+            return OPEN
+        if book.by_export and book.held > _WORTH_WAITING * book.budget:
+            return PAUSED  # until an export frees it
+        return self._stop(now, "the budget is spent or held")
+
+    def _stop(self, now: float, reason: str) -> str:
+        switch(self.database, self.state, CLOSED, now, f"Recruiting ended: {reason}.")
+        self.recruiting = CLOSED
+        return CLOSED
+
+    def _table_is_over(self, now: float) -> bool:
+        period, longest = self.book.periods[-1], self.state.keys.days * DAY / 40
+        return (
+            self.seen - period.after_position >= period.size
+            or period.knew_entry != self.entry
+            or not 0 <= now - period.time <= longest
+            or period.day != str(self.state.moment(now).date())
+        )
+
+    @cached_property
+    def _problem(self) -> "ArrivalProblem":
+        from bayesbandit.allocation.arrivals.decide import ArrivalProblem
+
+        return ArrivalProblem.from_study(self.state.study, self.state.prior, self.state.guessed)
+
+    def _decide(self, now: float) -> None:
+        from bayesbandit.field.forecasting import arrivals_outlook
+
+        state, number = self.state, len(self.book.periods) + 1
+        outlook = arrivals_outlook(state, self._problem)
+        chances = outlook.chances(np.random.default_rng([state.study.seed or 0, 1, number]))[0]
+        selection = chances.sum(axis=1, keepdims=True)
+        day = str(state.moment(now).date())
+        decision = self._rows.add_row("decisions", batch=number, day=day, risk=0, closed=0)
+        logged = np.where(selection > 1 - 1e-9, 1, selection) + 0 * chances
+        log_chances(self._rows, state, decision, logged, chances / selection)
+        self._rows.add_row(
+            "periods",
+            decision=decision,
+            time=now,
+            after_position=self.seen,
+            size=math.ceil(outlook.table_size[0]),
+            knew_entry=self.entry,
+        )
+        self.catch_up()
+
+    def _deal(self, case_id: str, group: int, now: float, by_clock: bool, test: bool) -> None:
+        """Draw an arrival's answer from the table in force, and store both."""
+        book, position = self.book, self.seen + 1
+        planned = book.probabilities[group]
+        chances = planned if test else self._affordable(planned, self._menus[group])
+        selection = 1.0 if test else float(book.selection[group] * chances.any())
+        let_in, point = np.random.default_rng([self.state.study.seed or 0, 2, position]).random(2)
+        offer = int(np.searchsorted(chances.cumsum(), point * chances.sum(), "right"))
+        self._rows.add_row("cases", position=position, case_id=case_id, group_id=group)
+        self._rows.add_row(
+            "arrivals",
+            position=position,
+            time=now,
+            by_clock=by_clock,
+            selection=selection,
+            probability=float(chances[offer]) if let_in < selection else None,
+        )
+        if let_in < selection:
+            self._rows.add_row(
+                "offers",
+                decision=book.periods[-1].decision,
+                position=position,
+                name=self.state.offer_names[offer],
+                chances=None if chances is planned else json.dumps(chances.tolist()),
+            )
+
+    def _affordable(self, chances: Floats, menu: np.ndarray) -> Floats:
+        """The chances of offers that cannot be held go to the dearest that can, if any."""
+        book = self.book
+        free = book.free - self._set_aside - book.click * (1 + min(len(book.holds), _SPARE_CLICKS))
+        too_dear = self._prices > max(free, 0)
+        if not chances[too_dear].any():
+            return chances
+        within = chances * ~too_dear
+        if (possible := menu & ~too_dear).any():
+            within[np.where(possible, self._prices, -1).argmax()] += chances[too_dear].sum()
+        return np.minimum(within, 1)
+
+    def finish(self, case_id: object, outcome: object, at: object) -> bool:
+        """As `Campaign.finish`."""
+        case_id, (outcome, code), now = as_id(case_id), as_outcome(outcome), as_time(at)
+        arrival = self.book.by_id.get(case_id)
+        if arrival is None:
+            raise InputError(f"case_id {case_id!r} has not arrived in this study.")
+        if arrival.offer == NO_OFFER and outcome == COMPLETE:
+            raise InputError(
+                f"case_id {case_id!r} was turned away, so it has no offer to complete."
+            )
+        if arrival.is_test or arrival.offer == NO_OFFER or not _is_news(arrival, outcome, code):
+            return arrival.counts
+        if arrival.counts and arrival.position in self._paid:
+            raise InputError(
+                f"case_id {case_id!r} has been paid. To overrule its complete even so, use "
+                f"{command('Campaign.correct', 'field correct')}."
+            )
+        now = max(now, arrival.time)
+        day = self.state.moment(now).date()
+        if outcome == COMPLETE:
+            code = self._why_not_owed(arrival, now, day) or code
+        self._rows.add_row(
+            "outcomes",
+            position=arrival.position,
+            outcome=OUTCOMES[outcome],
+            code=code,
+            day=str(day),
+            time=now,
+        )
+        self.catch_up()
+        return arrival.counts
+
+    def _why_not_owed(self, arrival: Arrival, now: float, day: date) -> str | None:
+        takes_late = self.state.study.pay_late and day <= (self.state.closed_on or date.max)
+        if now > arrival.time + self.book.hold and not takes_late:
+            return LATE
+        return None if self.book.can_pay(arrival, self._set_aside) else UNFUNDED
+
+
+def _is_news(arrival: Arrival, outcome: int, code: str) -> bool:
+    """Reports may come twice and in any order. A rejection stands, and so does a correction."""
+    if arrival.is_corrected or arrival.code in REVOKING:
+        return False
+    return code in REVOKING or outcome > arrival.outcome

@@ -1,0 +1,1 @@
+"""Plans for a study without a frame."""

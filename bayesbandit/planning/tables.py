@@ -1,0 +1,69 @@
+"""The tables of a `Plan`, from its designs' runs."""
+
+from collections.abc import Callable, Iterable
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbandit._util.arrays import Floats
+from bayesbandit.planning.designs import ORACLE
+from bayesbandit.planning.precision import precision_table
+from bayesbandit.planning.simulator import Runs, spread, summary
+from bayesbandit.study.study import Study
+
+
+def design_tables(study: Study, runs: dict[str, Runs]) -> dict[str, Any]:
+    """Those with rows for each design, by their names in `Plan`."""
+    return {
+        "precision": precision_table(study, runs),
+        "table": pd.DataFrame([{"design": name, **summary(runs[name])} for name in runs]),
+        "groups": pd.concat([_groups(study, *pair) for pair in runs.items()], ignore_index=True),
+        "chances": pd.concat([_chances(study, *pair) for pair in runs.items()], ignore_index=True),
+    }
+
+
+def budget_table(
+    run: Callable[[str, float], Runs],
+    budgets: Iterable[float],
+    designs: Iterable[str],
+    target_n: float | None,
+) -> pd.DataFrame:
+    rows = []
+    for budget, name in product(sorted(set(budgets)), dict.fromkeys([*designs, ORACLE])):
+        rows.append({"budget": budget, "design": name, **summary(run(name, budget))})
+        if target_n:
+            rows[-1]["target_chance"] = np.mean(run(name, budget).effective_n >= target_n)
+    return pd.DataFrame(rows)
+
+
+def _groups(study: Study, design: str, runs: Runs) -> pd.DataFrame:
+    completes = spread("completes", runs.completes)
+    invited = runs.invited.mean(axis=0)
+    rate = runs.completes.mean(axis=0) / np.where(invited > 0, invited, np.nan)
+    columns = {"design": design, "group": list(study.groups), **completes}
+    return pd.DataFrame(columns | {"invited": invited, "response_rate": rate})
+
+
+def assumed_rates(study: Study, waves: Floats) -> pd.DataFrame:
+    names = [offer.name for offer in study.all_offers]
+    cells = pd.DataFrame(product(study.groups, names), columns=["group", "offer"])
+    figures = spread("rate", waves.reshape(len(waves), -1))
+    return cells.assign(**figures).drop(columns="rate_error")[study.offered.ravel()]
+
+
+def _chances(study: Study, design: str, runs: Runs) -> pd.DataFrame:
+    follows = study.follows[: runs.offers.shape[1]]
+    menu = [
+        (offer.name, float(offer.amount), 1 if first < 0 else 2)
+        for offer, first in zip(study.all_offers, follows, strict=False)
+    ]
+    cells = pd.DataFrame(
+        [(design, group, *offer) for group, offer in product(study.groups, menu)],
+        columns=["design", "group", "offer", "amount", "attempt"],
+    )
+    invited = (runs.offers * (follows < 0)).sum(axis=1, keepdims=True)
+    could_get = np.where(follows < 0, invited, (runs.offers - runs.won)[:, follows])
+    chance = runs.offers / np.maximum(could_get, 1e-300)
+    return cells.assign(offers=runs.offers.ravel(), chance=chance.ravel())
