@@ -281,7 +281,7 @@ def _progress(
     """Counts for some sets of groups. `members` (group, set) says which groups each one holds."""
     invited = state.invitations
     unsettled = ~np.isin(invited.outcome, [COMPLETE, INELIGIBLE])
-    opted_out = np.bincount(state.case_groups, state.withdrawn)
+    opted_out = np.bincount(state.case_groups, state.withdrawn, len(state.groups))
     by_group = {
         "cases": state.frame.cases,
         "withdrawn": opted_out - state.by_group(state.withdrawn[invited.case]),
