@@ -114,6 +114,9 @@ class Tuning:
     least_table: int = 10
     # No group's chance of an offer is below this part of the average arrival's.
     least_selection: float = 0.05
+    # A group that is being turned away is taken in this much faster than it is needed, since its
+    # arrivals may dry up and the money then go unspent.
+    early_intake: float = 1.5
     # Exports should come before open offers hold this part of the money, so that none is refused.
     held_between_exports: float = 0.25
     # The delays' model counts in days. For arrivals, a hold is cut into this many in their place.

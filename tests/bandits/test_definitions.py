@@ -62,7 +62,10 @@ NET = 30 - np.array([0, 5, 10])
 
 
 def test_warm_bayes_ucb_counts_the_prior_toward_t():
-    policy, rng = bb.BayesUCB(MIXTURE, value=30, seed=1), np.random.default_rng(1)
+    policy, rng = (
+        bb.BayesUCB(MIXTURE, value=30, payment="promised", seed=1),
+        np.random.default_rng(1),
+    )
     for step in range(150):
         index = policy.posterior.quantile(1 - 1 / (MIXTURE.worth.sum() + step + 1))[0] * NET
         amount = policy.choose()
@@ -71,7 +74,7 @@ def test_warm_bayes_ucb_counts_the_prior_toward_t():
 
 
 def test_thompson_chooses_an_amount_as_often_as_it_is_best():
-    policy = bb.Thompson(MIXTURE, value=30, seed=1)
+    policy = bb.Thompson(MIXTURE, value=30, payment="promised", seed=1)
     for outcome in (False, False, True, False):
         policy.update(0, outcome)
     best = (MIXTURE.update([[1, 0, 0]], [[4, 0, 0]]).draw(400_000, seed=1)[:, 0] * NET).argmax(

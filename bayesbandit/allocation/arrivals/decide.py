@@ -105,6 +105,11 @@ class Outlook(Stacked):
         size = np.minimum(tuning.table_share_of_past * seen, tuning.table_share_of_rest * rest)
         return np.minimum(size, tuning.table_share * (seen + rest)).clip(tuning.least_table)
 
+    @property
+    def offers_to_come(self) -> Floats:
+        """The plan (group, offer) at the expected rates."""
+        return Planner.from_state(self.state).batch() * self.state.problem.schedule.batches
+
     def chances(self, rng: np.random.Generator | None = None) -> Floats:
         """An arrival's chance (group, offer) of each offer. With the rest, it is turned away.
 
@@ -118,6 +123,7 @@ class Outlook(Stacked):
         # If the plan has no money, what comes free after all goes to whoever comes.
         least = np.where(average > 0, problem.tuning.least_selection * average, 1)
         chances = offers / self.wanted[..., None]
+        chances /= np.maximum(chances.sum(axis=2, keepdims=True), 1 / problem.tuning.early_intake)
         missing = (least[:, None, None] - chances.sum(axis=2, keepdims=True)).clip(0)
         free = (1 - planner.floor.sum(axis=2, keepdims=True)).clip(0)
         return np.asarray(chances + missing * (planner.floor + free * state.supply.cheapest))

@@ -116,7 +116,7 @@ def with_verdicts(
                 codes[row] = LATE
             elif needs_money[row] and not book.can_pay(arrivals[row], set_aside):
                 codes[row] = UNFUNDED
-            book.set_outcome(arrivals[row], outcomes[row], codes[row])
+            book.set_outcome(arrivals[row], int(outcomes[row]), codes[row])
         if stage == 1:
             book.cover(covered)
     as_before = np.isin(codes, [LATE, UNFUNDED]) & (codes == state.invitations.code[index])

@@ -23,7 +23,14 @@ from bayesbandit.field.commands.recruiting import of_arrivals, switch
 from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.arrival_state import read_state
 from bayesbandit.field.ledger.book import CLOSED, DAY, NO_OFFER, OPEN, PAUSED, Arrival
-from bayesbandit.field.ledger.dispositions import COMPLETE, LATE, OUTCOMES, REVOKING, UNFUNDED
+from bayesbandit.field.ledger.dispositions import (
+    COMPLETE,
+    LATE,
+    OUTCOMES,
+    REVOKING,
+    UNFUNDED,
+    is_final,
+)
 from bayesbandit.field.ledger.schema import Entry, last_entry
 from bayesbandit.field.live.requests import GroupFinder, as_id, as_outcome, as_time
 
@@ -249,4 +256,5 @@ def _is_news(arrival: Arrival, outcome: int, code: str) -> bool:
     """Reports may come twice and in any order. A rejection stands, and so does a correction."""
     if arrival.is_corrected or arrival.code in REVOKING:
         return False
-    return code in REVOKING or outcome > arrival.outcome
+    rank, its_rank = ((is_final(one), one) for one in (outcome, arrival.outcome))
+    return code in REVOKING or rank > its_rank

@@ -88,7 +88,7 @@ def build_arrival_status(
     book, chances = state.book, outlook.chances()
     recruiting = CLOSED if book.clock > state.ends_at else state.recruiting
     running = recruiting != CLOSED
-    to_come = (outlook.wanted[..., None] * chances)[0] if running else None
+    to_come = outlook.offers_to_come[0] if running else None
     status = build_status(state, payouts, unsettled, outlook.state, to_come)
 
     in_force = book.selection[:, None] * book.probabilities if book.arrivals else chances[0]

@@ -14,7 +14,6 @@ from bayesbandit._util.arrays import Floats
 from bayesbandit.allocation.arrivals.decide import ArrivalProblem, Outlook
 from bayesbandit.allocation.arrivals.flow import Flow
 from bayesbandit.allocation.history import History
-from bayesbandit.allocation.optimise.planner import Planner
 from bayesbandit.allocation.sources.arrivals import ArrivalSource
 from bayesbandit.allocation.stacked import Stacked, inner, ratio
 from bayesbandit.planning.arrivals.streams import Streams
@@ -98,7 +97,7 @@ def oracle(problem: ArrivalProblem, streams: Streams, rates: Floats) -> Course:
         forecast=replace(forecast, posterior=replace(forecast.posterior, mean=rates)),
     )
     outlook = Outlook.from_state(known, nobody, streams.expected, replace(problem, hold=0))
-    offers = Planner.from_state(outlook.state).batch()[:, None] * free.schedule.batches
+    offers = outlook.offers_to_come[:, None]
     flow = Flow(streams.days[:, [0, -1]], outlook.wanted[:, None])
     return Course(flow, offers, offers * rates[:, None], 0 * offers)
 
