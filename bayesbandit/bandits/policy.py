@@ -19,9 +19,9 @@ from bayesbandit.priors.prior import Prior
 
 
 class _Held:
-    """A chosen amount or arm that knows whether its own cost is still held."""
+    """A chosen amount or arm that names its own hold."""
 
-    held_for: int | None = None  # the arm
+    hold: tuple[int, int]  # the arm, and which of its offers this is
 
 
 class _HeldAmount(_Held, float):
@@ -75,7 +75,7 @@ class Policy:
         seed: int | None = None,
         **settings: Any,
     ) -> None:
-        self.name = name
+        self.name, self._holds = name, set[tuple[int, int]]()
         self._has_amounts = not isinstance(arms, numbers.Integral)
         if isinstance(arms, Prior):
             self.prior = arms
@@ -109,10 +109,10 @@ class Policy:
             raise InputError(f"An outcome is True or False (1 or 0), not {completed!r}.")
         arm = self._first_arm(group) + self.prior.amount_index(amount)
         committed = self._state.rules["committed"]
-        before, is_open = committed[0], getattr(amount, "held_for", None) == arm
+        before = committed[0]
         kernel.update(self._state, arm, bool(completed))
-        if isinstance(amount, _Held) and is_open:
-            amount.held_for = None
+        if isinstance(amount, _Held) and amount.hold in self._holds and amount.hold[0] == arm:
+            self._holds.remove(amount.hold)
             committed[0] = before - self._state.arms["cost"][arm] * (not completed)
         elif self._holds_promises and committed[0] < before:
             committed[0] = before  # it may be a repeat, and the hold someone else's
@@ -156,7 +156,8 @@ class Policy:
         chosen = self.prior.amounts[index] if self._has_amounts else index
         if self._holds_promises:
             chosen = _HeldAmount(chosen) if self._has_amounts else _HeldArm(index)
-            chosen.held_for = arm
+            chosen.hold = arm, int(self._state.arms["offered"][arm])
+            self._holds.add(chosen.hold)
         return self.prior.groups[group], chosen
 
     def __repr__(self) -> str:

@@ -14,7 +14,7 @@ from bayesbandit.allocation.problem import Problem
 from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.arrival_state import ArrivalState
 from bayesbandit.field.ledger.book import DAY, NO_OFFER, Book
-from bayesbandit.field.ledger.dispositions import INELIGIBLE, REJECTED
+from bayesbandit.field.ledger.dispositions import INELIGIBLE, REJECTED, UNFUNDED
 from bayesbandit.field.ledger.state import StudyState
 
 NEARLY_ALL_IN = 0.9
@@ -28,6 +28,7 @@ def decision_inputs(state: StudyState, ages: Places | None = None) -> tuple[Prob
         return now.problem, now.history
     study = replace(state.study, pay_late=state.takes_late_completes)
     problem = Problem.from_study(study, state.prior, state.frame)
+    set_aside = in_units(accounts.lost(state) + accounts.held(state))
     history = History.from_log(
         _offer_log(state),
         np.bincount(state.case_groups, state.uninvited, len(state.groups)).astype(float),
@@ -36,7 +37,7 @@ def decision_inputs(state: StudyState, ages: Places | None = None) -> tuple[Prob
         len(study.all_offers),
         problem.delays.edges,
     )
-    return replace(problem, budget=problem.budget - in_units(accounts.set_aside(state))), history
+    return replace(problem, budget=problem.budget - set_aside), history
 
 
 def _offer_log(state: StudyState) -> OfferLog:
@@ -56,7 +57,7 @@ def arrivals_outlook(state: ArrivalState, problem: ArrivalProblem | None = None)
     """Where a study of arrivals stands by its book, which may have moved on from the state."""
     book = state.book
     problem = problem or ArrivalProblem.from_study(state.study, state.prior, state.guessed)
-    problem = problem.with_budget(book.budget - in_units(accounts.set_aside(state)))
+    problem = problem.with_budget(book.budget - book.set_aside)
     if not book.arrivals:
         return problem.at_the_start()
     times = np.array([arrival.time for arrival in book.arrivals])
@@ -80,17 +81,18 @@ def _by_age(book: Book, problem: Problem) -> History:
             one.group,
             one.offer,
             one.time,
-            (one.finished or one.time + book.hold) - one.time if one.counts else np.nan,
+            (one.finished or one.time + book.hold) - one.time,
+            one.counts or one.code == UNFUNDED,
             one.outcome == INELIGIBLE or one.code == REJECTED,
         )
         for index, one in enumerate(book.arrivals)
         if one.offer != NO_OFFER
     ]
-    index, group, offer, time, delay, wasted = np.array(rows).reshape(-1, 6).T
+    index, group, offer, time, delay, won, wasted = np.array(rows).reshape(-1, 7).T
     # Until an export has covered an offer, its silence says nothing.
     age = ((book.clock - time) // tick).clip(0, ticks - 1) * (not book.by_export)
     age = np.where(index < book.settled, ticks, age).astype(int)
-    lag = np.where(np.isnan(delay), -1, (delay // tick).clip(0, ticks - 1)).astype(int)
+    lag = np.where(won, (delay // tick).clip(0, ticks - 1), -1).astype(int)
     ages, batch = np.unique(age, return_inverse=True)
     none = np.zeros(len(age), int)
     log = OfferLog(batch, group.astype(int), offer.astype(int), lag, wasted > 0, none - 1, none > 0)

@@ -36,8 +36,15 @@ _UNDOING = {
 }
 _DATED = ("assignment", "import", "import date", "closing")
 _ANY_OTHER = ("The study goes on as if it had not been made.", "Undo it?")
-# The later entries that may rest on each kind. On any other, all but withdrawals may.
-_RESTING_ON = {"import": [], "correction": [], "withdrawal": [], "payout": ["payout"]}
+# The later entries that may rest on each kind. On any other, all but a few may.
+_RESTING_ON = {
+    "import": [],
+    "correction": [],
+    "withdrawal": [],
+    "marking": [],
+    "payout": ["payout"],
+}
+_NEVER_RESTING = ["withdrawal", "end of recruiting", "pause", "resumption", "marking"]
 
 
 def entries(database: sqlite3.Connection) -> pd.DataFrame:
@@ -96,6 +103,8 @@ def undo(change: Change, number: int | None) -> str:
 def _to_undo(log: pd.DataFrame, number: int | None) -> pd.Series:
     log = log.set_index("entry", drop=False)
     standing = log[~log.undone & ~log.kind.isin(["undo", "creation"])]
+    if number is None:  # a study ends its own recruiting, so that is nobody's last change
+        standing = standing[standing.kind != "end of recruiting"]
     if standing.empty:
         raise InputError("There is nothing to undo.")
     if number is None:
@@ -103,7 +112,7 @@ def _to_undo(log: pd.DataFrame, number: int | None) -> pd.Series:
     if number not in standing.index:
         raise InputError(f"Entry {number} is no change that stands. {_where_numbers_are()}")
     entry = standing.loc[number]
-    later = standing[(standing.index > number) & (standing.kind != "withdrawal")]
+    later = standing[(standing.index > number) & ~standing.kind.isin(_NEVER_RESTING)]
     if len(resting := later[later.kind.isin(_RESTING_ON.get(entry.kind, later.kind))]):
         raise InputError(
             f"Later entries may rest on entry {number}, the {entry.kind}, so undo those first: "

@@ -9,9 +9,7 @@ import pandas as pd
 
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError, argument
-from bayesbandit._util.money import in_units
 from bayesbandit._util.names import listing
-from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.arrival_state import ArrivalState
 from bayesbandit.field.ledger.book import NO_OFFER
 from bayesbandit.field.ledger.dispositions import COMPLETE, LATE, UNFUNDED
@@ -51,7 +49,8 @@ def with_offers(state: ArrivalState, rows: pd.DataFrame) -> pd.DataFrame:
     if without.any():
         log.info("Left out %s row(s) of test runs and of those turned away.", f"{without.sum():,}")
     # No id is stored for those who come while it is paused or closed. More than came is an error.
-    strangers = ~is_known & ~rows.case_id.isin(state.case_ids.str.lstrip("0")).to_numpy()
+    ours, theirs = (ids.str.lstrip("0").str.casefold() for ids in (state.case_ids, rows.case_id))
+    strangers = ~is_known & ~theirs.isin(ours).to_numpy()  # one that is only mistyped is an error
     if 0 < strangers.sum() <= state.visits:
         log.warning(
             "Left out %s row(s) whose id is unknown, and which are taken to be of those who came "
@@ -68,12 +67,12 @@ def covered_through(
 ) -> tuple[int, str]:
     """The position of the last arrival whose hold an export ends; and a warning if it is stale.
 
-    An old file under a new date would free money that people have earned. So the file must not be
-    implausibly silent about the offers that came after the newest one that it tells of.
+    An old file under a new date, or a list of rejections, would free money that people have
+    earned. So it must not be implausibly silent about the offers after its newest complete.
     """
     book, invited = state.book, state.invitations
-    count, warning = book.expired_by(as_of), ""
-    newest = int(invited.case[rows.invitation].max(initial=-1))
+    count, warning = book.expired_by(min(as_of, book.now) if book.by_clock else as_of), ""
+    newest = int(invited.case[rows.invitation[rows.outcome == COMPLETE]].max(initial=-1))
     done = np.union1d(rows.invitation[rows.outcome == COMPLETE], np.flatnonzero(state.counted))
     expected = state.prior.mean[invited.group, invited.offer]
     # The prior's rates are scaled to the completes so far, as in a gamma-Poisson model.
@@ -83,9 +82,9 @@ def covered_through(
     if not up_to_date and (before / (before + after)) ** shape < IMPLAUSIBLE:
         made = state.times[newest] if newest >= 0 else -math.inf
         count = book.expired_by(made)
-        sign = "it has no outcomes"
+        sign = "it has no completes"
         if newest >= 0:
-            sign = f"its newest case came on {state.moment(made):%Y-%m-%d at %H:%M %Z}"
+            sign = f"its newest complete arrived on {state.moment(made):%Y-%m-%d at %H:%M %Z}"
         warning = (
             f"This file seems out of date: {sign}, though later offers should have brought "
             "completes. Their money stays held. Record a fresh export; or, if nobody did complete, "
@@ -99,7 +98,6 @@ def with_verdicts(
 ) -> pd.DataFrame:
     """Mark the new completes that came late, or find no money free."""
     book = state.read_book(database)  # a copy to try them on
-    set_aside = in_units(accounts.set_aside(state))
     index = news.invitation.to_numpy()
     arrivals = [book.by_position[position] for position in state.invitations.position[index]]
     outcomes, codes = news.outcome.to_numpy(), news.code.to_numpy(object).copy()
@@ -107,14 +105,11 @@ def with_verdicts(
     # Rejections free their money first. Completes that have lost their hold get what is left.
     needs_money = (outcomes == COMPLETE) & ~state.counted[index]
     turn = needs_money * (2 - state.latest_is_open[index])
-    # The money set aside for a skipped complete is its own, now that the row is mended.
-    mended = needs_money & accounts.pending(state)[index]
-    set_aside -= sum(book.prices[arrivals[row].offer] for row in np.flatnonzero(mended))
     for stage in range(3):
         for row in np.flatnonzero(turn == stage):
             if needs_money[row] and not in_time[row]:
                 codes[row] = LATE
-            elif needs_money[row] and not book.can_pay(arrivals[row], set_aside):
+            elif needs_money[row] and not book.can_pay(arrivals[row]):
                 codes[row] = UNFUNDED
             book.set_outcome(arrivals[row], int(outcomes[row]), codes[row])
         if stage == 1:

@@ -63,6 +63,7 @@ def _rejected_before(
     keys = _keys(rejections.assign(outcome=COMPLETE))
     index, rejected = rows.invitation, rejections.invitation
     undated = rejections.day == state.earliest_day[rejected]  # as it is stored
+    undated |= bool(state.study.arrivals)  # an arrival has one submission, whatever its day
     held = np.isin(_keys(rows), [keys - 1, keys, keys + 1]) | index.isin(rejected[undated])
     held &= (rows.outcome == COMPLETE) & (invited.outcome[index] != COMPLETE)
     # Beside its rejection in the same file, a complete is a second submission.
@@ -80,7 +81,9 @@ def _revoking(state: StudyState, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that reject an unpaid complete: they have its day, or none, and no other stands."""
     invited, completed = state.invitations, rows.invitation[rows.outcome == COMPLETE]
     rows = rows[rows.code.isin(REVOKING) & ~rows.invitation.isin(completed)]
-    has_its_day = (_days_from_outcome(state, rows) <= 1) | ~rows.is_dated
+    has_its_day = (
+        (_days_from_outcome(state, rows) <= 1) | ~rows.is_dated | bool(state.study.arrivals)
+    )
     is_that_one = (invited.outcome[rows.invitation] == COMPLETE) & has_its_day
     return rows[is_that_one & (invited.payout[rows.invitation] == 0)].drop_duplicates("invitation")
 

@@ -94,11 +94,6 @@ def held(state: StudyState) -> Decimal:
     return total(state, state.study.cost_per_complete, state.invitations.latest[pending(state)])
 
 
-def set_aside(state: StudyState) -> Decimal:
-    """The money that no decision can use, beyond the cost of the offers and their completes."""
-    return lost(state) + held(state)
-
-
 def worst_case(state: StudyState) -> Decimal:
     """The bill for the offers made so far, if everyone who still can were to complete."""
     invited = state.invitations

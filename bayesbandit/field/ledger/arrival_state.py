@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+import time
 from dataclasses import replace
 from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
@@ -13,6 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesbandit._util.arrays import Floats, Mask, Places
+from bayesbandit._util.money import in_units
+from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.book import CLOSED, DAY, OPEN, Book
 from bayesbandit.field.ledger.dispositions import COMPLETE, INELIGIBLE, LATE, REJECTED, UNFUNDED
 from bayesbandit.field.ledger.records import LargeTables, read_large_tables
@@ -47,8 +50,7 @@ class ArrivalState(StudyState):
         self.switches: list[tuple[float, str]] = [
             tuple(row) for row in read(database, "recruiting", "time, status").to_numpy()
         ]
-        visits = database.execute("SELECT count(*), max(time) FROM visits")
-        self.visits, self._last_visit = visits.fetchone()
+        self.visits: int = database.execute("SELECT count(*) FROM visits").fetchone()[0]
         self.book = self.read_book(database)
 
     def read_book(self, database: sqlite3.Connection) -> Book:
@@ -56,10 +58,20 @@ class ArrivalState(StudyState):
         covered = max(coverage.position[coverage.entry.isin(self.vouching)], default=0)
         book = Book(self.study, covered)
         book.read_on(database)
-        if self.recruiting == CLOSED and self._last_visit:
-            book.advance(self._last_visit)
-        if self.closed_on and not (book.by_clock or book.by_export):  # a rehearsal is over
-            book.cover(book.last_position)
+        if book.arrivals:
+            # A visit after the last day may have the wrong year, so its own time is not believed.
+            statement = "SELECT max(time * (time <= ?)), max(time > ?) FROM visits"
+            ends_at = book.arrivals[0].time + self.keys.days * DAY
+            last_visit, is_over = database.execute(statement, [ends_at] * 2).fetchone()
+            book.advance(last_visit or -math.inf)
+            is_rehearsal = not book.by_clock and abs(time.time() - book.clock) > book.hold
+            has_ended = self.closed_on or (is_over and self.recruiting == CLOSED)
+            if is_rehearsal and has_ended and not book.by_export:
+                book.cover(book.last_position)
+        claims = self.invitations.position[accounts.pending(self)]
+        book.claims = [book.by_position[position] for position in claims]
+        book.lost = in_units(accounts.lost(self))
+        book.accepted = book.budget - book.free
         return book
 
     def _read_large(self, database: sqlite3.Connection, earlier: LargeTables | None) -> LargeTables:
@@ -79,15 +91,15 @@ class ArrivalState(StudyState):
     def days_recruiting(self, times: Floats) -> Floats:
         """The days from the first arrival to some times, leaving pauses out."""
         start = self.book.arrivals[0].time
-        seconds, ends = (times - start).clip(0), [time for time, _ in self.switches[1:]]
+        seconds, ends = (times - start).clip(0), [moment for moment, _ in self.switches[1:]]
         for (began, status), ended in zip(self.switches, [*ends, math.inf], strict=False):
             if status != OPEN:
                 seconds -= (np.minimum(times, ended) - max(began, start)).clip(0)
         return np.asarray(seconds.clip(0) / DAY)
 
-    def moment(self, time: float) -> datetime:
+    def moment(self, seconds: float) -> datetime:
         """A time in the study's zone."""
-        return datetime.fromtimestamp(time, self.zone)
+        return datetime.fromtimestamp(seconds, self.zone)
 
     @cached_property
     def times(self) -> Floats:
@@ -126,7 +138,7 @@ class ArrivalState(StudyState):
 
     @cached_property
     def lags(self) -> Places:
-        return np.where(self.counted, 0, -1)
+        return np.where(self.counted | self.unfunded, 0, -1)  # both show what the offer did
 
     @cached_property
     def wasted(self) -> Mask:

@@ -62,6 +62,7 @@ class Arrival:
     code: str = ""
     finished: float | None = None  # the time of an outcome that was reported live
     is_corrected: bool = False
+    has_reported: bool = False  # a complete, live
 
     @property
     def counts(self) -> bool:
@@ -91,6 +92,13 @@ class Book:
         The holds of so many of them have ended.
     holds : dict
         The money held for each open offer, by its position.
+    claims : list of Arrival
+        Those with a complete that was skipped, and may yet be mended.
+    lost : float
+        The money paid beyond what is due.
+    accepted : float
+        The bill that open offers could come to when the book was opened. It is past the budget
+        only if the owner has agreed to that.
     """
 
     def __init__(self, study: Study, covered: int = 0) -> None:
@@ -110,17 +118,26 @@ class Book:
         self.tests: set[str] = set()
         self.selection: Floats = np.zeros(self._shape[0])  # these two are the last period's
         self.probabilities: Floats = np.zeros(self._shape)
-        self.spent = self.held = 0.0
+        self.claims: list[Arrival] = []
+        self.spent = self.held = self.lost = self.accepted = 0.0
         self.clock, self.by_clock, self.settled = -math.inf, False, 0
         self.last_position = self._last_outcome = self._last_test = 0
 
     @property
+    def set_aside(self) -> float:
+        """The money that no offer can use, beyond what is spent or held."""
+        waiting = (one for one in self.claims if one.outcome != COMPLETE)
+        return self.lost + sum(
+            self.prices[one.offer] for one in waiting if one.position not in self.holds
+        )
+
+    @property
     def free(self) -> float:
-        return self.budget - self.spent - self.held
+        return self.budget - self.spent - self.held - self.set_aside
 
     @property
     def now(self) -> float:
-        """The real time or, in a rehearsal, that of the last arrival."""
+        """The real time or, if no arrival came at the real time, that of the last."""
         return max(self.clock, time.time()) if self.by_clock else self.clock
 
     def read_on(self, database: sqlite3.Connection) -> None:
@@ -142,6 +159,7 @@ class Book:
             self.set_outcome(arrival, OUTCOMES.index(outcome), code)
             arrival.finished = finished
             arrival.is_corrected |= is_correction
+            arrival.has_reported |= finished is not None and arrival.outcome == COMPLETE
         self.cover(self._covered)
         self.advance(self.now)
 
@@ -163,7 +181,7 @@ class Book:
         if is_test:
             return
         self.arrivals.append(arrival)
-        self.clock, self.by_clock = max(self.clock, at), bool(by_clock)
+        self.clock, self.by_clock = max(self.clock, at), self.by_clock or bool(by_clock)
         self.spent += self.click
         if offer != NO_OFFER:
             self.holds[position] = self.prices[offer]
@@ -197,7 +215,11 @@ class Book:
             self.held -= self.holds.pop(arrival.position, 0)
         self.settled = max(self.settled, count)
 
-    def can_pay(self, arrival: Arrival, set_aside: float) -> bool:
-        """Whether a complete can be owed within the cap, without taking another offer's hold."""
-        price, others = self.prices[arrival.offer], self.held * (arrival.position not in self.holds)
-        return price == 0 or self.spent + set_aside + others + price <= self.budget
+    def can_pay(self, arrival: Arrival) -> bool:
+        """Whether a complete can be owed within the cap, without taking another offer's money."""
+        price = self.prices[arrival.offer]
+        if arrival.position in self.holds:
+            # Another process may have seen this hold end. So the cap is checked even here.
+            return self.spent + self.lost + price <= max(self.budget, self.accepted)
+        has_its_own = arrival in self.claims and arrival.outcome != COMPLETE
+        return has_its_own or price <= max(self.free, 0)

@@ -17,10 +17,8 @@ import numpy as np
 
 from bayesbandit._util.arrays import Floats
 from bayesbandit._util.errors import InputError, command
-from bayesbandit._util.money import in_units
 from bayesbandit.field.commands.assigning import log_chances
 from bayesbandit.field.commands.recruiting import of_arrivals, switch
-from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.arrival_state import read_state
 from bayesbandit.field.ledger.book import CLOSED, DAY, NO_OFFER, OPEN, PAUSED, Arrival
 from bayesbandit.field.ledger.dispositions import (
@@ -74,7 +72,6 @@ class Session:
         self.state = state = of_arrivals(read_state(database))
         self.book, self.find_group = state.book, GroupFinder(state)
         self.recruiting, self._rows = state.recruiting, Entry(database, 1)
-        self._set_aside = in_units(accounts.set_aside(state))
         self._paid = set(state.invitations.position[state.invitations.payout > 0].tolist())
         self._prices, self._menus = np.array(self.book.prices), state.study.offered
 
@@ -124,7 +121,7 @@ class Session:
         if self.recruiting == PAUSED:
             return PAUSED
         book.advance(now)
-        free, cheapest = book.free - self._set_aside, self._prices[self._menus.any(axis=0)].min()
+        free, cheapest = book.free, self._prices[self._menus.any(axis=0)].min()
         # Money that is held may come free, so holds alone never close a study with free arrivals.
         if free + book.held < book.click + cheapest and book.click + cheapest > 0:
             return self._stop(now, "the budget is spent")
@@ -204,7 +201,7 @@ class Session:
     def _affordable(self, chances: Floats, menu: np.ndarray) -> Floats:
         """The chances of offers that cannot be held go to the dearest that can, if any."""
         book = self.book
-        free = book.free - self._set_aside - book.click * (1 + min(len(book.holds), _SPARE_CLICKS))
+        free = book.free - book.click * (1 + min(len(book.holds), _SPARE_CLICKS))
         too_dear = self._prices > max(free, 0)
         if not chances[too_dear].any():
             return chances
@@ -223,15 +220,17 @@ class Session:
             raise InputError(
                 f"case_id {case_id!r} was turned away, so it has no offer to complete."
             )
+        now = max(now, arrival.time)
+        day = self.state.moment(now).date()
         if arrival.is_test or arrival.offer == NO_OFFER or not _is_news(arrival, outcome, code):
+            if outcome == COMPLETE and not arrival.has_reported:
+                self._keep_claim(arrival, day)
             return arrival.counts
         if arrival.counts and arrival.position in self._paid:
             raise InputError(
                 f"case_id {case_id!r} has been paid. To overrule its complete even so, use "
                 f"{command('Campaign.correct', 'field correct')}."
             )
-        now = max(now, arrival.time)
-        day = self.state.moment(now).date()
         if outcome == COMPLETE:
             code = self._why_not_owed(arrival, now, day) or code
         self._rows.add_row(
@@ -245,16 +244,24 @@ class Session:
         self.catch_up()
         return arrival.counts
 
+    def _keep_claim(self, arrival: Arrival, day: date) -> None:
+        """Note a complete that something overrules, so that it is listed if that is undone."""
+        statement = "SELECT 1 FROM unused_rows WHERE position = ? AND entry = 1"
+        if not self.database.execute(statement, [arrival.position]).fetchone():
+            row = {"outcome": OUTCOMES[COMPLETE], "code": "", "day": str(day)}
+            self._rows.add_row("unused_rows", position=arrival.position, **row)
+
     def _why_not_owed(self, arrival: Arrival, now: float, day: date) -> str | None:
         takes_late = self.state.study.pay_late and day <= (self.state.closed_on or date.max)
         if now > arrival.time + self.book.hold and not takes_late:
             return LATE
-        return None if self.book.can_pay(arrival, self._set_aside) else UNFUNDED
+        return None if self.book.can_pay(arrival) else UNFUNDED
 
 
 def _is_news(arrival: Arrival, outcome: int, code: str) -> bool:
     """Reports may come twice and in any order. A rejection stands, and so does a correction."""
-    if arrival.is_corrected or arrival.code in REVOKING:
+    is_overruled = arrival.is_corrected and (is_final(arrival.outcome) or arrival.has_reported)
+    if is_overruled or arrival.code in REVOKING:
         return False
     rank, its_rank = ((is_final(one), one) for one in (outcome, arrival.outcome))
     return code in REVOKING or rank > its_rank

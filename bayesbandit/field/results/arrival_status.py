@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit._util.errors import command
-from bayesbandit._util.money import MONEY_UNIT
 from bayesbandit.allocation.arrivals.decide import Outlook, export_gap
 from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.arrival_state import ArrivalState
@@ -156,10 +155,8 @@ def _export_advice(state: ArrivalState, outlook: Outlook, chances: np.ndarray) -
 def _stalls(state: ArrivalState) -> list[str]:
     """Warn if money that is held keeps people from their offers."""
     book = state.book
-    free = book.free / MONEY_UNIT - float(accounts.set_aside(state))
     refused = any(arrival.selection == 0 for arrival in book.arrivals[-_RECENT:])
-    needed = (max(book.prices) + book.click) / MONEY_UNIT
-    if not book.held or not (refused or free < needed):
+    if not book.held or not (refused or book.free < max(book.prices) + book.click):
         return []
     remedy = "They end by themselves, and a shorter hold_minutes would need less."
     if book.by_export:

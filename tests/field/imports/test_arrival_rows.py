@@ -75,3 +75,29 @@ def test_without_a_time_zone_dates_may_be_a_day_off_and_times_need_theirs(tens, 
         running.record(export("a"), as_of="2020-03-02 12:00")
     running.record(export("a", minute=-1440), as_of=at(0))
     assert running.status().owed == 10
+
+
+def test_a_rejection_holds_whatever_the_day_of_the_review(tens, ledger):
+    running = tens(ledger, days=9)
+    statuses(running, "ab", 0)
+    for case in "ab":
+        running.finish(case, at=at(1))
+    running.finish("a", "rejected", at=at(5000))
+    running.record(pd.concat([export("a"), export("b", "rejected", 5000)]), at(6000), yes=True)
+    assert running.status().owed == 0
+
+
+def test_a_list_of_rejections_frees_only_their_own_money(tens, ledger):
+    running = tens(ledger, outcomes="export", budget=3000)
+    statuses(running, range(300), 0)
+    running.record(export([299], "rejected"), as_of=at(100))
+    assert running.status().held == 2990
+
+
+def test_a_mistyped_id_is_not_taken_for_a_visitor(tens, ledger):
+    running = tens(ledger)
+    statuses(running, ["r1"], 0)
+    running.pause()
+    statuses(running, ["r2"], 1)
+    with pytest.raises(bb.InputError, match="'R1' is not a case"):
+        running.record(export(["R1"]), as_of=at(5))

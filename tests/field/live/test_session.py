@@ -1,10 +1,11 @@
 """Offers, holds and outcomes, one arrival at a time."""
 
 import sqlite3
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -108,7 +109,7 @@ def test_it_closes_for_good_when_the_money_or_the_days_run_out(tens, ledger, tmp
     running = tens(tmp_path / "other.db", days=1)
     assert [statuses(running, [n], n)[0] for n in (0, 1441, 5)] == ["offered", "closed", "closed"]
     with pytest.raises(bb.InputError, match="days are over"):
-        running.resume()
+        running.resume(at=at(1441))
     assert "resume" in running.amend(days=2)
     running.resume()
     assert statuses(running, "z", 1500) == ["offered"]
@@ -132,6 +133,53 @@ def test_a_pause_stores_no_id_and_open_offers_stand(tens, ledger):
     assert (running.status().paid, running.status().visits) == (1, 2)
     running.resume()
     assert statuses(running, "b", 3) == ["offered"]
+
+
+def test_a_hold_is_honoured_after_the_owner_has_passed_the_cap(tens, ledger):
+    running = tens(ledger, budget=10)
+    statuses(running, "a", 0)
+    statuses(running, "b", 70)
+    assert not running.finish("a", at=at(30))
+    assert running.results().offers.completes.sum() == 1  # it shows what its offer did even so
+    running.correct("a", "complete", date=at(30).date(), bill_up_to=20)
+    assert running.finish("b", at=at(80))
+
+
+def test_a_complete_that_is_overruled_is_listed_once_that_is_undone(tens, ledger):
+    running = tens(ledger)
+    statuses(running, "ab", 0)
+    running.correct("b", "partial")
+    assert running.finish("b", at=at(1))
+    running.mark_tests("a")
+    assert not running.finish("a", at=at(1))
+    running.undo(yes=True)
+    assert running.status().unsettled.to_numpy().tolist() == [["skipped", "a", 10]]
+    assert statuses(running, "cd", 100) == ["offered", "full"]  # its money is kept
+    assert running.finish("a", at=at(1))
+
+
+def test_a_study_on_the_real_clock_stays_on_it(tens, ledger, monkeypatch):
+    running, now = tens(ledger, outcomes="export"), datetime.now(UTC)
+    running.offer("a")
+    running.record(pd.DataFrame(), as_of=now + timedelta(2))  # no export knows tomorrow
+    assert running.status().held == 10
+
+    running = tens(ledger.with_name("live.db"))
+    running.offer("a")
+    running.offer("b", at=now - timedelta(minutes=5))
+    running.close()
+    assert running.status().held == 20
+    monkeypatch.setattr("time.time", lambda: now.timestamp() + 7200)
+    assert running.status().finished
+
+
+def test_a_wrong_year_can_be_got_over(tens, ledger):
+    running = tens(ledger)
+    running.amend(budget=40)
+    assert [statuses(running, [n], n)[0] for n in (0, 525_600)] == ["offered", "closed"]
+    assert "the amendment" in running.undo(yes=True)
+    running.resume()
+    assert (statuses(running, "b", 1), running.status().held) == (["offered"], 20)
 
 
 def test_test_runs_count_for_nothing(tens, ledger):
