@@ -34,6 +34,8 @@ def respond(as_of):
         "docs/tutorial",
         "docs/plans",
         "docs/field",
+        "docs/arrivals",
+        "docs/serve",
         "docs/protocols",
         "docs/analysis",
         "docs/model",
@@ -62,8 +64,10 @@ def test_examples_run(cli, monkeypatch, name):
         elif language == "python":
             exec(block, names)
             ran += 1
-        # A text block only illustrates, and the demo has its own test.
-        for line in re.findall(r"(?m)^bayesbandit (?!demo)(.*)", block * (language != "text")):
+        # A text block only illustrates, and the demo and the server have their own tests.
+        for line in re.findall(
+            r"(?m)^bayesbandit (?!demo|serve)(.*)", block * (language != "text")
+        ):
             if line.startswith("field record"):
                 respond(re.search(r"--as-of (\S+)", line)[1])
             if line.startswith("plan") and "--waves" not in line:

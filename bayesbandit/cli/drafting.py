@@ -18,6 +18,7 @@ from bayesbandit.frames.grouping import columns_named, group_columns, grouped, l
 from bayesbandit.frames.margins import Margins, rounded_shares
 from bayesbandit.priors.matching import prior_for
 from bayesbandit.priors.prior import Prior
+from bayesbandit.study.entry_page import EntryPage
 from bayesbandit.study.offers import SecondOffer
 from bayesbandit.study.sections import ROUNDING, Arrivals, FollowUp, GroupKeys
 from bayesbandit.study.study import Study
@@ -93,6 +94,14 @@ def for_arrivals(
     )
     prior_for(*expected_frame(study), prior)  # refuses a prior that lacks one of the groups
     return study
+
+
+def with_entry_page(draft: Study, survey_url: str) -> Study:
+    """A draft of arrivals with a question for each group column, and outcomes by export."""
+    assert draft.arrivals
+    questions = {name: f"What is your {name}?" for name in expected_frame(draft)[1].columns}
+    page = EntryPage(survey_url=survey_url, questions=questions)
+    return replace(draft, entry_page=page, arrivals=replace(draft.arrivals, outcomes="export"))
 
 
 def _share(text: str) -> float:

@@ -240,6 +240,9 @@ def amend(
     timezone: Annotated[str | None, Option(help="Such as America/New_York.")] = None,
     days: Annotated[float | None, Option(help="For arrivals: the new total.")] = None,
     expected: Annotated[int | None, Option(help="For arrivals: a new guess at them all.")] = None,
+    entry_page: Annotated[
+        Path | None, Option(help="A study file whose entry page is to replace the ledger's.")
+    ] = None,
     case_id: shared.CaseId = "case_id",
     yes: Yes = False,
 ) -> None:
@@ -248,7 +251,7 @@ def amend(
     if gone and campaign.study.amounts:
         gone = [str(amount) for text in gone for amount in parse_numbers(text, "--withdraw")]
     step = partial(campaign.amend, frame=frame, case_id=case_id, read=read)
-    step = partial(step, days=days, expected=expected)
+    step = partial(step, days=days, expected=expected, entry_page=entry_page)
     say(confirmed(yes, step, budget=budget, batches=batches, withdraw=gone, timezone=timezone))
 
 

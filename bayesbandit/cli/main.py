@@ -52,6 +52,20 @@ def demo(
     run_demo(out or next(name for name in names if not name.exists()), tell)
 
 
+def serve(
+    ledger: field.Ledger,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
+    host: Annotated[
+        str, typer.Option(help="By default only this machine can reach it.")
+    ] = "127.0.0.1",
+) -> None:
+    """Put a study behind a survey, with a page to watch it and run it from."""
+    from bayesbandit.field.campaign import Campaign
+    from bayesbandit.server import app
+
+    app.serve(Campaign.open(ledger), host, port)
+
+
 for _command in (
     learn.inspect,
     learn.fit,
@@ -64,6 +78,7 @@ for _command in (
     planning.simulate,
     planning.init,
     planning.plan,
+    serve,
 ):
     app.command()(_command)
 app.add_typer(field.app, name="field")

@@ -53,6 +53,9 @@ def init(
         list[str] | None,
         Option("--share", help="LEVEL=SHARE of the population, for one --group. Repeatable."),
     ] = None,
+    survey_url: Annotated[
+        str | None, Option(help="Switch on the entry page, which sends arrivals to this address.")
+    ] = None,
     weight: Annotated[str | None, Option(help="The frame's column of design weights.")] = None,
     household: Annotated[str | None, Option(help="The frame's column of households.")] = None,
     budget: Annotated[str, Option(help="In the study's currency.")] = "10000",
@@ -68,7 +71,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented study file to edit; with --response, its prior too."""
-    from bayesbandit.cli.drafting import draft_study, for_arrivals, with_frame
+    from bayesbandit.cli.drafting import draft_study, for_arrivals, with_entry_page, with_frame
     from bayesbandit.frames.margins import read_margins
 
     check_new(out)
@@ -79,8 +82,8 @@ def init(
     guessed = out.with_name(f"{out.stem}_prior.json")
     if guess:
         check_new(guessed)
-    if arrivals is None and (shares or days is not None):
-        raise InputError("--share and --days are for a study without a frame: give --arrivals.")
+    if arrivals is None and (shares or survey_url or days is not None):
+        raise InputError("--share, --days and --survey-url need no frame: give --arrivals.")
     if arrivals is not None and (frame or weight or household or median_days is not None):
         raise InputError("--arrivals takes no --frame, --weight, --household or --median-days.")
     if median_days is None and arrivals is None and at_terminal():
@@ -99,6 +102,7 @@ def init(
         levels = parse_pairs(shares, "--share")
         study = replace(study, contact_cost=study.contact_cost * bool(contact_cost))
         study = for_arrivals(study, belief, arrivals, days, population, levels)
+        study = with_entry_page(study, survey_url) if survey_url else study
     elif frame:
         study = with_frame(study, belief, frame, case_id, population, read)
     elif margins or weight or household:

@@ -47,6 +47,7 @@ from bayesbandit.tables.table import ReadOptions
 from bayesbandit.tables.write import writing_table
 
 if TYPE_CHECKING:
+    from bayesbandit.field.results.monitor import Monitor
     from bayesbandit.field.results.results import Results
     from bayesbandit.field.results.status import Status
 
@@ -188,7 +189,7 @@ class Campaign:
         Answer
             Its `status`, and for an offer the amount `promised` and its `probability`.
         """
-        with self.desk.session() as session:
+        with self._live.session() as session:
             return session.offer(case_id, groups, at, test)
 
     def finish(self, case_id: str, outcome: str = "complete", *, at: Moment | None = None) -> bool:
@@ -207,7 +208,7 @@ class Campaign:
         bool
             Whether the case now has a complete that counts and is owed.
         """
-        with self.desk.session() as session:
+        with self._live.session() as session:
             return session.finish(case_id, outcome, at)
 
     def pause(self, *, at: Moment | None = None) -> str:
@@ -339,6 +340,7 @@ class Campaign:
         timezone: str | None = None,
         days: float | None = None,
         expected: int | None = None,
+        entry_page: PathLike | Study | None = None,
         case_id: str = "case_id",
         read: ReadOptions | None = None,
         yes: Consent = False,
@@ -357,6 +359,8 @@ class Campaign:
             Such as "America/New_York", for the imports from now on.
         days, expected : optional
             In a study of arrivals, the new totals.
+        entry_page : path or Study, optional
+            A study file, whose ``[entry_page]`` takes the place of the ledger's.
         case_id, read
             As for `create`.
         yes : bool
@@ -376,8 +380,8 @@ class Campaign:
             cases = None
             if frame is not None:
                 cases = read_more_cases(frame, change.before, case_id, read)
-            gone = as_names(withdraw)
-            return amending.amend(change, budget, batches, cases, gone, timezone, arrivals)
+            gone, worded = as_names(withdraw), as_study(entry_page) if entry_page else None
+            return amending.amend(change, budget, batches, cases, gone, timezone, arrivals, worded)
 
     def withdraw(self, case_ids: str | Sequence[str]) -> None:
         """Keep cases that have opted out from getting any further offer."""
@@ -521,11 +525,13 @@ class Campaign:
         """Money, payouts, progress against targets, the projected end, and warnings."""
         from bayesbandit.field.results.overview import status_of
 
-        with connection.opened(self.path) as database:
-            state = read_state(database)
-            paid = payouts.overview(database, state)
-            unsettled = Unsettled.from_ledger(database, state)
-        return status_of(state, paid, unsettled)[0]
+        return status_of(*self._standing())[0]
+
+    def monitor(self) -> "Monitor":
+        """The `status`, with the cases and completes over time and the curves learned so far."""
+        from bayesbandit.field.results.monitor import build_monitor
+
+        return build_monitor(*self._standing())
 
     def results(
         self,
@@ -585,7 +591,7 @@ class Campaign:
         return exports.wave_table(self._state(), name)
 
     @property
-    def desk(self) -> Desk:
+    def _live(self) -> Desk:
         """What keeps the ledger open for arrivals. A forked process gets its own."""
         if self._desk is None or self._desk.process != os.getpid():
             self._desk = Desk(self.path)
@@ -593,6 +599,11 @@ class Campaign:
 
     def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
         return type(self), (self.path,)
+
+    def _standing(self) -> tuple[StudyState, pd.DataFrame, Unsettled]:
+        with connection.opened(self.path) as database:
+            state = read_state(database)
+            return state, payouts.overview(database, state), Unsettled.from_ledger(database, state)
 
     def _state(self) -> StudyState:
         with connection.opened(self.path) as database:

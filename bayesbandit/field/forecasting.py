@@ -53,9 +53,11 @@ def _offer_log(state: StudyState) -> OfferLog:
     )
 
 
-def arrivals_outlook(state: ArrivalState, problem: ArrivalProblem | None = None) -> Outlook:
-    """Where a study of arrivals stands by its book, which may have moved on from the state."""
-    book = state.book
+def arrivals_outlook(
+    state: ArrivalState, book: Book | None = None, problem: ArrivalProblem | None = None
+) -> Outlook:
+    """Where a study of arrivals stands by a book, which may have moved on from the state."""
+    book = book or state.book
     problem = problem or ArrivalProblem.from_study(state.study, state.prior, state.guessed)
     problem = problem.with_budget(book.budget - book.set_aside)
     if not book.arrivals:

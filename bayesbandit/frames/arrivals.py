@@ -1,8 +1,9 @@
 """The groups of a study without a frame, which its file alone must give."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
@@ -26,12 +27,23 @@ def expected_frame(study: Study) -> tuple[Study, Frame]:
     study, even = replace(study, groups=groups), np.ones(len(groups))
     frame = Frame(columns, list(levels.values()), even, even, even)
 
+    if study.entry_page:
+        _check_named(study.entry_page.questions, columns, "questions")
+        every_level = list(dict.fromkeys(chain(*levels.values())))
+        _check_named(study.entry_page.answers, every_level, "answers")
+
     guesses = np.array([keys.cases or 0 for keys in groups.values()])
     if guesses.any() and not guesses.all():
         raise InputError("With [arrivals], give every group its guessed cases, or none of them.")
     shares = guesses / guesses.sum() if guesses.any() else build_targets(study, frame).shares
     cases = shares * study.arrivals.expected  # type: ignore[union-attr]
     return study, replace(frame, cases=cases, size=cases)
+
+
+def _check_named(names: Iterable[str], known: list[str], key: str) -> None:
+    for name in names:
+        if fold(name) not in map(fold, known):
+            raise InputError(f"In [entry_page]: {key} has {name!r}. {suggestion(name, known)}")
 
 
 def _crossed_margins(study: Study) -> tuple[list[str], dict[str, Group]]:

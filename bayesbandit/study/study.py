@@ -23,6 +23,7 @@ from bayesbandit._util.money import money
 from bayesbandit._util.names import fold, listing, position, suggestion
 from bayesbandit._util.validation import AS_MONEY, Name, between, one_of, validated, whole
 from bayesbandit.study import toml
+from bayesbandit.study.entry_page import EntryPage
 from bayesbandit.study.offers import PAYMENTS, Offer, SecondOffer
 from bayesbandit.study.sections import (
     MAX_DAYS,
@@ -87,7 +88,7 @@ class Study:
     """
 
     TABLES: ClassVar = {"groups": GroupKeys, "offers": Offer}
-    SECTIONS: ClassVar = {"follow_up": FollowUp, "arrivals": Arrivals}
+    SECTIONS: ClassVar = {"follow_up": FollowUp, "arrivals": Arrivals, "entry_page": EntryPage}
 
     currency: Annotated[str, AfterValidator(_currency)]
     budget: Annotated[Decimal, AS_MONEY]
@@ -114,6 +115,7 @@ class Study:
     household: Name | None = None
     seed: Annotated[int, whole(0)] | None = None
     arrivals: Arrivals | None = None
+    entry_page: EntryPage | None = None
     follow_up: FollowUp | None = None
     margins: Margins | None = None
     groups: Annotated[Mapping[Name, GroupKeys], BeforeValidator(_group_tables)] = field(
@@ -124,10 +126,13 @@ class Study:
 
     @model_validator(mode="before")
     @classmethod
-    def _arrivals_need_no_schedule(cls, given: ArgsKwargs) -> ArgsKwargs:
+    def _defaults_for_arrivals(cls, given: ArgsKwargs) -> ArgsKwargs:
         keys = given.kwargs or {}
         if keys.get("arrivals") is None:
             return given
+        if keys.get("entry_page") and isinstance(keys["arrivals"], Mapping):
+            # A survey behind that page usually cannot report, and its holds must not just lapse.
+            keys = keys | {"arrivals": {"outcomes": "export", **keys["arrivals"]}}
         return ArgsKwargs((), dict.fromkeys(toml.SCHEDULE, 1) | keys)
 
     def __post_init__(self) -> None:
@@ -343,6 +348,8 @@ class Study:
             raise InputError('An offer has the name of a follow-up. Take ", then" out of it.')
 
     def _check_arrivals(self) -> None:
+        if self.entry_page and not self.arrivals:
+            raise InputError("[entry_page] is for a study with [arrivals].")
         if not self.arrivals:
             return
         given = [key for key in toml.SCHEDULE if getattr(self, key) != 1]

@@ -102,6 +102,10 @@ def text_from(keys: Mapping[str, Any]) -> str:
         lines += ["", "[arrivals]", *_explained(vars(arrivals), _ARRIVAL_COMMENTS)]
     else:
         lines.append(_follow_up_text(keys))
+    if keys["entry_page"]:
+        comment = "# The page that `bayesbandit serve` shows to arrivals. Put it in your own words."
+        words = (f"{key} = {_toml(value)}" for key, value in vars(keys["entry_page"]).items())
+        lines += ["", comment, "[entry_page]", *words]
     for table, comment in _TABLE_COMMENTS.items():
         if keys[table]:
             lines += ["", f"# {reworded.get(table, comment)}"]

@@ -51,6 +51,7 @@ class ArrivalProblem:
         in_batches = replace(
             study,
             arrivals=None,
+            entry_page=None,
             batches=round(1 / tuning.table_share),
             response_window_days=tuning.ticks_in_a_hold,
             pay_late=False,

@@ -29,6 +29,7 @@ from bayesbandit.field.ledger.records import ALONE
 from bayesbandit.field.ledger.schema import Entry, query
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results.unsettled import Unsettled
+from bayesbandit.frames.arrivals import expected_frame
 from bayesbandit.frames.grouping import check_frame
 from bayesbandit.study.study import Study
 from bayesbandit.study.withdrawing import spelled_name, without
@@ -48,6 +49,7 @@ def amend(
     withdraw: Sequence[object],
     timezone: str | None,
     arrivals: Mapping[str, Any],
+    worded: Study | None,
 ) -> str:
     """Append the changed design, and say what changed."""
     database, state = change.database, change.before
@@ -76,6 +78,10 @@ def amend(
         keys = of_arrivals(state).keys
         study = replace(study, arrivals=replace(study.arrivals or keys, **{key: value}))
         changes.append(f"The arrivals' {key} from {getattr(keys, key):,g} to {float(value):,g}.")
+    if worded is not None:
+        of_arrivals(state)
+        study = expected_frame(replace(study, entry_page=worded.entry_page))[0]
+        changes.append("Changed the entry page.")
     if cases is not None:
         new_cases = _new_cases(state, cases)
         new_checksums = _changed_contacts(change, cases)

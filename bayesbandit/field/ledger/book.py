@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesbandit._util.arrays import Floats
 from bayesbandit._util.money import in_units
 from bayesbandit.field.ledger.dispositions import (
     COMPLETE,
@@ -116,8 +115,8 @@ class Book:
         self.holds: dict[int, float] = {}
         self.periods: list[Period] = []
         self.tests: set[str] = set()
-        self.selection: Floats = np.zeros(self._shape[0])  # these two are the last period's
-        self.probabilities: Floats = np.zeros(self._shape)
+        self.selection: list[float] = []  # the last period's, by group
+        self.probabilities: list[list[float]] = []  # and by group and offer
         self.claims: list[Arrival] = []
         self.spent = self.held = self.lost = self.accepted = 0.0
         self.clock, self.by_clock, self.settled = -math.inf, False, 0
@@ -126,6 +125,8 @@ class Book:
     @property
     def set_aside(self) -> float:
         """The money that no offer can use, beyond what is spent or held."""
+        if not self.claims:
+            return self.lost
         waiting = (one for one in self.claims if one.outcome != COMPLETE)
         return self.lost + sum(
             self.prices[one.offer] for one in waiting if one.position not in self.holds
@@ -150,9 +151,20 @@ class Book:
             self.periods.append(Period(*period))
             if logged := json.loads(table):
                 selection, probabilities = np.array(logged).T.reshape(2, *self._shape)
-                self.selection, self.probabilities = selection[:, 0], probabilities
+                self.selection, self.probabilities = (
+                    selection[:, 0].tolist(),
+                    probabilities.tolist(),
+                )
+        self.read_arrivals(database)
+        self.read_outcomes(database)
+        self.cover(self._covered)
+        self.advance(self.now)
+
+    def read_arrivals(self, database: sqlite3.Connection) -> None:
         for row in database.execute(_NEW_ARRIVALS, [self.last_position]):
             self._arrive(*row)
+
+    def read_outcomes(self, database: sqlite3.Connection) -> None:
         rows = database.execute(_NEW_OUTCOMES, [self._last_outcome])
         for number, position, outcome, code, finished, is_correction in rows:
             arrival, self._last_outcome = self.by_position[position], number
@@ -160,8 +172,6 @@ class Book:
             arrival.finished = finished
             arrival.is_corrected |= is_correction
             arrival.has_reported |= finished is not None and arrival.outcome == COMPLETE
-        self.cover(self._covered)
-        self.advance(self.now)
 
     def _arrive(
         self,
@@ -199,7 +209,8 @@ class Book:
     def advance(self, to: float) -> None:
         """Let time pass. It ends holds only where silence is known to mean that nothing came."""
         self.clock = max(self.clock, to)
-        if not self.by_export:
+        oldest = self.arrivals[self.settled : self.settled + 1]
+        if not self.by_export and oldest and oldest[0].time + self.hold < self.clock:
             self._settle(self.expired_by(self.clock))
 
     def cover(self, position: int) -> None:

@@ -72,14 +72,15 @@ def connect(path: Path, mode: str = "rw") -> sqlite3.Connection:
             address, timeout=WAIT_SECONDS, uri=True, autocommit=True, check_same_thread=False
         )
         database.execute("PRAGMA foreign_keys = ON")
+        database.execute("PRAGMA synchronous = EXTRA")  # or a power cut could undo the last commit
     return database
 
 
 @contextmanager
-def transaction(database: sqlite3.Connection, path: Path, write: bool) -> Iterator[None]:
+def transaction(database: sqlite3.Connection, path: Path, kind: str) -> Iterator[None]:
     """One transaction, which is rolled back unless the block comes to its end."""
     with _explaining(path):
-        database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        database.execute(f"BEGIN {kind}")
         try:
             yield
             if database.in_transaction:  # a dry run has rolled back
@@ -91,7 +92,8 @@ def transaction(database: sqlite3.Connection, path: Path, write: bool) -> Iterat
 
 @contextmanager
 def _transaction(path: Path, mode: str, write: bool) -> Iterator[sqlite3.Connection]:
-    with closing(connect(path, mode)) as database, transaction(database, path, write):
+    kind = "IMMEDIATE" if write else "DEFERRED"
+    with closing(connect(path, mode)) as database, transaction(database, path, kind):
         yield database
 
 

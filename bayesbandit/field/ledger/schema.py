@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from importlib.resources import files
 from itertools import batched, chain, repeat
 from typing import Any, Self
@@ -101,17 +102,22 @@ class Entry:
 
     def add_row(self, table: str, **values: object) -> int:
         """Add one row, and return its id."""
-        cursor = self.database.execute(_insert(table, values), (self.number, *values.values()))
+        cursor = self.database.execute(
+            _insert(table, tuple(values)), (self.number, *values.values())
+        )
         return cursor.lastrowid or 0
 
     def add_rows(self, table: str, **columns: Iterable[Any]) -> None:
         """Add rows, given column by column."""
         rows = zip(repeat(self.number), *columns.values(), strict=False)
         for some in batched(rows, _ROWS_AT_ONCE):
-            self.database.execute(_insert(table, columns, len(some)), [*chain.from_iterable(some)])
+            self.database.execute(
+                _insert(table, tuple(columns), len(some)), [*chain.from_iterable(some)]
+            )
 
 
-def _insert(table: str, columns: Iterable[str], rows: int = 1) -> str:
+@cache
+def _insert(table: str, columns: tuple[str, ...], rows: int = 1) -> str:
     names = ["entry", *columns]
     blanks = f"({', '.join('?' * len(names))})"
     return f"INSERT INTO {table} ({', '.join(names)}) VALUES {', '.join([blanks] * rows)}"

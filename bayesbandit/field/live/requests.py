@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 
-from bayesbandit._util.errors import InputError, argument
+from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import fold, listing, suggestion
 from bayesbandit.field.ledger.arrival_state import ArrivalState
 from bayesbandit.field.ledger.dispositions import OUTCOMES, Disposition, disposition
@@ -19,7 +20,7 @@ def as_id(case_id: object) -> str:
         raise InputError(
             f"case_id must be 1 to {MAX_ID_LENGTH} printable characters, not {case_id!r:.80}."
         )
-    if any(mark in text for mark in ("${", "{{")):
+    if "${" in text or "{{" in text:
         raise InputError(
             f"case_id is {text!r}, a placeholder that the survey did not fill in. Everyone would "
             "be taken for the same person."
@@ -37,15 +38,16 @@ def as_time(at: object) -> float:
         moment = None
     if not isinstance(moment, datetime) or moment.utcoffset() is None or moment.year < 1971:
         raise InputError(
-            f"{argument('at')} must be a time with its zone, such as 2027-01-04T09:30:00+01:00, "
-            f"not {at!r:.80}."
+            f"at must be a time with its zone, such as 2027-01-04T09:30:00+01:00, not {at!r:.80}."
         )
     return moment.timestamp()
 
 
 def as_outcome(outcome: object) -> Disposition:
     text = str(outcome).strip()
-    if outcome is None or not text or (told := disposition(text)) is None:
+    if outcome is None or not text:
+        raise InputError('outcome must be given, such as "complete".')
+    if (told := disposition(text)) is None:
         raise InputError(f"outcome {text!r:.80} is not known. {suggestion(text[:80], OUTCOMES)}")
     return told
 
@@ -57,16 +59,20 @@ class GroupFinder:
         self.columns = state.group_columns
         known = [levels or () for levels in state.group_levels]
         self._index = {tuple(map(fold, levels)): group for group, levels in enumerate(known)}
+        self._as_spelled: dict[object, int] = {levels: group for group, levels in enumerate(known)}
         self.levels = [list(dict.fromkeys(column)) for column in zip(*known, strict=True)]
 
     def __call__(self, answers: Mapping[str, object] | None) -> int:
         if not isinstance(answers or {}, Mapping):
             example = {self.columns[0]: self.levels[0][0]} if self.columns else {}
             raise InputError(f"Give the groups as a dict, such as {example}.")
+        with suppress(KeyError, TypeError):  # nearly all are spelled as in the study file
+            return self._as_spelled[tuple((answers or {})[name] for name in self.columns)]
         given = {header_key(name): value for name, value in (answers or {}).items()}
         if absent := [name for name in self.columns if given.get(header_key(name)) in (None, "")]:
             raise InputError(f"{listing(absent)} must be given, to find the arrival's group.")
-        texts = [cell_text(given[header_key(name)]) for name in self.columns]
+        values = [given[header_key(name)] for name in self.columns]
+        texts = [str(value) if isinstance(value, list) else cell_text(value) for value in values]
         if (group := self._index.get(tuple(map(fold, texts)))) is not None:
             return group
         for name, text, levels in zip(self.columns, texts, self.levels, strict=True):

@@ -4,23 +4,20 @@ The cap rests on one rule: no click, hold or complete is stored unless the money
 """
 
 import json
-import math
+import random
 import sqlite3
 import time
 from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesbandit._util.arrays import Floats
 from bayesbandit._util.errors import InputError, command
-from bayesbandit.field.commands.assigning import log_chances
 from bayesbandit.field.commands.recruiting import of_arrivals, switch
 from bayesbandit.field.ledger.arrival_state import read_state
-from bayesbandit.field.ledger.book import CLOSED, DAY, NO_OFFER, OPEN, PAUSED, Arrival
+from bayesbandit.field.ledger.book import CLOSED, NO_OFFER, OPEN, PAUSED, Arrival
 from bayesbandit.field.ledger.dispositions import (
     COMPLETE,
     LATE,
@@ -31,9 +28,7 @@ from bayesbandit.field.ledger.dispositions import (
 )
 from bayesbandit.field.ledger.schema import Entry, last_entry
 from bayesbandit.field.live.requests import GroupFinder, as_id, as_outcome, as_time
-
-if TYPE_CHECKING:
-    from bayesbandit.allocation.arrivals.decide import ArrivalProblem
+from bayesbandit.field.live.tables import Tables
 
 OFFERED, FULL = "offered", "full"
 _NEAR_THE_CLOCK = 60  # seconds; a time further from the real one is taken for a rehearsal's
@@ -73,11 +68,19 @@ class Session:
         self.book, self.find_group = state.book, GroupFinder(state)
         self.recruiting, self._rows = state.recruiting, Entry(database, 1)
         self._paid = set(state.invitations.position[state.invitations.payout > 0].tolist())
-        self._prices, self._menus = np.array(self.book.prices), state.study.offered
+        self.tables = Tables(database, state, self.entry)
+        self._menus = [np.flatnonzero(menu).tolist() for menu in state.study.offered]
+        in_use = [self.book.prices[offer] for menu in self._menus for offer in menu]
+        self._cheapest, self._dearest = min(in_use), max(in_use)
 
     @property
     def seen(self) -> int:
         return self.book.last_position
+
+    @property
+    def status_now(self) -> str:
+        """Whether it is open, paused or closed, as far as can be told without an arrival."""
+        return CLOSED if self.book.now > self.state.ends_at else self.recruiting
 
     def catch_up(self) -> None:
         self.book.read_on(self.database)
@@ -93,15 +96,16 @@ class Session:
         by_clock, test = abs(now - time.time()) < _NEAR_THE_CLOCK, test or case_id in book.tests
         if test:
             self._rows.add_row("tests", case_id=case_id)
+            book.tests.add(case_id)
         elif (status := self._admission(now)) != OPEN:
             self._rows.add_row("visits", time=now)
             return Answer(case_id, status)
         else:
             now = book.clock  # calls may come out of order, and the ledger's times never do
-        if not book.periods or (not test and self._table_is_over(now)):
-            self._decide(now)
+        if not (test and book.periods):
+            self.tables.keep_up(now)
         self._deal(case_id, group, now, by_clock, test)
-        self.catch_up()
+        book.read_arrivals(self.database)
         return self._answer(case_id)
 
     def _answer(self, case_id: str) -> Answer:
@@ -121,9 +125,9 @@ class Session:
         if self.recruiting == PAUSED:
             return PAUSED
         book.advance(now)
-        free, cheapest = book.free, self._prices[self._menus.any(axis=0)].min()
+        free, least = book.free, book.click + self._cheapest
         # Money that is held may come free, so holds alone never close a study with free arrivals.
-        if free + book.held < book.click + cheapest and book.click + cheapest > 0:
+        if least > max(free + book.held, 0):
             return self._stop(now, "the budget is spent")
         if not book.click or free >= book.click:
             return OPEN
@@ -136,50 +140,15 @@ class Session:
         self.recruiting = CLOSED
         return CLOSED
 
-    def _table_is_over(self, now: float) -> bool:
-        period, longest = self.book.periods[-1], self.state.keys.days * DAY / 40
-        return (
-            self.seen - period.after_position >= period.size
-            or period.knew_entry != self.entry
-            or not 0 <= now - period.time <= longest
-            or period.day != str(self.state.moment(now).date())
-        )
-
-    @cached_property
-    def _problem(self) -> "ArrivalProblem":
-        from bayesbandit.allocation.arrivals.decide import ArrivalProblem
-
-        return ArrivalProblem.from_study(self.state.study, self.state.prior, self.state.guessed)
-
-    def _decide(self, now: float) -> None:
-        from bayesbandit.field.forecasting import arrivals_outlook
-
-        state, number = self.state, len(self.book.periods) + 1
-        outlook = arrivals_outlook(state, self._problem)
-        chances = outlook.chances(np.random.default_rng([state.study.seed or 0, 1, number]))[0]
-        selection = chances.sum(axis=1, keepdims=True)
-        day = str(state.moment(now).date())
-        decision = self._rows.add_row("decisions", batch=number, day=day, risk=0, closed=0)
-        logged = np.where(selection > 1 - 1e-9, 1, selection) + 0 * chances
-        log_chances(self._rows, state, decision, logged, chances / selection)
-        self._rows.add_row(
-            "periods",
-            decision=decision,
-            time=now,
-            after_position=self.seen,
-            size=math.ceil(outlook.table_size[0]),
-            knew_entry=self.entry,
-        )
-        self.catch_up()
-
     def _deal(self, case_id: str, group: int, now: float, by_clock: bool, test: bool) -> None:
         """Draw an arrival's answer from the table in force, and store both."""
         book, position = self.book, self.seen + 1
         planned = book.probabilities[group]
         chances = planned if test else self._affordable(planned, self._menus[group])
-        selection = 1.0 if test else float(book.selection[group] * chances.any())
-        let_in, point = np.random.default_rng([self.state.study.seed or 0, 2, position]).random(2)
-        offer = int(np.searchsorted(chances.cumsum(), point * chances.sum(), "right"))
+        selection = 1.0 if test else book.selection[group] * any(chances)
+        rng = random.Random(f"{self.state.study.seed} {position}")
+        is_offered = rng.random() < selection
+        offer = rng.choices(range(len(chances)), chances)[0] if is_offered else NO_OFFER
         self._rows.add_row("cases", position=position, case_id=case_id, group_id=group)
         self._rows.add_row(
             "arrivals",
@@ -187,28 +156,30 @@ class Session:
             time=now,
             by_clock=by_clock,
             selection=selection,
-            probability=float(chances[offer]) if let_in < selection else None,
+            probability=chances[offer] if is_offered else None,
         )
-        if let_in < selection:
+        if is_offered:
             self._rows.add_row(
                 "offers",
                 decision=book.periods[-1].decision,
                 position=position,
                 name=self.state.offer_names[offer],
-                chances=None if chances is planned else json.dumps(chances.tolist()),
+                chances=None if chances is planned else json.dumps(chances),
             )
 
-    def _affordable(self, chances: Floats, menu: np.ndarray) -> Floats:
+    def _affordable(self, chances: list[float], menu: list[int]) -> list[float]:
         """The chances of offers that cannot be held go to the dearest that can, if any."""
         book = self.book
-        free = book.free - book.click * (1 + min(len(book.holds), _SPARE_CLICKS))
-        too_dear = self._prices > max(free, 0)
-        if not chances[too_dear].any():
+        free = max(book.free - book.click * (1 + min(len(book.holds), _SPARE_CLICKS)), 0)
+        if self._dearest <= free:
             return chances
-        within = chances * ~too_dear
-        if (possible := menu & ~too_dear).any():
-            within[np.where(possible, self._prices, -1).argmax()] += chances[too_dear].sum()
-        return np.minimum(within, 1)
+        within = [
+            chance * (price <= free) for chance, price in zip(chances, book.prices, strict=True)
+        ]
+        if possible := [offer for offer in menu if book.prices[offer] <= free]:
+            dearest = max(possible, key=book.prices.__getitem__)
+            within[dearest] = min(within[dearest] + (sum(chances) - sum(within)), 1)
+        return within
 
     def finish(self, case_id: object, outcome: object, at: object) -> bool:
         """As `Campaign.finish`."""
@@ -241,7 +212,7 @@ class Session:
             day=str(day),
             time=now,
         )
-        self.catch_up()
+        self.book.read_outcomes(self.database)
         return arrival.counts
 
     def _keep_claim(self, arrival: Arrival, day: date) -> None:

@@ -11,12 +11,11 @@ from bayesbandit._util.errors import command
 from bayesbandit.allocation.arrivals.decide import Outlook, export_gap
 from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.arrival_state import ArrivalState
-from bayesbandit.field.ledger.book import CLOSED, DAY, OPEN, PAUSED
+from bayesbandit.field.ledger.book import CLOSED, DAY, PAUSED
+from bayesbandit.field.results.arrival_alerts import warning_signs
 from bayesbandit.field.results.status import Status, build_status
 from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.study.describing import duration_text
-
-_RECENT = 50  # arrivals, by which a stall is judged
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,7 +89,9 @@ def build_arrival_status(
     to_come = outlook.offers_to_come[0] if running else None
     status = build_status(state, payouts, unsettled, outlook.state, to_come)
 
-    in_force = book.selection[:, None] * book.probabilities if book.arrivals else chances[0]
+    in_force = chances[0]
+    if book.arrivals:
+        in_force = np.array(book.selection)[:, None] * np.array(book.probabilities)
     table = pd.DataFrame(in_force, columns=state.offer_names)
     table.insert(0, "turned_away", (1 - in_force.sum(axis=1)).clip(0), allow_duplicates=True)
     table.insert(0, "group", state.groups, allow_duplicates=True)
@@ -107,7 +108,7 @@ def build_arrival_status(
         "batches": len(state.batches),
         "ends_on": state.moment(state.ends_at).date() if book.arrivals else None,
         "never_invited": state.turned_away,
-        "warnings": status.warnings + _stalls(state) * (recruiting == OPEN),
+        "warnings": status.warnings + warning_signs(state, recruiting),
     }
     return ArrivalStatus(
         **vars(status) | changed,
@@ -150,16 +151,3 @@ def _export_advice(state: ArrivalState, outlook: Outlook, chances: np.ndarray) -
         f"Record an export at least every {duration_text(gap)}, and more often near the end, so "
         "that open offers do not hold all the money."
     )
-
-
-def _stalls(state: ArrivalState) -> list[str]:
-    """Warn if money that is held keeps people from their offers."""
-    book = state.book
-    refused = any(arrival.selection == 0 for arrival in book.arrivals[-_RECENT:])
-    if not book.held or not (refused or book.free < max(book.prices) + book.click):
-        return []
-    remedy = "They end by themselves, and a shorter hold_minutes would need less."
-    if book.by_export:
-        remedy = f"Record a fresh export with {command('Campaign.record', 'field record')}."
-    clicks = " Until then, pause the advertising." * bool(book.click)
-    return [f"Open offers hold the money that is left, so some arrivals get none. {remedy}{clicks}"]

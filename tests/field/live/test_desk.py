@@ -67,7 +67,7 @@ def test_the_cap_and_the_book_hold_through_any_order_of_calls(ledger, outcomes, 
         if minute % 150 == 0:
             status = running.status()
             assert status.paid + status.owed <= status.worst_case <= 40
-            with running.desk.session() as session:
+            with running._live.session() as session:
                 lost = status.unsettled.query("matter == 'overpaid'").amount.sum()
                 assert session.book.spent == in_units(float(status.paid + status.owed) - lost)
                 assert session.book.held <= in_units(status.held)

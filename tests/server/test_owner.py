@@ -1,0 +1,83 @@
+"""The owner's page."""
+
+import html
+import io
+
+import pandas as pd
+import pytest
+
+from tests import arrivals, helpers
+
+
+def upload(table, name="export.csv"):
+    return {"file": (name, table.to_csv(index=False))}
+
+
+def downloaded(client, page):
+    name = page.text.partition('href="/owner/files/')[2].partition('"')[0]
+    return pd.read_csv(io.StringIO(client.get(f"/owner/files/{name}").text), dtype={"case_id": str})
+
+
+def test_a_field_managers_week(serve, ledger):
+    client = serve(running := helpers.campaign(ledger))
+    home, frame = client.sign_in(), helpers.frame(running.study)
+    contacts = upload(frame.assign(email=frame.case_id + "@example.org"), "..\\frame.csv")
+    shown = client.submit(home, "/owner/begin/assign", contacts, on="2027-01-04")
+    assert ("This would make" in shown.text, running.status().batches_assigned) == (True, 0)
+    offers = downloaded(client, client.submit(shown, "/owner/confirm"))
+    assert offers.email.tolist() == (running.assign("2027-01-04").case_id + "@example.org").tolist()
+    assert "answered already" in client.submit(shown, "/owner/confirm").text
+
+    rows = helpers.outcomes([*offers.case_id[:30], "<i>"], on=1)
+    refused = client.submit(home, "/owner/begin/record", upload(rows), as_of="2027-01-11")
+    assert "export.csv has 1 of 31 row(s)" in refused.text and "<i>" not in refused.text
+    options = {"as_of": "2028-01-11", "skip_invalid": "on"}
+    asked = client.submit(home, "/owner/begin/record", upload(rows), **options)
+    assert "Is 2028-01-11 right?" in asked.text
+    shown = client.submit(asked, "/owner/confirm")
+    assert ("This would record: 30 complete" in shown.text, running.status().owed) == (True, 0)
+    client.submit(shown, "/owner/confirm")
+    owed = running.status().owed
+
+    shown = client.submit(home, "/owner/begin/pay")
+    assert f"This would pay {owed:,} USD" in shown.text and running.status().owed == owed > 0
+    assert downloaded(client, client.submit(shown, "/owner/confirm")).amount.sum() == owed
+    assert "Nothing is owed" in client.submit(home, "/owner/begin/pay").text
+    assert "The chances in the last batch" in client.get("/").text
+    assert client.get("/owner/files/..%2Fstudy.db").status_code == 404
+    assert client.call("/offers", case_id="a").status_code == 404
+
+
+def test_watching_and_pausing_arrivals(serve, ledger):
+    running = arrivals.campaign(ledger, outcomes="export", budget=900)
+    client = serve(running)
+    assert "From 0 arrivals" in client.sign_in().text
+    running.offer("a", arrivals.OLD, at=arrivals.at(0))
+    home = client.submit(client.get("/owner"), "/owner/recruiting", to="pause")
+    assert "From 1 arrivals" in home.text and running.status().recruiting == "paused"
+    rows = upload(arrivals.export("a"))
+    shown = client.submit(home, "/owner/begin/record", rows, as_of="2020-03-02T12:00")
+    client.submit(shown, "/owner/confirm")
+    assert running.status().groups.completes.sum() == 1
+    assert "not a probability sample" in client.get("/owner/report").text
+    running.close()
+    refused = client.submit(home, "/owner/recruiting", to="resume")
+    assert "was closed" in html.unescape(refused.text)
+
+
+@pytest.mark.parametrize("path", ["recruiting", "begin/pay", "confirm", "sign-out"])
+def test_forged_requests_do_nothing(serve, ledger, path):
+    client = serve(running := arrivals.campaign(ledger))
+    assert client.post(f"/owner/{path}", data={"to": "pause"}).status_code == 401
+    home = client.sign_in()
+    assert "frame-ancestors 'none'" in home.headers["Content-Security-Policy"]
+    assert client.post(f"/owner/{path}", data={"to": "pause"}).status_code == 403
+    client.headers["Origin"] = "https://elsewhere.example"
+    assert client.submit(home, f"/owner/{path}", to="pause").status_code == 403
+    assert len(running.log()) == 1
+
+
+def test_signing_out_and_guessing(serve, ledger):
+    client = serve(arrivals.campaign(ledger))
+    assert client.submit(client.sign_in(), "/owner/sign-out").status_code == 401
+    assert 429 in [client.sign_in("a guess").status_code for _ in range(60)]
