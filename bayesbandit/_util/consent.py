@@ -7,6 +7,8 @@ from bayesbandit._util.errors import InputError, argument
 
 type Consent = bool | Container[str]  # to everything, to nothing, or to these very questions
 
+WOULD_ASK = "The real command would ask: %s"
+
 
 class NeedsConfirmation(InputError):
     """A step looks like a slip, and nothing was changed. If it is meant, give ``yes=True``.
@@ -56,7 +58,7 @@ class DryRunConsent:
     """Consents to everything in a dry run, and warns of what the real one would ask."""
 
     def __contains__(self, question: object) -> bool:
-        log.warning("The real command would ask: %s", question)
+        log.warning(WOULD_ASK, question)
         return True
 
 

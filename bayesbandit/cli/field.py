@@ -280,6 +280,9 @@ def pay(
     service: Annotated[
         str | None, Option(help="paypal or prolific: write --out as that service takes it.")
     ] = None,
+    leave_out: Annotated[
+        list[str] | None, Option(help="A case that is to stay owed for now. Repeatable.")
+    ] = None,
     frame: Frame = None,
     columns: Columns = None,
     case_id: shared.CaseId = "case_id",
@@ -297,8 +300,10 @@ def pay(
     file, only_shows = None if out == STANDARD_OUTPUT else out, dry_run or out is None
     _check_out(file, frame)
     campaign = bb.Campaign.open(ledger)
-    contacts = _contacts(frame, columns, case_id=case_id, read=read)
-    new, to = partial(campaign.pay, on, bill_up_to=bill_up_to), file or partial(show, form=form)
+    is_export = bool(frame and campaign.study.arrivals)
+    contacts = _contacts(frame, columns, case_id=case_id, is_export=is_export, read=read)
+    new = partial(campaign.pay, on, leave_out=leave_out or (), bill_up_to=bill_up_to)
+    to = file or partial(show, form=form)
     step = new if again is None else partial(campaign.payout, again)
     rows = confirmed(yes, step, contacts=contacts, out=to, service=service, dry_run=only_shows)
     if only_shows or (rows.empty and not file):

@@ -32,7 +32,7 @@ from bayesbandit.field.contacts.contacts import Contacts
 from bayesbandit.field.contacts.payout_services import service_named
 from bayesbandit.field.imports.outcome_files import Reading, outcome_table, outcomes_in
 from bayesbandit.field.ledger import connection, payouts
-from bayesbandit.field.ledger.arrival_state import read_state
+from bayesbandit.field.ledger.arrival_state import read_state, study_of
 from bayesbandit.field.ledger.book import OPEN, PAUSED
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.live.desk import Desk
@@ -113,7 +113,8 @@ class Campaign:
     @property
     def study(self) -> Study:
         """The design as it stands, amendments included."""
-        return self._state().study
+        with connection.opened(self.path) as database:
+            return study_of(database)
 
     def assign(
         self,
@@ -396,6 +397,8 @@ class Campaign:
         contacts: Contacts | None = None,
         out: paying.Out = None,
         service: str | None = None,
+        only: Sequence[str] | None = None,
+        leave_out: Sequence[str] = (),
         dry_run: bool = False,
         yes: Consent = False,
         bill_up_to: Money | None = None,
@@ -415,6 +418,9 @@ class Campaign:
             delivered when it is returned. An empty payout is never written.
         service : {"paypal", "prolific"}, optional
             Write `out` as that service takes it. A column named in `contacts` has the recipients.
+        only, leave_out : list of str, optional
+            Pay only some cases, such as those of a dry run that you have looked over; or not those
+            whose address is lacking. The others stay owed.
         dry_run : bool
             Show the payout, but store and write nothing. What would need confirming is a warning.
         yes : bool
@@ -433,7 +439,9 @@ class Campaign:
         ) as change:
             if on:
                 confirmations.confirm_date(change.before, day, change.pending)
-            return paying.pay(change, day, to, dry_run)
+            named = None if only is None else as_names(only)
+            among = paying.chosen(change.before, named, as_names(leave_out))
+            return paying.pay(change, day, to, dry_run, among)
 
     def payout(
         self,

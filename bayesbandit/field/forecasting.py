@@ -65,6 +65,8 @@ def arrivals_outlook(
     times = np.array([arrival.time for arrival in book.arrivals])
     groups = np.array([arrival.group for arrival in book.arrivals])
     now = max(state.days_recruiting(np.array([book.clock]))[0], 1e-9)
+    if len(times) < problem.offers.tuning.least_table:  # the first few say nothing of the pace
+        now = max(now, min(len(times) / problem.guess.sum(), 0.01) * problem.days)
     edges = np.linspace(0, now, min(_PERIODS, 1 + len(times) // 10) + 1)
     bins = [edges, np.arange(len(state.groups) + 1)]
     counts = np.histogram2d(state.days_recruiting(times).clip(0, now), groups, bins)[0]

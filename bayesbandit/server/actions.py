@@ -5,21 +5,21 @@ import re
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 import pandas as pd
 from starlette.datastructures import UploadFile
 
-from bayesbandit._util.consent import Consent, NeedsConfirmation
+from bayesbandit._util.consent import WOULD_ASK, Consent, NeedsConfirmation
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError, command_line
 from bayesbandit.field.campaign import Campaign
 from bayesbandit.field.contacts.contacts import Contacts
+from bayesbandit.tables.parse.dates import as_date
 from bayesbandit.tables.table import ReadOptions
 
 
@@ -48,11 +48,11 @@ class Form:
     def read(self) -> ReadOptions:
         return ReadOptions(sheet=self["sheet"], date_order=self["date_order"])
 
-    @property
-    def contacts(self) -> Contacts | None:
+    def contacts(self, is_export: bool = False) -> Contacts | None:
         if self.file is None:
             return None
-        options: Any = {"columns": self.listed("columns"), "qualtrics": bool(self["qualtrics"])}
+        options: Any = {"columns": self.listed("column"), "qualtrics": bool(self["qualtrics"])}
+        options["is_export"] = is_export
         return Contacts(self.file, case_id=self["case_id"] or "case_id", read=self.read, **options)
 
 
@@ -62,13 +62,15 @@ class Result(NamedTuple):
     summary: str
     table: pd.DataFrame
     is_empty: bool = False  # so there is nothing to go on with
+    files: Sequence[str] = ()
 
 
-# It takes a campaign, a form, a folder for files, the consent so far, and whether it is a dry run.
-type Step = Callable[[Campaign, Form, Path, Consent, bool], Result]
+# It takes a campaign, a form, a folder for files, the consent so far, and the result of its dry
+# run. Without that, it is the dry run.
+type Step = Callable[[Campaign, Form, Path, Consent, Result | None], Result]
 
 
-def record(campaign: Campaign, form: Form, _: Path, yes: Consent, dry_run: bool) -> Result:
+def record(campaign: Campaign, form: Form, _: Path, yes: Consent, shown: Result | None) -> Result:
     if form.file is None or not (as_of := form["as_of"]):
         raise InputError("Choose the export's file, and say when it was made.")
     if "T" in as_of and not campaign.study.timezone:
@@ -80,33 +82,45 @@ def record(campaign: Campaign, form: Form, _: Path, yes: Consent, dry_run: bool)
     options |= {"success": form.listed("success") or None, "ignore": form.listed("ignore")}
     options["recode"] = dict(pair.partition("=")[::2] for pair in form.listed("recode"))
     recorded = campaign.record(
-        form.file, as_of, read=form.read, yes=yes, dry_run=dry_run, **options
+        form.file, as_of, read=form.read, yes=yes, dry_run=not shown, **options
     )
     return Result(
-        f"{'This would record' if dry_run else 'Recorded'}: {recorded.summary}.", recorded.changes
+        f"{'Recorded' if shown else 'This would record'}: {recorded.summary}.", recorded.changes
     )
 
 
-def pay(campaign: Campaign, form: Form, folder: Path, yes: Consent, dry_run: bool) -> Result:
-    out = folder / f"payout_{datetime.now():%Y-%m-%d_%H%M%S}.csv"
+def pay(campaign: Campaign, form: Form, folder: Path, yes: Consent, shown: Result | None) -> Result:
+    """Only the cases that were shown are paid, since bots may have come meanwhile."""
+    out = folder / f"payout_{shown.table.payout.iloc[0] if shown else 'to_come'}.csv"
+    options: Any = {"only": shown.table.case_id} if shown else {"dry_run": True}
+    options |= {"leave_out": form.listed("leave_out"), "service": form["service"]}
     rows = campaign.pay(
-        contacts=form.contacts, out=out, service=form["service"], yes=yes, dry_run=dry_run
+        contacts=form.contacts(bool(campaign.study.arrivals)), out=out, yes=yes, **options
     )
     if rows.empty:
         return Result("Nothing is owed.", rows, is_empty=True)
     total = f"{rows.amount.sum():,} {rows.currency.iloc[0]} to {len(rows):,} cases"
-    if dry_run:
-        return Result(f"This would pay {total}, and any who complete meanwhile.", rows)
-    return Result(f"Payout {rows.payout.iloc[0]}: {total}. Send its file once only.", rows)
+    if not shown:
+        return Result(f"This would pay {total}.", rows)
+    number, payouts = rows.payout.iloc[0], campaign.status().payouts
+    files = payouts.file[payouts.payout == number].item().split(", ")
+    return Result(f"Payout {number}: {total}. Send its file once only.", rows, files=files)
 
 
-def assign(campaign: Campaign, form: Form, folder: Path, yes: Consent, dry_run: bool) -> Result:
-    day = form["on"] or ""
-    out = folder / f"offers_{re.sub(r'[^0-9-]', '', day)[:10]}.csv"
-    rows = campaign.assign(day, contacts=form.contacts, out=out, yes=yes, dry_run=dry_run)
-    if dry_run:
+def assign(
+    campaign: Campaign, form: Form, folder: Path, yes: Consent, shown: Result | None
+) -> Result:
+    out = folder / offers_file(day := as_date(form["on"], "on"))
+    rows = campaign.assign(day, contacts=form.contacts(), out=out, yes=yes, dry_run=not shown)
+    if not shown:
         return Result(f"This would make {len(rows):,} offers. Do not send them yet.", rows)
-    return Result(f"Assigned {len(rows):,} offers. Send them from their file.", rows)
+    return Result(
+        f"Assigned {len(rows):,} offers. Send them from their file.", rows, files=[out.name]
+    )
+
+
+def offers_file(day: object) -> str:
+    return f"offers_{day}.csv"
 
 
 STEPS: dict[str, tuple[str, Step]] = {
@@ -125,30 +139,31 @@ class Action:
     form: Form
     agreed: set[str] = field(default_factory=set)
     question: str | None = None
-    is_shown: bool = False
+    result: Result | None = None  # the latest
+    shown: Result | None = None  # the dry run's, once that is agreed to
 
     def agree(self) -> None:
         """Take a yes to the question or, without one, to what the step would do."""
         if self.question:
             self.agreed.add(self.question)
         else:
-            self.is_shown = True
+            self.shown = self.result
 
     def advance(self, campaign: Campaign, folder: Path) -> dict[str, Any]:
         """Go as far as the owner has agreed. Gives what to show, and if it `waits` for more."""
-        self.question, result, error = None, None, None
+        self.question, self.result, error = None, None, None
         folder.mkdir(mode=0o700, exist_ok=True)
         with _notes() as notes, command_line():
             try:
-                result = self.step(campaign, self.form, folder, self.agreed, not self.is_shown)
+                self.result = self.step(campaign, self.form, folder, self.agreed, self.shown)
             except NeedsConfirmation as doubt:
                 self.question = doubt.question
             except InputError as refusal:
                 error = str(refusal)
-        waits = bool(self.question or (result and not result.is_empty and not self.is_shown))
+        waits = bool(self.question or (self.result and not self.result.is_empty and not self.shown))
         question, error, *notes = (self._plain(text) for text in (self.question, error, *notes))
         return {
-            "result": result,
+            "result": self.result,
             "question": question,
             "error": error,
             "notes": notes,
@@ -161,16 +176,17 @@ class Action:
 
 @contextmanager
 def _notes() -> Iterator[list[str]]:
-    """What this thread logs."""
+    """What this thread would log. It may name people, so it goes to the page and to no log."""
     notes, thread = list[str](), threading.get_ident()
 
-    class Keeper(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if record.thread == thread:
-                notes.append(record.getMessage())
+    def keep(record: logging.LogRecord) -> bool:
+        # What a dry run says would be asked is asked on the next page.
+        if record.thread == thread and record.msg != WOULD_ASK:
+            notes.append(record.getMessage())
+        return record.thread != thread
 
-    log.addHandler(keeper := Keeper())
+    log.addFilter(keep)
     try:
         yield notes
     finally:
-        log.removeHandler(keeper)
+        log.removeFilter(keep)

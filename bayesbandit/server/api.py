@@ -1,6 +1,7 @@
 """The calls of a survey: an offer for each arrival, and its outcome. Replies are flat JSON."""
 
 import json
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from starlette.routing import Route
 
 from bayesbandit._util.display import amount_text
 from bayesbandit._util.errors import InputError
+from bayesbandit.field.live.requests import as_id, as_time
 from bayesbandit.field.live.session import Session
 from bayesbandit.server.committer import Committer, Unavailable
 from bayesbandit.server.guards import SMALL_BODY
@@ -19,6 +21,8 @@ from bayesbandit.server.openapi import describe
 from bayesbandit.tables.parse.values import YES_NO, answer_key
 
 type Fields = dict[str, Any]
+
+_CLOCK_SKEW = 600  # seconds
 
 
 def survey_routes(committer: Committer, keys: Keys) -> list[Route]:
@@ -57,11 +61,13 @@ def _endpoint(
 async def _fields(request: Request) -> Fields:
     body = await request.body()
     # Callers often name the wrong type of content, and no form begins like JSON.
-    if body.lstrip()[:1] in (b"{", b"[") or "json" in request.headers.get("content-type", ""):
+    if body.lstrip()[:1] in (b"{", b"[") or "form" not in request.headers.get("content-type", ""):
         try:
             fields = json.loads(body or "{}")
         except (ValueError, RecursionError) as error:
-            raise InputError(f"The body is not valid JSON: {error}.") from None
+            raise InputError(
+                f"The body is not valid JSON ({error}), and its Content-Type is not a form's."
+            ) from None
     else:
         async with request.form(max_files=0) as form:
             fields = dict(form)
@@ -84,6 +90,8 @@ def _offer(session: Session, fields: Fields) -> Fields:
 
 
 def _outcome(session: Session, fields: Fields) -> Fields:
-    case_id = fields.get("case_id")
-    counts = session.finish(case_id, fields.get("outcome"), fields.get("at") or None)
+    case_id, at = as_id(fields.get("case_id")), fields.get("at") or None
+    if as_time(at) > time.time() + _CLOCK_SKEW:
+        raise InputError(f"at is {at!r}, which is in the future. Check its zone and its year.")
+    counts = session.finish(case_id, fields.get("outcome"), at)
     return {"case_id": case_id, "counts": counts}

@@ -78,6 +78,11 @@ def serve(campaign: Campaign, host: str, port: int) -> None:
             )
         # There is no access log, since an entry link may carry a panel's ids.
         settings = uvicorn.Config(
-            app, log_level="warning", access_log=False, server_header=False, ws="none"
+            app,
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=5,
         )
         uvicorn.Server(settings).run([listener])

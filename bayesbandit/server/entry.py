@@ -7,6 +7,7 @@ and the id in the survey's address does not give the cookie away.
 import hashlib
 import math
 import secrets
+import time
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -126,7 +127,7 @@ def _stored(
         return {"said": words.full}
     if is_final(arrival.outcome):
         return {"said": words.done}
-    if (seconds := arrival.time + book.hold - book.now) <= 0:
+    if (seconds := arrival.time + book.hold - time.time()) <= 0:
         return {"said": words.expired}
     offer, address = study.menu[arrival.offer], urlsplit(words.survey_url)
     said = words.offered.replace("{amount}", f"{amount_text(offer.promised)} {study.currency}")

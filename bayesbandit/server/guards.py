@@ -1,7 +1,6 @@
 """Refuse floods, and requests that another site has forged."""
 
 import time
-from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
@@ -36,4 +35,4 @@ def is_from_here(request: Request) -> bool:
     if site := request.headers.get("sec-fetch-site"):
         return site in ("same-origin", "none")
     origin = request.headers.get("origin")
-    return origin is None or urlsplit(origin).netloc == request.headers.get("host")
+    return origin is None or origin.partition("://")[2] == request.headers.get("host")

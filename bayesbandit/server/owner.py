@@ -21,7 +21,7 @@ from bayesbandit._util.files import MAX_BYTES
 from bayesbandit.field.campaign import Campaign
 from bayesbandit.field.results.monitor import Monitor
 from bayesbandit.server import charts
-from bayesbandit.server.actions import STEPS, Action, Form
+from bayesbandit.server.actions import STEPS, Action, Form, offers_file
 from bayesbandit.server.guards import SMALL_BODY, Throttle, address_of, is_from_here
 from bayesbandit.server.keys import Keys, matches
 from bayesbandit.server.pages import HEADERS, page, set_cookie
@@ -39,6 +39,7 @@ class _Visit:
     until: float
     check: str  # every form must send it back
     waiting: tuple[str, Action] | None = None  # for a yes, with the token of the page that asks
+    answered: tuple[str, asyncio.Task[Response]] | None = None  # the last, and what came of it
 
 
 type Handler = Callable[[Request, _Visit, FormData], Awaitable[Response]]
@@ -113,14 +114,14 @@ class Office:
                     monitor = await asyncio.to_thread(self._campaign.monitor)
                 now = time.monotonic()
                 self._monitor = monitor, now + max(_LEAST_AGE, 10 * (now - began))
-            study, status, timeline, curves = self._monitor[0]
+            study, status, timeline, curves, _ = monitor = self._monitor[0]
         return {
             "name": self._campaign.path.stem,
             "study": study,
             "status": status,
             "timeline": charts.over_time(timeline),
             "curves": charts.by_offer(curves, status.groups.set_index("group").target_share),
-            "files": self._files(),
+            "files": self._files(monitor),
             "check": visit.check,
             "today": date.today(),
         }
@@ -129,9 +130,13 @@ class Office:
         async with self._watching:
             self._monitor = None
 
-    def _files(self) -> list[str]:
-        files = sorted(self._folder.glob("[!.]*.csv"), key=lambda file: -file.stat().st_mtime)
-        return [file.name for file in files]
+    def _files(self, monitor: Monitor) -> dict[str, str]:
+        """What each file holds. Those of undone entries must not be sent, and are left out."""
+        files = {offers_file(day): f"the offers of {day}" for day in monitor.batch_days}
+        for row in monitor.status.payouts.itertuples():
+            holds = f"payout {row.payout}, of {row.amount:,} {monitor.study.currency}"
+            files |= dict.fromkeys(filter(None, row.file.split(", ")), holds)
+        return {name: holds for name, holds in files.items() if (self._folder / name).is_file()}
 
     async def _home(self, _: Request, visit: _Visit, __: FormData) -> Response:
         return page("owner.html", **await self._content(visit))
@@ -150,8 +155,9 @@ class Office:
         async with self._watching:  # matplotlib draws one figure at a time
             return HTMLResponse(await asyncio.to_thread(written), headers=HEADERS)
 
-    async def _download(self, request: Request, *_: object) -> Response:
-        if (name := request.path_params["name"]) not in self._files():
+    async def _download(self, request: Request, visit: _Visit, _: FormData) -> Response:
+        await self._changed()  # a command may just have undone it
+        if (name := request.path_params["name"]) not in (await self._content(visit))["files"]:
             raise HTTPException(404, "There is no such file.")
         return FileResponse(self._folder / name, filename=name, headers=HEADERS)
 
@@ -169,17 +175,19 @@ class Office:
         return await self._advance(visit, Action(title, step, await asyncio.to_thread(Form, form)))
 
     async def _confirm(self, _: Request, visit: _Visit, form: FormData) -> Response:
-        if visit.waiting is None or not matches(form.get("token"), visit.waiting[0]):
-            raise InputError("That was answered already, or another step has taken its place.")
-        (_token, action), visit.waiting = visit.waiting, None  # so a second click does nothing
-        action.agree()
-        return await self._advance(visit, action)
+        token = form.get("token")
+        if visit.waiting and matches(token, visit.waiting[0]):
+            (sent, action), visit.waiting = visit.waiting, None
+            action.agree()
+            visit.answered = sent, asyncio.create_task(self._advance(visit, action))
+        if visit.answered and matches(token, visit.answered[0]):
+            return await asyncio.shield(visit.answered[1])  # a second click gets the same page
+        raise InputError("That was answered already, or another step has taken its place.")
 
     async def _advance(self, visit: _Visit, action: Action) -> Response:
-        before, token = self._files(), secrets.token_urlsafe()
+        token = secrets.token_urlsafe()
         shown = await asyncio.to_thread(action.advance, self._campaign, self._folder)
         visit.waiting = (token, action) if shown["waits"] else None
         await self._changed()
-        files = [name for name in self._files() if name not in before]
-        content = {"title": action.title, "token": token, "check": visit.check, "files": files}
+        content = {"title": action.title, "token": token, "check": visit.check}
         return page("action.html", 400 if shown["error"] else 200, **content, **shown)

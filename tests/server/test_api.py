@@ -1,5 +1,6 @@
 """A survey's calls over HTTP."""
 
+import asyncio
 import os
 import re
 import sqlite3
@@ -14,8 +15,9 @@ import pytest
 from openapi_spec_validator import validate
 
 import bayesbandit as bb
+from bayesbandit.server.committer import Committer, Unavailable
 from bayesbandit.server.keys import VARIABLES, keys_for
-from tests.arrivals import campaign
+from tests.arrivals import OLD, campaign
 from tests.server.conftest import KEYS, Client
 
 ROOMY = {"budget": 100_000, "amounts": [1, 2.5]}
@@ -64,6 +66,8 @@ def test_keys_open_only_their_own_doors_and_bad_requests_name_their_field(serve,
         ("/offers", {"case_id": "a", "age": "old", "test": "perhaps"}, "test"),
         ("/outcomes", {"case_id": "a"}, "outcome"),
         ("/outcomes", {"case_id": "a", "outcome": "complete", "at": "noon"}, "at must"),
+        ("/outcomes", {"case_id": "a", "outcome": "complete", "at": "2199-01-01T00Z"}, "future"),
+        ("/outcomes", {"case_id": True, "outcome": "complete"}, "case_id must"),
         ("/outcomes", {"case_id": "a", "outcome": "complete"}, "case_id 'a'"),
     ]:
         reply = client.call(path, **fields)
@@ -95,6 +99,26 @@ def test_a_locked_ledger_is_waited_for_and_then_said_to_be_unavailable(serve, le
         assert (client.get("/health").status_code, waiting.done()) == (200, False)
         other.execute("ROLLBACK")
         assert waiting.result().status_code == 200
+
+
+def test_a_call_that_breaks_fails_alone(ledger):
+    running = campaign(ledger)
+
+    def breaks(session):
+        session.offer("lost", OLD, None, False)
+        raise OverflowError
+
+    async def together():
+        calls = [
+            lambda s: s.offer("a", OLD, None, False),
+            breaks,
+            lambda s: s.offer("b", OLD, None, False),
+        ]
+        return await asyncio.gather(*map(Committer(ledger).call, calls), return_exceptions=True)
+
+    first, broken, last = asyncio.run(together())
+    assert (first.case_id, type(broken), last.case_id) == ("a", Unavailable, "b")
+    assert (running.status().arrivals, running.offer("a")) == (2, first)
 
 
 def test_keys_are_made_once_for_the_owner_alone(ledger, monkeypatch):

@@ -41,6 +41,9 @@ def test_only_the_button_makes_an_offer_and_it_never_changes(serve, ledger):
         assert link_on(again) == link_on(offered)
     assert running.export_cases().group.tolist() == ["young"]
 
+    running.mark_tests(case.case_id)
+    assert link_on(client.get(asked.url)) == link_on(offered)
+    running.undo(yes=True)
     running.finish(case.case_id)
     assert "Thank you for taking part" in client.get("/").text
 

@@ -26,7 +26,7 @@ def test_a_field_managers_week(serve, ledger):
     assert ("This would make" in shown.text, running.status().batches_assigned) == (True, 0)
     offers = downloaded(client, client.submit(shown, "/owner/confirm"))
     assert offers.email.tolist() == (running.assign("2027-01-04").case_id + "@example.org").tolist()
-    assert "answered already" in client.submit(shown, "/owner/confirm").text
+    assert "Assigned" in client.submit(shown, "/owner/confirm").text  # a second click
 
     rows = helpers.outcomes([*offers.case_id[:30], "<i>"], on=1)
     refused = client.submit(home, "/owner/begin/record", upload(rows), as_of="2027-01-11")
@@ -48,13 +48,39 @@ def test_a_field_managers_week(serve, ledger):
     assert client.call("/offers", case_id="a").status_code == 404
 
 
+def test_a_payout_is_what_was_shown_and_is_offered_once(serve, ledger, caplog):
+    running = arrivals.campaign(ledger, budget=9000)
+    made, client, other = arrivals.run(running, 30), serve(running), serve(running)
+    contacts = made.assign(email=made.case_id + "@example.org", age="asked again")
+    shown = [
+        each.submit(
+            each.sign_in(), "/owner/begin/pay", upload(contacts[["case_id", "email", "age"]])
+        )
+        for each in (client, other)
+    ]
+    running.offer("bot", arrivals.OLD, at=arrivals.at(2800))
+    assert running.finish("bot", at=arrivals.at(2800))
+    asked = [
+        each.submit(page, "/owner/confirm")
+        for each, page in zip((client, other), shown, strict=True)
+    ]
+    assert "has never seen these" in asked[0].text
+    paid = downloaded(client, client.submit(asked[0], "/owner/confirm"))
+    assert paid.case_id.tolist() == made.case_id[made.won].tolist()
+    assert "Download" not in other.submit(asked[1], "/owner/confirm").text
+    assert "example.org" not in caplog.text
+
+    running.undo(running.log().entry.max(), yes=True)
+    assert client.get("/owner/files/payout_1.csv").status_code == 404
+
+
 def test_watching_and_pausing_arrivals(serve, ledger):
     running = arrivals.campaign(ledger, outcomes="export", budget=900)
     client = serve(running)
     assert "From 0 arrivals" in client.sign_in().text
     running.offer("a", arrivals.OLD, at=arrivals.at(0))
     home = client.submit(client.get("/owner"), "/owner/recruiting", to="pause")
-    assert "From 1 arrivals" in home.text and running.status().recruiting == "paused"
+    assert "From 1 arrival," in home.text and running.status().recruiting == "paused"
     rows = upload(arrivals.export("a"))
     shown = client.submit(home, "/owner/begin/record", rows, as_of="2020-03-02T12:00")
     client.submit(shown, "/owner/confirm")

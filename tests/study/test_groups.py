@@ -57,4 +57,5 @@ def test_groups_may_be_named_by_integers(fit, ledger):
     assert fit.summary([5], new_groups=[7]).group.tolist() == [*fit.groups, "7"]
     assert fit.amount_needed([0.3], new_groups=7).group.iloc[-1] == "7"
     policy = bb.Policy("kube", [1, 2], budget=50, targets={1: 0.5, 2: 0.5}, seed=1)
-    assert policy.choose(group=2) in (1, 2)
+    policy.update(2, True, group=2)
+    assert policy.posterior.mean[1, 1] == 2 / 3

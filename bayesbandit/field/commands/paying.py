@@ -29,6 +29,7 @@ from bayesbandit.field.contacts.contacts import Contacts
 from bayesbandit.field.contacts.payout_services import Service
 from bayesbandit.field.ledger import accounts, connection, payouts
 from bayesbandit.field.ledger.schema import Entry, query
+from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.tables.write import writing_table
 
@@ -43,10 +44,10 @@ class Destination(NamedTuple):
     contacts: Contacts | None
 
 
-def pay(change: Change, on: date, to: Destination, dry_run: bool) -> pd.DataFrame:
-    """Make the next payout and deliver it."""
+def pay(change: Change, on: date, to: Destination, dry_run: bool, among: Mask) -> pd.DataFrame:
+    """Make the next payout, `among` some of the invited cases, and deliver it."""
     payouts.note_files_found(change.database)
-    rows = addressed(change, _next_payout(change, on), to.contacts, to.service)
+    rows = addressed(change, _next_payout(change, on, among), to.contacts, to.service)
     if len(rows):
         _check_destination(rows, to, change.pending)
     change.settle()
@@ -54,6 +55,15 @@ def pay(change: Change, on: date, to: Destination, dry_run: bool) -> pd.DataFram
         _deliver(change.database, rows, to)
     Unsettled.from_ledger(change.database, change.after).warn()
     return rows
+
+
+def chosen(state: StudyState, only: list[str] | None, leave_out: list[str]) -> Mask:
+    """The invited cases that a payout may hold."""
+    named = pd.Index([*(only or ()), *leave_out], dtype=object)
+    if len(unknown := named.difference(state.case_ids)):
+        raise InputError(f"These are not cases in this study: {listing(unknown)}.")
+    ids = state.case_ids[state.invitations.case]
+    return np.asarray((only is None or ids.isin(only)) & ~ids.isin(leave_out))
 
 
 def pay_again(
@@ -76,7 +86,7 @@ def pay_again(
     return rows
 
 
-def _next_payout(change: Change, on: date) -> pd.DataFrame:
+def _next_payout(change: Change, on: date, among: Mask) -> pd.DataFrame:
     """A payout that never reached a file, or else a new one of all that is owed, if anything is."""
     database, state = change.database, change.before
     if waiting := payouts.undelivered(database):
@@ -88,10 +98,10 @@ def _next_payout(change: Change, on: date) -> pd.DataFrame:
         )
         _confirm_still_due(change, waiting[0])
         return payouts.payout_table(state, waiting[0])
-    number, owed = payouts.last_number(database) + 1, accounts.to_pay(state)
+    number, owed = payouts.last_number(database) + 1, accounts.to_pay(state) & among
     if owed.any():
         _confirm_old_shortfalls(change, owed)
-        total = f"{accounts.owed(state):,} {state.study.currency}"
+        total = f"{accounts.owed(state, owed):,} {state.study.currency}"
         entry = Entry.new(
             database, "payout", f"Payout {number}: {total} to {owed.sum():,} cases.", on
         )

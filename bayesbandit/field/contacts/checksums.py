@@ -82,6 +82,7 @@ class DetailCheck:
         rows: Places,
     ) -> None:
         self.frame, self.rows, self.case_ids = frame, rows, state.case_ids
+        self.is_of_arrivals = bool(state.study.arrivals)
         self.now, self.known = select(checksums, rows), _stored(database, state)
 
     def mismatch(self) -> str | None:
@@ -133,7 +134,15 @@ class DetailCheck:
                 vouched.append(column)
             shared = _sharing(texts)[row] > (_MOST_AT_ONE_ADDRESS if is_postal else 1)
             shared[shared] = _hashed(texts[row[shared]]) != before[shared]
-            if shared.any():
+            if shared.any() and self.is_of_arrivals:
+                confirm(
+                    yes,
+                    f"In {frame.source}, {shared.sum():,} case(s) share their {column!r} with "
+                    f"another case: {listing(ids[shared], 5)}. One person may have taken part "
+                    f"twice. To reject a case, use {command('Campaign.finish', 'field finish')}.",
+                    "Is one recipient to be paid for several cases?",
+                )
+            elif shared.any():
                 confirm(
                     yes,
                     f"In {frame.source}, {shared.sum():,} case(s) share their {column!r} with "
@@ -175,7 +184,7 @@ def _stored(database: sqlite3.Connection, state: StudyState) -> Checksums:
     for row in read(database, "fingerprints").itertuples():
         cases = pd.Index(state.case_positions).get_indexer(np.frombuffer(row.positions, "<u4"))
         bits = checksums.setdefault(row.detail, np.zeros(len(state.case_ids), np.uint16))
-        bits[cases] = np.frombuffer(row.prints, "<u2")
+        bits[cases[cases >= 0]] = np.frombuffer(row.prints, "<u2")[cases >= 0]  # test runs aside
     return checksums
 
 

@@ -17,7 +17,7 @@ from bayesbandit.field.ledger import connection
 from bayesbandit.field.ledger.arrival_state import read_state
 from bayesbandit.field.ledger.schema import Entry
 from bayesbandit.field.ledger.state import StudyState
-from bayesbandit.frames.columns import groups_in, read_frame
+from bayesbandit.frames.columns import groups_in, read_frame, read_with_ids
 from bayesbandit.study.groups import label
 from bayesbandit.tables.parse.values import MISSING
 from bayesbandit.tables.read import Source
@@ -39,6 +39,8 @@ class Contacts:
     qualtrics : bool
         Give a Qualtrics contact list: FirstName, LastName, Email, ExternalDataReference, and
         as embedded data the amount and, for named offers and follow-ups, their terms.
+    is_export : bool
+        It is a survey's export, in which a row may have no id, or the id of another row.
     read : ReadOptions, optional
     """
 
@@ -49,13 +51,17 @@ class Contacts:
         case_id: str = "case_id",
         columns: Sequence[str] = (),
         qualtrics: bool = False,
+        is_export: bool = False,
         read: ReadOptions | None = None,
     ) -> None:
-        self.table, self.ids = read_frame(frame, case_id, [], read)
+        self.table, self.ids = (read_with_ids if is_export else read_frame)(
+            frame, case_id, [], read
+        )
         self.qualtrics = qualtrics
         self.named = [self.table.header(name) for name in as_names(columns)]
         others = [name for name in self.table.cells if name != self.table.header(case_id)]
         self.copied = [name for name in others if name in self.named or what_it_holds(name)]
+        self._in_doubt = self._keep_one_row_each() if is_export else set()
         if not self.copied:
             log.warning(
                 "%s has no column that looks like a name or an address. Name those to copy with "
@@ -64,6 +70,18 @@ class Contacts:
                 argument("columns"),
                 listing(others),
             )
+
+    def _keep_one_row_each(self) -> set[str]:
+        """Keep each id's fullest row. Gives the ids whose rows name different recipients."""
+        columns = map(self.table.column, self.copied)
+        cells = pd.DataFrame({c.name: c.spread(c.texts()) for c in columns}, range(len(self.ids)))
+        cells = cells.where(cells != "")[self.ids != ""]
+        ids = pd.Series(self.ids)[cells.index]
+        payable = cells[list({*payable_columns(self.table, self.copied), *self.named})]
+        differ = (payable.groupby(ids).nunique() > 1).any(axis="columns")
+        kept = np.isin(range(len(self.ids)), cells.count(axis="columns").groupby(ids).idxmax())
+        self.table, self.ids = self.table.where(kept), self.ids[kept]
+        return set(differ.index[differ])
 
     def check(
         self,
@@ -80,11 +98,14 @@ class Contacts:
         it is `paid_by`, or else in any that could serve.
         """
         rows = self.ids.get_indexer(state.case_ids)
-        if state.group_columns and all(map(self.table.has, state.group_columns)):
+        has_groups = state.group_columns and all(map(self.table.has, state.group_columns))
+        if has_groups and not state.study.arrivals:  # a survey may ask them again, in other words
             self._check_groups(state, rows)
         now = checksums.compute(self.table, self.named)
         details = checksums.DetailCheck(database, state, self.table, now, rows)
-        if doubt := details.mismatch():
+        if (doubt := details.mismatch()) and state.study.arrivals:  # it has no frame to go back to
+            confirm(yes, f"In {self.table.source}, {doubt}.", "Should money go where it says?")
+        elif doubt:
             raise InputError(
                 f"In {self.table.source}, {doubt}. Use the frame that the study began with. If "
                 "this one is right, register it with "
@@ -119,6 +140,11 @@ class Contacts:
         if (row < 0).any():
             lacking = listing(rows.case_id[row < 0])
             raise InputError(f"{self.table.source} lacks these cases: {lacking}.")
+        if doubtful := sorted(self._in_doubt.intersection(rows.case_id)):
+            raise InputError(
+                f"{self.table.source} has rows with different recipients for {listing(doubtful)}. "
+                "Delete the wrong ones."
+            )
         columns = map(self.table.column, names)
         return pd.DataFrame({c.name: c.spread(c.texts())[row] for c in columns}, rows.index)
 

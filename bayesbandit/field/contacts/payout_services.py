@@ -96,7 +96,8 @@ def addressed(
     if (bad := ~rows.recipient.str.fullmatch(service.recipient)).any():
         raise InputError(
             f"Nothing was paid: the frame lacks {service.recipient_is} for "
-            f"{listing(rows.case_id[bad])}. Mend it, or leave out {argument('service')}."
+            f"{listing(rows.case_id[bad])}. Mend it, give those cases to {argument('leave_out')}, "
+            f"or do without {argument('service')}."
         )
     if "{reference}" in service.line:
         # A case has one payment and at most one top-up, so a reference outlasts an undone payout.
@@ -124,10 +125,8 @@ def _recipients(service: Service, rows: pd.DataFrame, contacts: Contacts | None)
 
 def recipient_column(service: Service, contacts: Contacts) -> str:
     """The frame's one column that names whom a service is to pay."""
-    usual = (
-        [name for name in contacts.copied if what_it_holds(name) == kind]
-        for kind in service.held_in
-    )
+    filled = [name for name in contacts.copied if not contacts.table.column(name).blank().all()]
+    usual = ([name for name in filled if what_it_holds(name) == kind] for kind in service.held_in)
     columns = contacts.named or next(filter(None, usual), [])
     if len(columns) != 1:
         raise InputError(

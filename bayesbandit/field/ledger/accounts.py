@@ -63,9 +63,9 @@ def paid(state: StudyState) -> Decimal:
     return _sent(state) + fees + _paid_to(state, state.invitations.payout > 0)
 
 
-def owed(state: StudyState) -> Decimal:
+def owed(state: StudyState, among: Mask | bool = True) -> Decimal:
     """The promises that completes have earned, and no payout has yet paid."""
-    cases = to_pay(state)
+    cases = to_pay(state) & among
     return promises(state, state.answered[cases]) - _paid_to(state, cases)
 
 

@@ -24,15 +24,20 @@ from bayesbandit.field.ledger.state import StudyState, study_in
 from bayesbandit.frames.arrivals import expected_frame
 from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.sections import Arrivals
+from bayesbandit.study.study import Study
 
 # The seconds by which the world's clocks are at most behind UTC, and ahead of it.
 _BEHIND, _AHEAD = 12 * 3600, 14 * 3600
 
 
+def study_of(database: sqlite3.Connection) -> Study:
+    """A ledger's design as it stands."""
+    return study_in(read(database, "designs", "study_file").study_file.iloc[-1])
+
+
 def read_state(database: sqlite3.Connection, earlier: StudyState | None = None) -> StudyState:
     """The study in a ledger, with a frame or without."""
-    study = study_in(read(database, "designs", "study_file").study_file.iloc[-1])
-    return (ArrivalState if study.arrivals else StudyState)(database, earlier)
+    return (ArrivalState if study_of(database).arrivals else StudyState)(database, earlier)
 
 
 class ArrivalState(StudyState):

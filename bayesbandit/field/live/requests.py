@@ -4,6 +4,8 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
+from numbers import Real
+from uuid import UUID
 
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import fold, listing, suggestion
@@ -15,7 +17,8 @@ MAX_ID_LENGTH = 200
 
 
 def as_id(case_id: object) -> str:
-    text = cell_text(case_id).strip() if isinstance(case_id, str | int | float) else ""
+    is_whole = isinstance(case_id, Real) and case_id % 1 == 0 and not isinstance(case_id, bool)
+    text = cell_text(case_id) if isinstance(case_id, str | UUID) or is_whole else ""
     if not 0 < len(text) <= MAX_ID_LENGTH or not text.isprintable():
         raise InputError(
             f"case_id must be 1 to {MAX_ID_LENGTH} printable characters, not {case_id!r:.80}."
@@ -36,7 +39,11 @@ def as_time(at: object) -> float:
         moment = datetime.fromisoformat(at.strip()) if isinstance(at, str) else at
     except ValueError:
         moment = None
-    if not isinstance(moment, datetime) or moment.utcoffset() is None or moment.year < 1971:
+    if (
+        not isinstance(moment, datetime)
+        or moment.utcoffset() is None
+        or not 1970 < moment.year < 2200
+    ):
         raise InputError(
             f"at must be a time with its zone, such as 2027-01-04T09:30:00+01:00, not {at!r:.80}."
         )

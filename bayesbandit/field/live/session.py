@@ -102,8 +102,7 @@ class Session:
             return Answer(case_id, status)
         else:
             now = book.clock  # calls may come out of order, and the ledger's times never do
-        if not (test and book.periods):
-            self.tables.keep_up(now)
+        self.tables.keep_up(book.clock if book.arrivals else now)
         self._deal(case_id, group, now, by_clock, test)
         book.read_arrivals(self.database)
         return self._answer(case_id)

@@ -57,7 +57,7 @@ class ArrivalStatus(Status):
 
     @property
     def _so_far(self) -> str:
-        return f"From {self.arrivals:,} arrivals"
+        return f"From {self.arrivals:,} arrival{'s' * (self.arrivals != 1)}"
 
     @property
     def _ahead(self) -> str:
@@ -145,9 +145,8 @@ def _export_advice(state: ArrivalState, outlook: Outlook, chances: np.ndarray) -
     gap = export_gap(outlook, chances)[0]
     if np.isinf(gap):
         return "The money will not all be held, so one export at the end would do."
-    if gap < state.book.hold / DAY:
-        return "Record an export as often as you can: open offers will soon hold all the money."
+    gap = max(gap, state.book.hold / DAY)  # a sooner one would cover next to nothing
     return (
-        f"Record an export at least every {duration_text(gap)}, and more often near the end, so "
-        "that open offers do not hold all the money."
+        f"At the pace expected, record an export at least every {duration_text(gap)}, and more "
+        "often near the end, so that open offers do not hold all the money."
     )

@@ -237,15 +237,18 @@ def _recommendation(
 ) -> str:
     size = {name: runs[name].effective_n.mean() for name in runs}
     flat = max(simple[:-1], key=lambda name: runs[name].score.mean())
-    its_runs, best = runs[chosen], max(size[flat], size[QUOTAS])
+    its_runs, best = runs[chosen], max(flat, QUOTAS, key=size.__getitem__)
     sentence = (
         f"Use {descriptions[chosen]}. Expect about {its_runs.completes.sum(axis=1).mean():,.0f} "
         f"completes and an effective sample of {size[chosen]:,.0f}, for about "
         f"{its_runs.spend.mean():,.0f} {study.currency}. That compares with {size[flat]:,.0f} from "
         f"{descriptions[flat]}, and {size[QUOTAS]:,.0f} from {descriptions[QUOTAS]}."
     )
-    if size[chosen] < (1 + WORTH_THE_TROUBLE) * best:
-        sentence += " So here the better of those would do about as well, if it is easier to field."
+    if size[chosen] < (1 + WORTH_THE_TROUBLE) * size[best]:
+        sentence += (
+            f" So here adapting gains little: the better of those would do about as well, for "
+            f"about {runs[best].spend.mean():,.0f} {study.currency}."
+        )
     return sentence
 
 
@@ -255,5 +258,5 @@ def _about_the_flow(study: Study, mix_is_guessed: bool) -> str:
         return sentence
     return (
         f"{sentence} Their groups are taken to be up to about twice as common or as rare as in the "
-        "population. If you know better, give each group's guess as its `cases`."
+        "population. If you know better, give each group's guess as its cases."
     )

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import bayesbandit as bb
+from tests import arrivals
 from tests.helpers import day, outcomes, study
 
 
@@ -143,3 +144,21 @@ def test_a_qualtrics_list_has_no_blank_address_and_no_blank_column(cli):
     listed = pd.read_csv("list.csv")
     assert list(listed) == ["LastName", "Email", "ExternalDataReference", "amount"]
     assert sorted(listed.ExternalDataReference) == ["c1", "c2"]
+
+
+def test_arrivals_are_paid_from_their_surveys_export(cli):
+    running = arrivals.campaign("study.db", amounts=[2], budget=9000)
+    for case in "abcd":
+        running.offer(case, arrivals.OLD, at=arrivals.at(0))
+        running.finish(case, at=arrivals.at(1))
+    rows = ["a,,", "a,,a@example.org", ",,preview@example.org", "b,,b@example.org", "c,,no thanks"]
+    rows += ["d,,d@example.org", "d,,other@example.org"]
+    Path("export.csv").write_text("\n".join(["case_id,RecipientEmail,email", *rows]))
+    line = "field pay study.db --frame export.csv --service paypal --out p.csv --yes"
+    assert "different recipients for d" in cli(line, expect=2).err
+    assert "--leave-out" in cli(f"{line} --leave-out d", expect=2).err
+    cli(f"{line} --leave-out d --leave-out c")
+    assert [row[:18] for row in Path("p.csv").read_text().splitlines()] == [
+        f"{case}@example.org,2.00" for case in "ab"
+    ]
+    assert running.status().owed == 4

@@ -197,6 +197,13 @@ def test_test_runs_count_for_nothing(tens, ledger):
     assert running.export_cases().case_id.tolist() == ["a"]
 
 
+def test_a_withdrawn_offer_is_made_to_nobody(ledger):
+    running = campaign(ledger, policy="uniform")
+    running.offer("a", OLD, at=at(0))
+    running.amend(withdraw=[1])
+    assert {running.offer(n, OLD, test=True).promised for n in range(40)} == {2, 5}
+
+
 def test_the_logged_chances_are_the_true_ones_and_no_group_is_shut_out(ledger):
     running = campaign(ledger, budget=150, expected=1500)
     run(running, 1500)

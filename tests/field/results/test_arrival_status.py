@@ -59,7 +59,7 @@ def test_it_says_when_to_stop_and_how_often_to_export(ledger, tmp_path):
     assert "stop recruiting after about" in status.advice[0]
 
     running = campaign(tmp_path / "other.db", budget=5000, outcomes="export", **keys)
-    assert "Record an export at least every" in running.status().advice[1]
+    assert "record an export at least every" in running.status().advice[1]
     running.offer("a", OLD, at=at(0))
     running.close(on="2020-03-05")
     assert (running.status().finished, running.status().held) == (False, 2)
