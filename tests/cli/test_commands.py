@@ -106,6 +106,8 @@ def test_the_demo(cli):
     assert all(loss[policy, "warm"] < loss[policy, "cold"] for policy in ("thompson", "bayes-ucb"))
     assert "Real data" in Path("demo-output/report.html").read_text(encoding="utf-8")
     assert "simulated study" in Path("demo-output/final_report.html").read_text(encoding="utf-8")
+    arrivals = bb.Campaign.open("demo-output/arrivals.db").status()
+    assert arrivals.finished and 0.8 * 15_000 < arrivals.owed <= 15_000
     sizes = bb.plan("demo-output/study.toml", waves=100).table.set_index("design").effective_n
     assert sizes["thompson-warm"] > 0.98 * sizes.filter(like="flat").max()
     even = pd.read_csv(bb.example_data("thornton")).query("half == 'even'")

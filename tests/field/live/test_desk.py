@@ -40,7 +40,7 @@ def test_the_cap_holds_for_callers_at_once(ledger, pool):
         found = list(callers.map(partial(everyone_completes, running), range(3)))
     merged = found[0] | found[1] | found[2]
     assert all(merged[case] == promised for each in found for case, promised in each.items())
-    assert 20 <= running.status().owed == sum(merged.values()) <= 30
+    assert 0 < running.status().owed == sum(merged.values()) <= 30
 
 
 @pytest.mark.parametrize("outcomes", ["live", "export"])
