@@ -75,9 +75,8 @@ def test_examples_run(cli, monkeypatch, name):
             assert "Warning" not in cli(line).err or "status" in line
             ran += 1
     assert ran
-    assert all(
-        Path(out).stat().st_size for out in re.findall(r"(?m)^bayesbandit .*--out (\S+)", text)
-    )
+    outs = re.findall(r"(?m)^bayesbandit .*--out (\S+)", re.sub(r"(?s)```text.*?```", "", text))
+    assert all(Path(out).stat().st_size for out in outs)
     if name == "docs/field":
         status = bb.Campaign.open("study.db").status()
         assert (status.owed, status.expected, status.paid + status.free) == (0, 0, 3500)
