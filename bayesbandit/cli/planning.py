@@ -143,7 +143,7 @@ def plan(
         Path | None, Option(help="Rates to use instead of draws from the prior.")
     ] = None,
     waves: Annotated[
-        int | None, Option(help="How many possible waves to field: 1000, or 300 of arrivals.")
+        int | None, Option(help="How many possible waves to field: 1000, or up to 300 of arrivals.")
     ] = None,
     budgets: Annotated[str | None, Option(help="Other budgets to try, such as 5000,20000.")] = None,
     target_n: Annotated[

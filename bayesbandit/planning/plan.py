@@ -18,7 +18,7 @@ from bayesbandit._util.money import MAX_MONEY, in_units
 from bayesbandit._util.parallel import map_chunks
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.frames.grouping import study_and_frame
-from bayesbandit.planning.arrivals.plan import plan_arrivals
+from bayesbandit.planning.arrivals.plan import plan_arrivals, usual_waves
 from bayesbandit.planning.designs import (
     FIXED,
     FLAT,
@@ -92,8 +92,8 @@ def plan(
         The waves to use, with columns world, group, rate, and amount or offer; for follow-ups,
         also earlier. By default they are drawn from the study's prior.
     waves : int, optional
-        How many to field: by default 1,000, or 300 of arrivals. A truth with fewer worlds has
-        each fielded equally often.
+        How many to field: by default 1,000, or up to 300 of arrivals. A truth with fewer worlds
+        has each fielded equally often.
     budgets : list of float
         Other budgets to try.
     target_n : float, optional
@@ -120,8 +120,7 @@ def plan(
     """
     study = as_study(study)
     seed = settled_seed(study.seed if seed is None else seed)
-    waves = (300 if study.arrivals else 1000) if waves is None else waves
-    count = whole_number(waves, argument("waves"), 2, MAX_WAVES)
+    count = whole_number(1000 if waves is None else waves, argument("waves"), 2, MAX_WAVES)
     tried = [number(budget, "A budget", 0.01, MAX_MONEY) for budget in budgets]
     target_n = None if target_n is None else number(target_n, argument("target_n"), 1)
     if target_rate is not None:
@@ -138,6 +137,7 @@ def plan(
         given = {"target_rate": target_rate, "precision": precision, "late_share": late_share}
         if unknown := [argument(name) for name, value in given.items() if value is not None]:
             raise InputError(f"A plan for arrivals takes no {' or '.join(unknown)}.")
+        count = usual_waves(study) if waves is None else count
         rates = _possible_rates(study, prior, truth, count, seed, read)
         spread_out = partial(map_chunks, workers=workers, executor=executor, progress=progress)
         aims = (tried, target_n, probability)

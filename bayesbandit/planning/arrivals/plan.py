@@ -100,6 +100,11 @@ class _Waves:
         return runs._replace(worst_case=runs.spend, overspent=runs.overspent * is_over)
 
 
+def usual_waves(study: Study) -> int:
+    """Each wave takes dozens of decisions, so a study of many groups gets fewer by default."""
+    return int(np.clip(40_000 // study.offered.size, 30, 300))
+
+
 def plan_arrivals(
     study: Study,
     prior: Prior,
