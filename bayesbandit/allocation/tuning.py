@@ -106,8 +106,8 @@ class Tuning:
     finest_scenario: float = 0.02
     negligible_curve: float = 1e-5
 
-    # Arrivals. A table of chances serves for this part of them all. It serves for fewer at the
-    # start, when each teaches most, and near the end, when the money must come out even.
+    # Arrivals. A table of chances serves for this part of them, or of the days. It serves for fewer
+    # at the start, when each teaches most, and near the end, when the money must come out even.
     table_share: float = 1 / 40
     table_share_of_past: float = 1 / 3
     table_share_of_rest: float = 1 / 8

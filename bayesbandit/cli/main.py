@@ -13,7 +13,7 @@ import typer
 
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError, command_line
-from bayesbandit.cli import field, learn, planning, reporting
+from bayesbandit.cli import arrivals, field, learn, planning, reporting
 from bayesbandit.cli.options import App
 from bayesbandit.cli.output import printable, say, show
 from bayesbandit.version import __version__
@@ -81,6 +81,14 @@ for _command in (
     serve,
 ):
     app.command()(_command)
+for _step in (
+    arrivals.offer,
+    arrivals.finish,
+    arrivals.pause,
+    arrivals.resume,
+    arrivals.mark_tests,
+):
+    field.app.command()(_step)
 app.add_typer(field.app, name="field")
 
 

@@ -53,6 +53,11 @@ def share_arrived(time: Floats, burst_share: Floats, wait: Floats) -> Floats:
     return np.asarray(burst_share * burst + (1 - burst_share) * time)
 
 
+def lateness_at(share_done: Floats) -> Floats:
+    """The scale of a group's trend. It stays finite, so that the last few do not decide one."""
+    return -np.log1p(-0.95 * share_done)
+
+
 def forecast_flow(past: Flow, guess: Floats, days: float, tuning: Tuning) -> Flow:
     """The arrivals from the end of the `past` to that of the study. `guess` is by group."""
     now = past.edges[:, -1:]
@@ -96,7 +101,7 @@ def _group_shares(past: Flow, ahead: Floats, guess: Floats, tuning: Tuning) -> F
     known, counts = past.counts.shape[1], past.counts.sum(axis=2)
     totals = np.concatenate([counts, ahead], axis=1)
     done = ratio(totals.cumsum(axis=1) - totals / 2, totals.sum(axis=1, keepdims=True))
-    lateness = -np.log1p(-0.95 * done)  # kept finite, so that the last few do not decide a trend
+    lateness = lateness_at(done)
     weights = ratio(counts, counts.sum(axis=1, keepdims=True))
     lateness -= np.vecdot(weights, lateness[:, :known])[:, None]
 

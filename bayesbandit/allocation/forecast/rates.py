@@ -52,6 +52,11 @@ class Posterior(Stacked):
         within = self.rate * (1 - self.rate) / (self.size + 1)
         return self.average(within + (self.rate - self.mean[:, None]) ** 2)
 
+    @property
+    def matching_size(self) -> Floats:
+        """(group, offer): alpha + beta of the one Beta with the mixture's mean and variance."""
+        return np.maximum(self.mean * (1 - self.mean) / self.variance - 1, 1e-3)
+
     def draw(self, draws: int, rng: np.random.Generator) -> Floats:
         """Tables of rates (study, draw, group, offer)."""
         study, points = (

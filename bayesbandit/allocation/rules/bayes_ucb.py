@@ -23,9 +23,7 @@ class BayesUCB(Rule):
         problem, history, posterior = state.problem, state.history, state.forecast.posterior
         t = problem.prior_sample_size + np.einsum("sbgo->sg", history.offers)
         t += history.uninvited / (state.batches_after + 1)
-        # The quantile is that of the one Beta with the mixture's mean and variance.
-        mean = posterior.mean
-        size = np.maximum(mean * (1 - mean) / posterior.variance - 1, 1e-3)
+        mean, size = posterior.mean, posterior.matching_size
         quantile = betainccinv(mean * size, (1 - mean) * size, 1 / np.maximum(t, 2)[..., None])
 
         pending, tables = posterior.average(state.forecast.liability.open_trials), list[Floats]()

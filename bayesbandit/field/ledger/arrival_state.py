@@ -60,9 +60,9 @@ class ArrivalState(StudyState):
 
     def read_book(self, database: sqlite3.Connection) -> Book:
         coverage = read(database, "coverage")
-        covered = max(coverage.position[coverage.entry.isin(self.vouching)], default=0)
-        book = Book(self.study, covered)
+        book = Book(self.study)
         book.read_on(database)
+        book.cover(max(coverage.position[coverage.entry.isin(self.vouching)], default=0))
         if book.arrivals:
             # A visit after the last day may have the wrong year, so its own time is not believed.
             statement = "SELECT max(time * (time <= ?)), max(time > ?) FROM visits"

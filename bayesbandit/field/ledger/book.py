@@ -100,14 +100,13 @@ class Book:
         only if the owner has agreed to that.
     """
 
-    def __init__(self, study: Study, covered: int = 0) -> None:
-        """Exports have the outcomes of the arrivals up to the position `covered`."""
+    def __init__(self, study: Study) -> None:
         assert study.arrivals
         self.hold, self.by_export = 60 * study.arrivals.hold_minutes, study.arrivals.by_export
         self.budget, self.click = in_units(study.budget), in_units(study.contact_cost)
         self.prices = [in_units(study.cost_per_complete(offer)) for offer in study.menu]
         self._offers = {offer.name: index for index, offer in enumerate(study.menu)}
-        self._shape, self._covered = study.offered.shape, covered
+        self._shape = study.offered.shape
 
         self.by_id: dict[str, Arrival] = {}
         self.by_position: dict[int, Arrival] = {}
@@ -157,7 +156,6 @@ class Book:
                 )
         self.read_arrivals(database)
         self.read_outcomes(database)
-        self.cover(self._covered)
         self.advance(self.now)
 
     def read_arrivals(self, database: sqlite3.Connection) -> None:

@@ -93,7 +93,7 @@ class Session:
         if case_id in book.by_id:
             return self._answer(case_id)
         group, now = self.find_group(groups), as_time(at)
-        by_clock, test = abs(now - time.time()) < _NEAR_THE_CLOCK, test or case_id in book.tests
+        by_clock = abs(now - time.time()) < _NEAR_THE_CLOCK
         if test:
             self._rows.add_row("tests", case_id=case_id)
             book.tests.add(case_id)

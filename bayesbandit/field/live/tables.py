@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayesbandit._util.arrays import Floats
+from bayesbandit.allocation.tuning import Tuning
 from bayesbandit.field.commands.assigning import log_chances
 from bayesbandit.field.ledger.arrival_state import ArrivalState
 from bayesbandit.field.ledger.book import DAY
@@ -17,8 +18,6 @@ from bayesbandit.field.ledger.schema import Entry
 
 if TYPE_CHECKING:  # this loads numba, which most calls do without
     from bayesbandit.allocation.arrivals.decide import ArrivalProblem
-
-_LONGEST = 1 / 40  # the part of the study's days that one table may serve
 
 
 class Table(NamedTuple):
@@ -49,7 +48,7 @@ class Tables:
             self.store(self.decision()(), now)
 
     def is_old(self, now: float) -> bool:
-        period, longest = self._book.periods[-1], _LONGEST * self._state.keys.days * DAY
+        period, longest = self._book.periods[-1], Tuning.table_share * self._state.keys.days * DAY
         served = self._book.last_position - period.after_position
         return served >= period.size or not 0 <= now - period.time <= longest
 

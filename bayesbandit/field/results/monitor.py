@@ -42,8 +42,7 @@ class Monitor(NamedTuple):
 def build_monitor(state: StudyState, payouts: pd.DataFrame, unsettled: Unsettled) -> Monitor:
     status, now = status_of(state, payouts, unsettled)
     study, posterior = state.study, now.forecast.posterior
-    mean = posterior.mean[0]
-    size = np.maximum(mean * (1 - mean) / posterior.variance[0] - 1, 1e-3)
+    mean, size = posterior.mean[0], posterior.matching_size[0]
     low, high = (betaincinv(mean * size, (1 - mean) * size, part) for part in (0.05, 0.95))
     chance = state.probabilities[-1] if len(state.batches) else np.nan * mean
     cells = pd.MultiIndex.from_product([state.groups, state.offer_names], names=["group", "offer"])

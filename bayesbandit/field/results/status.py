@@ -195,12 +195,8 @@ def build_status(
     to_come: Floats | None,
 ) -> Status:
     """The status, given the offers (group, offer) still to be made; None if there can be none."""
-    study, done, problem, running = (
-        state.study,
-        len(state.batches),
-        now.problem,
-        to_come is not None,
-    )
+    study, done, problem = state.study, len(state.batches), now.problem
+    running = to_come is not None
     to_come = np.zeros(problem.menu.shape) if to_come is None else to_come
     projected = now.supply.in_hand[0] + (to_come * now.supply.yields[0]).sum(axis=1)
     to_invite = to_come[:, : problem.first_offers].sum(axis=1)

@@ -16,7 +16,14 @@ from bayesbandit.estimators.precision import margins_of_error
 from bayesbandit.planning.arrivals import simulator
 from bayesbandit.planning.arrivals.simulator import Course, Dealer
 from bayesbandit.planning.arrivals.streams import GUESSED_MIX_SIGMA, UNKNOWN_MIX_SIGMA, Streams
-from bayesbandit.planning.designs import ORACLE, Design, adapting_study, flat_designs, flat_name
+from bayesbandit.planning.designs import (
+    ORACLE,
+    OWN_CHANCES,
+    Design,
+    adapting_study,
+    flat_designs,
+    flat_name,
+)
 from bayesbandit.planning.recommend import WORTH_THE_TROUBLE, first_to_reach
 from bayesbandit.planning.result import Plan
 from bayesbandit.planning.simulator import Runs, runs_from
@@ -117,10 +124,8 @@ def plan_arrivals(
 ) -> ArrivalPlan:
     """The `aims` are other budgets to try, and any effective sample to reach, with its chance."""
     assert study.arrivals
-    problem, (budgets, target_n, probability) = (
-        ArrivalProblem.from_study(study, prior, guessed),
-        aims,
-    )
+    budgets, target_n, probability = aims
+    problem = ArrivalProblem.from_study(study, prior, guessed)
     start, is_guessed = problem.at_the_start(), all(keys.cases for keys in study.groups.values())
     gap = float(export_gap(start, start.chances())[0]) if study.arrivals.by_export else None
     mix_sigma = GUESSED_MIX_SIGMA if is_guessed else UNKNOWN_MIX_SIGMA
@@ -129,7 +134,7 @@ def plan_arrivals(
     waves = _Waves(rates, streams, wait, study.reference_index, seed)
 
     own = f"{study.policy}-{'warm' if study.prior else 'cold'}"
-    studies = {"own-chances" if study.never_adapts else own: study}
+    studies = {OWN_CHANCES if study.never_adapts else own: study}
     if study.never_adapts:
         studies[own.replace(study.policy, "thompson")] = adapting_study(study)
     problems = {name: ArrivalProblem.from_study(it, prior, guessed) for name, it in studies.items()}

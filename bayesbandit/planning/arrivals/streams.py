@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from bayesbandit._util.arrays import Floats
 from bayesbandit.allocation.arrivals.decide import ArrivalProblem
-from bayesbandit.allocation.arrivals.flow import Flow, possible_curves, share_arrived
+from bayesbandit.allocation.arrivals.flow import Flow, lateness_at, possible_curves, share_arrived
 from bayesbandit.allocation.stacked import Stacked
 
 # In the log of a level's share of arrivals: against its guess, or else against the population's.
@@ -36,7 +36,7 @@ class Streams(Stacked):
         days = problem.days * np.array([np.interp(_PARTS, curve, _TIMES) for curve in curves])
 
         level, trend = rng.standard_normal((2, waves, 1, members.shape[1])) @ members.T
-        lateness = -np.log1p(-0.95 * (_PARTS[1:] + _PARTS[:-1]) / 2)[:, None]
+        lateness = lateness_at((_PARTS[1:] + _PARTS[:-1]) / 2)[:, None]
         trend *= tuning.lateness_sigma / np.sqrt(members.sum(axis=1))
         log_shares = (
             np.log(problem.guess) + mix_sigma * level + trend * (lateness - lateness.mean())
