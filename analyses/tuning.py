@@ -41,7 +41,7 @@ CHANGES = {
         "medians": 24,
         "forgotten_after": 20.0,
         "weibull_shapes": (0.6, 1.0, 2.0),
-        "reminder_chances": (1.0, 0.0, 0.0),
+        "surge_chances": (1.0, 0.0, 0.0),
         "straggler_share": 0.0,
         "day_roughness": 0.1,
         "odd_span_chance": 1e-6,

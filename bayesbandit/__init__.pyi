@@ -19,6 +19,7 @@ from .priors.prior import Prior as Prior
 from .reports.report import report as report
 from .reports.tables import write_tables as write_tables
 from .study.offers import Offer as Offer
+from .study.reminders import Reminder as Reminder
 from .study.study import Study as Study
 from .tables.table import ReadOptions as ReadOptions
 from .tables.write import write_table as write_table

@@ -121,6 +121,7 @@ def _study(prior: bb.Prior) -> bb.Study:
         days_between_batches = 7
         response_window_days = 7
         pay_late = false
+        reminders = []
         prior = "prior.json"
         seed = {SEED}
     """

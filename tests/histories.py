@@ -27,7 +27,9 @@ def history(problem, offers=0.0, rates=0.0, ages=(7,), arrived=lambda days: days
     none, uninvited = 0 * made, np.full(made.shape[1], float(cases))
     silent = (made - heard).round() * (problem.follows < 0)
     tables = [table[None] for table in (made, none, heard, heard, silent, none, none.sum(1), lags)]
-    return History(uninvited[None], np.zeros(1), ages, *tables)
+    is_ahead = ages[:, None] < problem.mailings.days
+    to_remind = (made - heard).sum(axis=1) @ problem.mailings.follow * is_ahead
+    return History(uninvited[None], np.zeros(1), ages, *tables, to_remind[None])
 
 
 def exponential(mean):
@@ -50,6 +52,8 @@ def fielded(design, prior, waves, *delays, frame=None, **cases):
 def bills(design, studies):
     """What each study cost, as a share of the budget."""
     sent = [float(offer.contact_cost + offer.sent) for offer in design.all_offers]
-    promised = [float(offer.promised) for offer in design.all_offers]
+    fee = 1 + float(design.fee_percent or 0) / 100
+    promised = [fee * float(offer.promised) for offer in design.all_offers]
     spent = (studies.offers * sent + studies.completes * promised).sum(axis=(1, 2, 3))
+    spent += studies.reminded.sum(axis=1) @ [float(one.cost) for one in design.reminders or ()]
     return spent / float(design.budget)

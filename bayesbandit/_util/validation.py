@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Annotated, Any, dataclass_transform
 
 import pydantic
@@ -42,6 +43,17 @@ def one_of(*choices: str) -> PlainValidator:
     return _by(lambda value, name: choices[position(value, choices, name)])
 
 
+def _percent(value: object, name: str) -> Decimal:
+    percent = money(str(value).removesuffix("%").strip(), name)
+    number(percent, name, 0, 100)
+    if 0 < percent < 1:
+        raise InputError(
+            f"{name} is {percent}, which is under 1%. For {100 * float(percent):g}% write that "
+            "number; for so small a fee, write 1."
+        )
+    return percent
+
+
 def as_name(value: object) -> str:
     name = " ".join(str(value).split())
     if not name or any(ord(letter) < 32 or ord(letter) == 127 for letter in name):
@@ -50,6 +62,7 @@ def as_name(value: object) -> str:
 
 
 AS_MONEY = _by(money)
+AS_PERCENT = _by(_percent)
 Name = Annotated[str, BeforeValidator(as_name)]
 
 

@@ -38,21 +38,24 @@ class History(Stacked):
     followed: Floats  # first offers that a follow-up has replaced
     followed_after: Floats  # (batch, offer): their mean age by then
     lags: Floats  # (batch, offer, span): observed completes, by the span of days that they took
+    to_remind: Floats  # (batch, reminder): the cases that will get it, unless they complete first
 
     @classmethod
-    def empty(cls, cases: Floats, offers: int, edges: Ints) -> Self:
-        """Studies with these cases (study, group) that have not begun."""
+    def empty(cls, cases: Floats, sizes: tuple[int, ...], edges: Ints) -> Self:
+        """Studies with these cases (study, group), offers and reminders that have not begun."""
+        offers, reminders = sizes
         no = np.zeros((len(cases), 0, cases.shape[1], offers))
         lags = np.zeros((len(cases), 0, offers, len(edges) - 1))
+        tables = (no, no, no, no, no, no, lags.sum(axis=3), lags)
         return cls(
-            cases, np.zeros(len(cases)), edges[:0], no, no, no, no, no, no, lags.sum(axis=3), lags
+            cases, np.zeros(len(cases)), edges[:0], *tables, np.zeros((len(cases), 0, reminders))
         )
 
     @classmethod
     def from_log(
         cls, log: OfferLog, uninvited: Floats, risk: float, age: Ints, offers: int, edges: Ints
     ) -> Self:
-        """Sum up one study. `edges` bound the spans of days in which lags are counted."""
+        """Sum up one study, without its reminders. Lags are counted between `edges`, in days."""
 
         def total(index: tuple[Ints, ...], shape: tuple[int, ...], values: np.ndarray) -> Floats:
             sums = np.bincount(np.ravel_multi_index(index, shape), values, np.prod(shape))
@@ -78,6 +81,7 @@ class History(Stacked):
             lags=total(
                 (log.batch, log.offer, span), (len(age), offers, len(edges) - 1), is_observed
             ),
+            to_remind=np.zeros((1, len(age), 0)),
         )
 
     @property

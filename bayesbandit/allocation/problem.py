@@ -11,6 +11,7 @@ from bayesbandit._util.money import in_units
 from bayesbandit.allocation.forecast.delay_prior import DelayPrior
 from bayesbandit.allocation.forecast.pooling import Pooling
 from bayesbandit.allocation.history import History
+from bayesbandit.allocation.mailings import Mailings
 from bayesbandit.allocation.objectives.base import Objective
 from bayesbandit.allocation.objectives.effective_sample import EffectiveSample
 from bayesbandit.allocation.sources.base import CaseSource, Schedule
@@ -52,6 +53,8 @@ class Problem:
     exploration_cost: float  # the share of the sample given up to raise floors of zero
     per_invitation: Floats  # (offer,): what is paid whatever the result
     per_complete: Floats  # (offer,): and on top of that for a complete
+    mailings: Mailings
+    reserve: float  # the share that a reminder which is not declared may add to the completes
     budget: float
     risk: float  # the accepted chance of passing the budget
     household_size: float  # of the average case
@@ -71,11 +74,12 @@ class Problem:
             [in_units(study.cost_per_invitation(o)) for o in study.all_offers]
         )
         per_complete = np.array([in_units(study.cost_per_complete(o)) for o in study.all_offers])
+        most_cost = np.array([in_units(study.most_cost(o)) for o in study.all_offers])
         targets = build_targets(study, frame)
         return cls(
             rule=study.policy,
             objective=EffectiveSample(targets, tuning),
-            source=FrameSource.from_study(study, frame, per_invitation + per_complete),
+            source=FrameSource.from_study(study, frame, most_cost),
             schedule=Schedule.from_study(study),
             targets=targets,
             menu=study.offered,
@@ -84,6 +88,8 @@ class Problem:
             exploration_cost=tuning.exploration_cost if study.probability_floor is None else 0.0,
             per_invitation=per_invitation,
             per_complete=per_complete,
+            mailings=Mailings.from_study(study),
+            reserve=tuning.large_reminder * study.holds_for_a_reminder,
             budget=in_units(study.budget),
             risk=study.overspend_risk or 0.0,
             household_size=frame.household_size,
@@ -99,9 +105,18 @@ class Problem:
         return int((self.follows < 0).sum())
 
     @cached_property
+    def per_silence(self) -> Floats:
+        """(offer,): the cost if it is never answered, and so gets all its reminders."""
+        return np.asarray(self.per_invitation + self.mailings.costs.sum(axis=1))
+
+    @cached_property
     def most_cost(self) -> Floats:
-        """(offer,): the cost if it is completed."""
-        return self.per_invitation + self.per_complete
+        """(offer,): the cost if it is completed after the last of them."""
+        return self.per_silence + self.per_complete
+
+    @property
+    def bill_is_uncertain(self) -> bool:
+        return bool((self.most_cost > self.per_invitation).any())
 
     @cached_property
     def in_set(self) -> Floats:
@@ -145,14 +160,22 @@ class Problem:
             floor=self.floor[:, offers],
             per_invitation=self.per_invitation[offers],
             per_complete=self.per_complete[offers],
+            mailings=self.mailings._replace(follow=self.mailings.follow[offers]),
             prior=Mixture(prior.weights, *(table.compress(offers, 2) for table in prior[1:])),
             pooling=pooling
             and replace(pooling, start=pooling.start[:, offers], by_offer=pooling.by_offer[offers]),
         )
 
+    def without_reminders(self, study: Study) -> Self:
+        """The same problem if its study, which does not mention them, said that it sends none."""
+        delays = DelayPrior.from_study(replace(study, reminders=()), self.tuning)
+        return replace(self, reserve=0.0, delays=delays)
+
     def before_any_batch(self, cases: Floats, studies: int = 1) -> History:
         """The history of some studies with these cases (group,) that have not begun."""
-        return History.empty(np.tile(cases, (studies, 1)), len(self.follows), self.delays.edges)
+        return History.empty(
+            np.tile(cases, (studies, 1)), self.mailings.follow.shape, self.delays.edges
+        )
 
 
 def _stated_floor(study: Study, tuning: Tuning) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from bayesbandit._util.arrays import Floats, Ints
 from bayesbandit.allocation.decide import Batch, decide
 from bayesbandit.allocation.history import History
+from bayesbandit.allocation.mailings import own_share
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.release.households import Households
 from bayesbandit.allocation.stacked import ratio
@@ -20,16 +21,28 @@ class Respondents:
     Attributes
     ----------
     rates : ndarray (study, batch, group, offer)
-    curve : ndarray (study, day)
-        The share of completes that come before each day, up to the horizon.
+    curve : ndarray (study, day, offer)
+        The share of completes that come before each day, up to the horizon. The last axis has
+        length 1 if all offers get the same reminders.
     eligible : ndarray (study, group, offer), or a number
+    export_lag : int
+        The days before each batch of which no outcome is known yet.
     """
 
-    def __init__(self, rates: Floats, curve: Floats, eligible: Any = 1.0) -> None:
-        self.rates, self.curve, self.eligible = rates, curve, eligible
+    def __init__(
+        self,
+        problem: Problem,
+        rates: Floats,
+        curve: Floats,
+        eligible: Any = 1.0,
+        export_lag: int = 0,
+    ) -> None:
+        """`curve` (study, day) is that of an offer with every reminder."""
+        self.rates, self.curve = rates, own_curves(problem, curve)
+        self.eligible, self.export_lag = eligible, export_lag
 
     def arrived(self, ages: Ints) -> Floats:
-        """The share of completes (study, ...) that are in at some ages."""
+        """The share of completes (study, ..., offer) that are in at some ages."""
         return self.curve[:, np.minimum(ages, self.curve.shape[1] - 1)]
 
     def completes(self, silent: Floats, chance: Floats) -> Floats:
@@ -46,6 +59,16 @@ class Respondents:
         """Take note of a batch, whose follow-ups replace the first offers `leaving`."""
 
 
+def own_curves(problem: Problem, curve: Floats) -> Floats:
+    """Each offer's curve (study, day, offer), from that (study, day) with every reminder."""
+    mailings, prior = problem.mailings, problem.delays
+    if mailings.all_alike:
+        return curve[..., None]
+    at_parting = curve[:, np.minimum(mailings.parting_days, curve.shape[1] - 1).astype(int)]
+    unprompted = prior.unprompted[mailings.counts] @ prior.chances
+    return own_share(curve[..., None], at_parting[:, None], unprompted)
+
+
 def roll_out(
     problem: Problem,
     history: History,
@@ -60,7 +83,7 @@ def roll_out(
     batch, probabilities = first, []
     for done in range(len(history.age), problem.schedule.batches):
         if batch is None:
-            on_schedule = problem.schedule.gap * np.arange(done, 0, -1)
+            on_schedule = problem.schedule.gap * np.arange(done, 0, -1) - respondents.export_lag
             history = _wait(problem, history, respondents, np.maximum(history.age, on_schedule))
             batch = decide(problem, history, rng, respondents.households(problem, history))
         probabilities.append(batch.probabilities)
@@ -80,7 +103,7 @@ def offers_to_come(state: DecisionState, first: Batch | None = None) -> Floats:
     at_edges = posterior.average(posterior.by_component(forecast.delays.curves))[0]
     curve = np.interp(np.arange(edges[-1] + 1), edges, at_edges)[None]
     rates = np.broadcast_to(posterior.mean, (1, problem.schedule.batches, *problem.menu.shape))
-    expected, rng = Respondents(rates, curve, forecast.eligible), np.random.default_rng(0)
+    expected, rng = Respondents(problem, rates, curve, forecast.eligible), np.random.default_rng(0)
     history = roll_out(problem, state.history, expected, rng, first)[0]
     return np.asarray(history.offers[0, len(state.history.age) :].sum(axis=0))
 
@@ -90,19 +113,28 @@ def _wait(problem: Problem, history: History, respondents: Respondents, ages: In
     edges, completes, lags = problem.delays.edges, history.completes.copy(), history.lags.copy()
     moving = np.flatnonzero(np.minimum(ages, edges[-1]) > history.age)
     days = np.clip(edges, history.age[moving, None], ages[moving, None])
-    arrived = respondents.arrived(days)  # (batch, edge)
-    was_in, coming = arrived[..., :1, None], (arrived[..., -1] - arrived[..., 0])[..., None, None]
+    arrived = respondents.arrived(days)  # (batch, edge, offer)
+    was_in, coming = arrived[:, :, :1], arrived[:, :, -1:] - arrived[:, :, :1]
     rates, silent = respondents.rates[:, moving], (history.pending - completes)[:, moving].clip(0)
     new = respondents.completes(silent, ratio(rates * coming, 1 - rates * was_in).clip(0, 1))
 
     completes[:, moving] += new
-    shares = ratio(np.diff(arrived)[:, :, None], coming)
-    lags[:, moving] += respondents.by_span(new.sum(axis=2), shares)
+    by_span = respondents.by_span(new.sum(axis=2), ratio(np.diff(arrived, axis=2), coming).mT)
+    lags[:, moving] += by_span
+    mailings, to_remind = problem.mailings, history.to_remind.copy()
+    in_time = by_span @ (edges[1:, None] <= mailings.days) * mailings.follow
+    to_remind[:, moving] = (to_remind[:, moving] - in_time.sum(axis=2)).clip(0)
     followable = history.followable.copy()
     followable[:, moving] = (followable[:, moving] * (1 - ratio(new, silent))).round()
     observed = np.where((ages > history.age)[:, None, None], completes, history.observed)
     return replace(
-        history, age=ages, completes=completes, observed=observed, followable=followable, lags=lags
+        history,
+        age=ages,
+        completes=completes,
+        observed=observed,
+        followable=followable,
+        lags=lags,
+        to_remind=to_remind,
     )
 
 
@@ -133,4 +165,5 @@ def _send(problem: Problem, history: History, respondents: Respondents, batch: B
         followed=extended(history.followed + leaving),
         followed_after=extended(ratio(days, before + more)),
         lags=extended(history.lags),
+        to_remind=extended(history.to_remind, batch.offers.sum(axis=1) @ problem.mailings.follow),
     )

@@ -8,7 +8,7 @@ class Tuning:
     """The constants of the batch decision. Tolerances of numerical methods stay with their code."""
 
     # Risk. The part of it for all batches but the last, which alone cannot be made up for later.
-    early_risk_share: float = 0.1
+    early_risk_share: float = 0.03
     # Below this risk of the cheapest batch, a dearer one may be safer: prepaid costs are certain.
     certain_overspend: float = 0.999
 
@@ -35,7 +35,7 @@ class Tuning:
     draws_for_many_groups: int = 16
     # The share of its distance from the mean that a draw keeps: one batch is many offers, and so
     # needs less exploring than single draws give.
-    draw_shrinkage: float = 0.5
+    draw_shrinkage: float = 0.3
     # Bayes-UCB plans a batch in slices, so that its optimism about an offer is used up.
     ucb_slices: int = 12
     # Raked weights depend on the plan, and the plan on them. Two rounds settle both.
@@ -74,24 +74,45 @@ class Tuning:
     postal_median_days: float = 12.0
     slowest_median: float = 3.0
     # By this multiple of that median, most unanswered invitations have been thrown away.
-    forgotten_after: float = 5.0
+    forgotten_after: float = 4.0
     # A Weibull curve ends firmly, and a log-normal one trails off. Low shapes and high sigmas
     # start with a rush, as on the web; the others start slowly, as by post.
     weibull_shapes: tuple[float, ...] = (0.6, 0.8, 1.0, 1.25, 1.55, 2.0)
     log_normal_sigmas: tuple[float, ...] = (1.8, 1.3, 0.9, 0.6)
+    # By post, nothing comes for this part of the median. Then a Weibull curve starts.
+    postal_wait: float = 0.2
+    postal_shapes: tuple[float, ...] = (0.8, 1.0, 1.25, 1.55)
     # A guess at the median is out by this much in its log, and sometimes says nothing at all.
     median_error: float = 0.35
     guess_is_wrong: float = 0.05
-    # Most surveys remind. The completes that an unseen reminder adds, as a share of those so far.
-    reminder_sizes: tuple[float, ...] = (0.0, 0.3, 0.8)
-    reminder_chances: tuple[float, ...] = (0.65, 0.25, 0.1)
-    # The last reminder goes out between these days: a postal survey's later than a web survey's.
+    # The completes that a surge still to come adds, as a share of those so far.
+    surge_sizes: tuple[float, ...] = (0.0, 0.3, 0.8)
+    surge_chances: tuple[float, ...] = (0.65, 0.25, 0.1)
+    # Parts of a surge: stragglers, whom any smooth curve may miss, and a rush before a deadline.
+    straggler_share: float = 0.05
+    deadline_share: float = 0.2
+
+    # Reminders. Most surveys send some, so if a study does not say, they are the rest of a surge.
+    # The last goes out between these days: a postal survey's later than a web survey's.
     last_reminder_days: tuple[int, int] = (14, 35)
-    # The part of a bump that is stragglers, whom any smooth curve may miss.
-    straggler_share: float = 0.04
+    # A large one, such as a paper form after letters with a link, adds half as many completes
+    # again; this leaves a margin. Any declared one that has not been seen yet may be large.
+    large_reminder: float = 0.55
+    # If a study does not say, and pays late completes, one may come where no batch can see it.
+    # Money is held as if that had this chance. No forecast counts on it.
+    large_reminder_chance: float = 0.2
+    # The completes that each declared reminder adds, as a share of the invitation's own.
+    bump_sizes: tuple[float, ...] = (0.1, 0.25, 0.5)
+    bump_chances: tuple[float, ...] = (0.3, 0.45, 0.25)
+    # The relative error of what completes save in reminders, beyond that of the delays and rates.
+    saving_error: float = 0.05
 
     # Delays, in the field. How far a day usually strays from a smooth curve: weekends, the post.
     day_roughness: float = 0.4
+    deadline_roughness: float = 0.8  # and the last span before a deadline, however long it is
+    # This first part of the days seen has no say in which curve is right. It shows how the
+    # invitations travelled, and a curve that fitted only that would be sure of a wrong tail.
+    ignored_start: float = 0.4
     # The chance that a span ignores the curve, as when a reminder falls in it, and its Beta then.
     odd_span_chance: float = 0.1
     odd_span_beta: tuple[float, float] = (0.5, 1.5)

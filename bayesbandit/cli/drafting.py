@@ -27,7 +27,9 @@ from bayesbandit.tables.parse import values
 from bayesbandit.tables.table import ReadOptions, Table
 
 
-def draft_study(budget: str, median_days: float | None, prior: Prior | None) -> Study:
+def draft_study(
+    budget: str, median_days: float | None, prior: Prior | None, reminders: Any = None
+) -> Study:
     """A study with the prior's menu and groups, and placeholders for the rest."""
     belief = prior or Prior.flat([0, 5, 10], ["younger", "older"])
     menu: dict[str, Any] = {"amounts": belief.amounts, "payment": belief.timing or "promised"}
@@ -38,25 +40,27 @@ def draft_study(budget: str, median_days: float | None, prior: Prior | None) -> 
             amounts = tuple({offer.promised for offer in seconds})
             menu["follow_up"] = FollowUp(amounts=amounts, contact_cost=seconds[0].contact_cost)
     shares = rounded_shares(pd.Series(1, belief.groups))
+    window = _window_for(median_days, max([one["day"] for one in reminders or ()], default=0))
     return Study(
         **menu,
         currency=belief.currency or "USD",
         budget=money(budget, argument("budget")),
         contact_cost=Decimal(1),
         overspend_risk=0.01,
-        batches=6,
+        batches=max(6, window // 7 + 1) if "follow_up" in menu else 6,
         days_between_batches=7,
-        response_window_days=_window_for(median_days),
+        response_window_days=window,
+        reminders=reminders,
         median_days_to_complete=median_days,
         seed=settled_seed(None),
         groups={name: GroupKeys(target_share=share, cases=1000) for name, share in shares.items()},
     )
 
 
-def _window_for(median_days: float | None) -> int:
-    """One to five whole weeks: twice the usual wait, so that most completes come inside it."""
+def _window_for(median_days: float | None, last_reminder: int) -> int:
+    """Whole weeks, in which most completes come: twice the usual wait after the last contact."""
     days = number(median_days or 0, argument("median_days"), 0, 365)
-    return 7 * min(max(math.ceil(2 * days / 7), 1), 5)
+    return 7 * math.ceil((last_reminder + min(max(2 * days, 3), 35)) / 7)
 
 
 def for_arrivals(

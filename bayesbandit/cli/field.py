@@ -1,5 +1,6 @@
 """Commands that run a study in the field."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,13 @@ from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import listing
 from bayesbandit.cli import options as shared
 from bayesbandit.cli.asking import Yes, confirmed
-from bayesbandit.cli.options import parse_numbers, parse_pairs, read_options, with_options
+from bayesbandit.cli.options import (
+    parse_numbers,
+    parse_pairs,
+    parse_reminders,
+    read_options,
+    with_options,
+)
 from bayesbandit.cli.output import Format, say, show
 
 app = shared.App(help="Run a study: assign offers, record outcomes, pay.", no_args_is_help=True)
@@ -69,36 +76,57 @@ def create(
     log.info("Created %s.", ledger)
 
 
+@dataclass
+class _ListOptions:
+    out: Out = None
+    frame: Frame = None
+    columns: Columns = None
+    case_id: shared.CaseId = "case_id"
+    qualtrics: Annotated[bool, Option("--qualtrics", help="As a Qualtrics contact list.")] = False
+    dry_run: DryRun = False
+    yes: Yes = False
+    bill_up_to: BillUpTo = None
+    form: shared.Form = Format.table
+
+
 @app.command()
-@with_options(read=read_options)
+@with_options(given=_ListOptions, read=read_options)
 def assign(
     ledger: Ledger,
     on: Annotated[str, Option(help="The day the offers go out, such as 2027-01-04.")],
+    given: _ListOptions,
     read: Any,
-    out: Out = None,
-    frame: Frame = None,
-    columns: Columns = None,
-    case_id: shared.CaseId = "case_id",
-    qualtrics: Annotated[bool, Option("--qualtrics", help="As a Qualtrics contact list.")] = False,
-    dry_run: DryRun = False,
-    yes: Yes = False,
-    bill_up_to: BillUpTo = None,
-    form: shared.Form = Format.table,
 ) -> None:
     """Release the next batch of offers. The same date gives the same offers again."""
-    _check_out(out, frame)
-    campaign = bb.Campaign.open(ledger)
-    contacts = _contacts(frame, columns, case_id=case_id, qualtrics=qualtrics, read=read)
-    step = partial(campaign.assign, on, contacts=contacts, out=out, dry_run=dry_run)
-    rows = confirmed(yes, step, bill_up_to=bill_up_to)
-    if dry_run:
+    _hand_out(partial(bb.Campaign.open(ledger).assign, on), "offers", given, read)
+
+
+@app.command()
+@with_options(given=_ListOptions, read=read_options)
+def remind(
+    ledger: Ledger,
+    on: Annotated[str, Option(help="The day the reminders go out, such as 2027-01-11.")],
+    given: _ListOptions,
+    read: Any,
+) -> None:
+    """List who is due which reminder, and charge for them. The same date gives the same list."""
+    _hand_out(partial(bb.Campaign.open(ledger).remind, on), "reminders", given, read)
+
+
+def _hand_out(step: Callable[..., Any], what: str, given: _ListOptions, read: Any) -> None:
+    _check_out(given.out, given.frame)
+    options = {"case_id": given.case_id, "qualtrics": given.qualtrics, "read": read}
+    contacts = _contacts(given.frame, given.columns, **options)
+    step = partial(step, contacts=contacts, out=given.out, dry_run=given.dry_run)
+    rows = confirmed(given.yes, step, bill_up_to=given.bill_up_to)
+    if given.dry_run:
         log.info(
-            "A dry run: these offers are not stored, and no file is written. Do not send them."
+            "A dry run: these %s are not stored, and no file is written. Do not send them.", what
         )
-    if out and not dry_run:
-        _wrote(rows, out)
+    if given.out and not given.dry_run:
+        _wrote(rows, given.out)
     else:
-        show(rows, form)
+        show(rows, given.form)
 
 
 @dataclass
@@ -182,6 +210,9 @@ def amend(
         list[str] | None,
         Option(help="An amount, or an offer's name, to offer no more. Repeatable."),
     ] = None,
+    reminders: shared.Reminders = None,
+    no_reminders: shared.NoReminders = False,
+    fee_percent: shared.FeePercent = None,
     timezone: Annotated[str | None, Option(help="Such as America/New_York.")] = None,
     days: Annotated[float | None, Option(help="For arrivals: the new total.")] = None,
     expected: Annotated[int | None, Option(help="For arrivals: a new guess at them all.")] = None,
@@ -190,13 +221,17 @@ def amend(
     ] = None,
     case_id: shared.CaseId = "case_id",
     yes: Yes = False,
+    bill_up_to: BillUpTo = None,
 ) -> None:
-    """Change the budget, the batches or days, the cases, the menu or the time zone."""
+    """Change the budget, batches or days, cases, menu, reminders, fee or time zone."""
     campaign, gone = bb.Campaign.open(ledger), withdraw or []
     if gone and campaign.study.amounts:
         gone = [str(amount) for text in gone for amount in parse_numbers(text, "--withdraw")]
     step = partial(campaign.amend, frame=frame, case_id=case_id, read=read)
-    step = partial(step, days=days, expected=expected, entry_page=entry_page)
+    step = partial(step, days=days, expected=expected, entry_page=entry_page, bill_up_to=bill_up_to)
+    step = partial(
+        step, reminders=parse_reminders(reminders, no_reminders), fee_percent=fee_percent
+    )
     say(confirmed(yes, step, budget=budget, batches=batches, withdraw=gone, timezone=timezone))
 
 
@@ -204,9 +239,9 @@ def amend(
 def withdraw(
     ledger: Ledger, case_ids: Annotated[list[str], Argument(help="One or more cases.")]
 ) -> None:
-    """Keep cases that have opted out from getting any further offer."""
+    """Keep cases that have opted out from getting any further offer or reminder."""
     bb.Campaign.open(ledger).withdraw(case_ids)
-    log.info("%d case(s) will get no further offer.", len(set(case_ids)))
+    log.info("%d case(s) will get no further offer or reminder.", len(set(case_ids)))
 
 
 @app.command()

@@ -29,6 +29,18 @@ NewGroups = Annotated[
 ]
 Extrapolate = Annotated[bool, Option("--extrapolate", help="Allow amounts outside those tested.")]
 Groups = Annotated[list[str] | None, Option("--group", help="A column of groups. Repeatable.")]
+Reminders = Annotated[
+    list[str] | None,
+    Option(
+        "--reminder",
+        metavar="DAY=COST",
+        help='One for silent cases, such as 7=0 or "14=1.10 letter". Repeat it for each of them.',
+    ),
+]
+NoReminders = Annotated[bool, Option("--no-reminders", help="Say that none will be sent.")]
+FeePercent = Annotated[
+    str | None, Option(help="A service's cut of each promised payment, on top of it, such as 33.")
+]
 CaseId = Annotated[str, Option(help="The frame's column of ids.")]
 Success = Annotated[list[str] | None, Option(help="A value that means a complete. Repeatable.")]
 Tables = Annotated[Path | None, Option(help="Also write every table as CSV into this folder.")]
@@ -72,6 +84,22 @@ def parse_pairs(given: list[str] | None, option: str) -> dict[str, str]:
     if len(names) < len(pairs):
         raise InputError(f"Write {option} name=value, once for each name.")
     return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def parse_reminders(given: list[str] | None, none: bool) -> list[dict[str, Any]] | None:
+    """The keys of each reminder, from texts like "14=1.10 letter"; None if nothing is said."""
+    if given and none:
+        raise InputError("Give --reminder or --no-reminders, but not both.")
+    reminders = []
+    for text in given or ():
+        day, sign, rest = text.partition("=")
+        if not (sign and day.strip().isdecimal() and rest.strip()):
+            raise InputError(
+                f'Write a reminder as DAY=COST, such as 7=0 or "14=1.10 letter", not {text!r}.'
+            )
+        keys = zip(("cost", "name"), rest.split(maxsplit=1), strict=False)
+        reminders.append({"day": int(day), **dict(keys)})
+    return reminders if given or none else None
 
 
 def model_priors(given: list[str] | None) -> Any:

@@ -11,6 +11,7 @@ from bayesbandit._util.checks import number
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.files import check_new, write_text
+from bayesbandit._util.names import fold
 from bayesbandit.cli import options as shared
 from bayesbandit.cli.asking import Yes, at_terminal, check_out, confirmed
 from bayesbandit.cli.guessing import guess_options
@@ -18,6 +19,7 @@ from bayesbandit.cli.options import (
     parse_amounts,
     parse_numbers,
     parse_pairs,
+    parse_reminders,
     read_options,
     with_options,
 )
@@ -27,6 +29,10 @@ _FIRST_MENU = [0, 2, 5, 10, 20, 40]
 _MEDIAN_DAYS_QUESTION = (
     "After how many days are half of your completes in? It is about 1 by e-mail, and 10 or more "
     "by post."
+)
+_REMINDERS_QUESTION = (
+    "On which days after the invitation will you remind those who are silent? Answer like 3,10, or "
+    "none. Leave it blank if you cannot say, and money is held for a large reminder"
 )
 
 
@@ -69,6 +75,9 @@ def init(
         float | None,
         Option(help="Days after the invitation by which half of the completes are in."),
     ] = None,
+    reminders: shared.Reminders = None,
+    no_reminders: shared.NoReminders = False,
+    fee_percent: shared.FeePercent = None,
 ) -> None:
     """Write a commented study file to edit; with --response, its prior too."""
     from bayesbandit.cli.drafting import draft_study, for_arrivals, with_entry_page, with_frame
@@ -86,15 +95,18 @@ def init(
         raise InputError("--share, --days and --survey-url need no frame: give --arrivals.")
     if arrivals is not None and (frame or weight or household or median_days is not None):
         raise InputError("--arrivals takes no --frame, --weight, --household or --median-days.")
-    if median_days is None and arrivals is None and at_terminal():
-        median_days = _ask_for_median_days()
+    sequence = parse_reminders(reminders, no_reminders)
+    if arrivals is None and at_terminal():
+        median_days = _ask_for_median_days() if median_days is None else median_days
+        sequence = _ask_for_reminders() if sequence is None else sequence
     belief = bb.Prior.load(prior) if prior else None
-    study = draft_study(budget, median_days, belief)
+    study = draft_study(budget, median_days, belief, sequence)
     study = replace(
         study, weight=weight, household=household, group_columns=tuple(groups or ()) or None
     )
     menu = parse_amounts(amounts) or (_FIRST_MENU if guess else None)
     keys = {"currency": currency, "amounts": menu, "payment": payment, "contact_cost": contact_cost}
+    keys["fee_percent"] = fee_percent
     given: Any = {key: value for key, value in keys.items() if value is not None}
     study = replace(study, **given)
     population = read_margins(margins, read) if margins else None
@@ -126,12 +138,25 @@ def init(
         )
     if median_days is None and arrivals is None:
         log.info("Set median_days_to_complete too: %s", _MEDIAN_DAYS_QUESTION)
+    if study.holds_for_a_reminder:
+        log.info("List your reminders in it, or say there are none. Until then, money is held.")
 
 
 def _ask_for_median_days() -> float | None:
     question = f"{_MEDIAN_DAYS_QUESTION} Leave it blank if you cannot say"
     answer = prompt(question, "", err=True, show_default=False)
     return number(answer.replace(",", "."), "The number of days", 0) if answer.strip() else None
+
+
+def _ask_for_reminders() -> list[dict[str, Any]] | None:
+    answer = prompt(_REMINDERS_QUESTION, "", err=True, show_default=False).strip()
+    if fold(answer) in ("", "none", "no", "n", "0"):
+        return [] if answer else None
+    reminders = []
+    for day in parse_numbers(answer, "The days of the reminders"):
+        cost = prompt(f"What does the reminder on day {day:g} cost for each case?", err=True)
+        reminders.append(f"{day:g}={cost.replace(',', '.')}")
+    return parse_reminders(reminders, False)
 
 
 @with_options(read=read_options)

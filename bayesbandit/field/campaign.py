@@ -23,11 +23,12 @@ from bayesbandit.field.commands import (
     paying,
     recording,
     recruiting,
+    reminding,
     undoing,
 )
 from bayesbandit.field.commands.cases import read_more_cases
 from bayesbandit.field.commands.gate import changing
-from bayesbandit.field.commands.outputs import addressed, check_replaceable
+from bayesbandit.field.commands.outputs import handed_out
 from bayesbandit.field.contacts.contacts import Contacts
 from bayesbandit.field.contacts.payout_services import service_named
 from bayesbandit.field.imports.outcome_files import Reading, outcome_table, outcomes_in
@@ -40,11 +41,11 @@ from bayesbandit.field.live.requests import as_time
 from bayesbandit.field.live.session import Answer
 from bayesbandit.field.results import exports
 from bayesbandit.field.results.unsettled import Unsettled
+from bayesbandit.study.reminders import Reminder
 from bayesbandit.study.study import Study, as_study
 from bayesbandit.tables.parse.dates import as_date
 from bayesbandit.tables.read import Source
 from bayesbandit.tables.table import ReadOptions
-from bayesbandit.tables.write import writing_table
 
 if TYPE_CHECKING:
     from bayesbandit.field.results.monitor import Monitor
@@ -153,14 +154,40 @@ class Campaign:
             recruiting.refuse_arrivals(change.before, "batches: each arrival asks for its offer")
             if np.datetime64(day) not in change.before.batch_days:
                 change.check_running()
-            offers = addressed(change, assigning.assign(change, day), contacts)
-            check_replaceable(out, offers, change.pending)
-            change.settle()
-            if out and not dry_run:
-                with writing_table(offers, out):
-                    # No file may hold offers that are not stored.
-                    connection.commit_and_go_on(change.database)
-            return offers
+            return handed_out(change, assigning.assign(change, day), contacts, out, dry_run)
+
+    def remind(
+        self,
+        on: Day,
+        *,
+        contacts: Contacts | None = None,
+        out: PathLike | None = None,
+        dry_run: bool = False,
+        yes: Consent = False,
+        bill_up_to: Money | None = None,
+    ) -> pd.DataFrame:
+        """List who is due which reminder, and charge for them. The same date gives the same list.
+
+        Record the latest outcomes first. A reminder whose day was missed is listed too, unless a
+        later one is due as well, or the offer can no longer be completed.
+
+        Parameters
+        ----------
+        on : date
+            The day that the reminders go out.
+        contacts, out, dry_run, yes, bill_up_to
+            As for `assign`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            case_id, group, the `amount` promised, the `reminder`, `reminded_on`, and the `offer`
+            with its date and conditions. It is empty if none is due.
+        """
+        day = as_date(on, "on")
+        with changing(self.path, yes, bill_up_to, dry_run) as change:
+            recruiting.refuse_arrivals(change.before, "reminders")
+            return handed_out(change, reminding.remind(change, day), contacts, out, dry_run)
 
     def offer(
         self,
@@ -338,6 +365,8 @@ class Campaign:
         batches: int | None = None,
         frame: Source | None = None,
         withdraw: Sequence[float | str] = (),
+        reminders: Sequence[Mapping[str, Any] | Reminder] | None = None,
+        fee_percent: Money | None = None,
         timezone: str | None = None,
         days: float | None = None,
         expected: int | None = None,
@@ -345,6 +374,7 @@ class Campaign:
         case_id: str = "case_id",
         read: ReadOptions | None = None,
         yes: Consent = False,
+        bill_up_to: Money | None = None,
     ) -> str:
         """Change the design from the next batch on.
 
@@ -356,6 +386,11 @@ class Campaign:
             More cases. For those already in the ledger, its contact details are registered.
         withdraw : list of float or str
             Amounts, or the names of offers, to offer no more.
+        reminders : list of dict, optional
+            The whole sequence, as in ``[{"day": 7, "cost": 0.55, "name": "postcard"}]``; or ``[]``
+            for none. It holds for the offers that are out, too. Those sent stay charged.
+        fee_percent : float, optional
+            It counts for every promise, including those already paid.
         timezone : str, optional
             Such as "America/New_York", for the imports from now on.
         days, expected : optional
@@ -365,27 +400,39 @@ class Campaign:
         case_id, read
             As for `create`.
         yes : bool
+        bill_up_to : float, optional
 
         Returns
         -------
         str
             What changed.
         """
-        with changing(self.path, yes) as change:
+        with changing(self.path, yes, bill_up_to) as change:
             given = {"days": days, "expected": expected}
             arrivals = {key: value for key, value in given.items() if value is not None}
             if budget is not None or batches is not None or len(as_names(withdraw)) or arrivals:
                 change.check_running()
-            if batches is not None or frame is not None:
-                recruiting.refuse_arrivals(change.before, "batches or frame")
+            if batches is not None or frame is not None or reminders is not None:
+                recruiting.refuse_arrivals(change.before, "batches, frame or reminders")
             cases = None
             if frame is not None:
                 cases = read_more_cases(frame, change.before, case_id, read)
             gone, worded = as_names(withdraw), as_study(entry_page) if entry_page else None
-            return amending.amend(change, budget, batches, cases, gone, timezone, arrivals, worded)
+            return amending.amend(
+                change,
+                budget,
+                batches,
+                cases,
+                gone,
+                timezone,
+                arrivals,
+                worded,
+                reminders,
+                fee_percent,
+            )
 
     def withdraw(self, case_ids: str | Sequence[str]) -> None:
-        """Keep cases that have opted out from getting any further offer."""
+        """Keep cases that have opted out from getting any further offer or reminder."""
         with changing(self.path) as change:
             recruiting.refuse_arrivals(change.before, "further offers to keep anyone from")
             amending.withdraw_cases(change, as_names(case_ids))

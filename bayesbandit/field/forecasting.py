@@ -11,7 +11,7 @@ from bayesbandit.allocation.arrivals.flow import Flow
 from bayesbandit.allocation.forecast.forecast import Forecast
 from bayesbandit.allocation.history import History, OfferLog
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.field.ledger import accounts
+from bayesbandit.field.ledger import accounts, reminders
 from bayesbandit.field.ledger.arrival_state import ArrivalState
 from bayesbandit.field.ledger.book import DAY, NO_OFFER, Book
 from bayesbandit.field.ledger.dispositions import INELIGIBLE, REJECTED, UNFUNDED
@@ -26,17 +26,25 @@ def decision_inputs(state: StudyState, ages: Places | None = None) -> tuple[Prob
     if isinstance(state, ArrivalState):
         now = arrivals_outlook(state).state
         return now.problem, now.history
-    study = replace(state.study, pay_late=state.takes_late_completes)
+    study = state.study
+    if study.pay_late and not state.takes_late_completes:
+        in_window = [one for one in study.reminders or () if one.day < study.response_window_days]
+        study = replace(study, pay_late=False, reminders=study.reminders and tuple(in_window))
     problem = Problem.from_study(study, state.prior, state.frame)
-    set_aside = in_units(accounts.lost(state) + accounts.held(state))
+    set_aside = in_units(accounts.lost(state) + accounts.held(state) + state.reminders.cost)
     history = History.from_log(
         _offer_log(state),
         np.bincount(state.case_groups, state.uninvited, len(state.groups)).astype(float),
         state.risk_taken,
-        state.ages if ages is None else ages,
+        reminders.ages_as_reminded(state, state.ages if ages is None else ages),
         len(study.all_offers),
         problem.delays.edges,
     )
+    to_remind = reminders.unsent_by_batch(state)[None, :, : len(problem.mailings.days)]
+    history = replace(history, to_remind=to_remind.astype(float))
+    if len(sent := state.reminders.mailings):  # later lists will be as far behind as these were
+        lag = np.average(sent.export_lag, weights=sent.cases)
+        problem = replace(problem, mailings=problem.mailings._replace(export_lag=lag))
     return replace(problem, budget=problem.budget - set_aside), history
 
 

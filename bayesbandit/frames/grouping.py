@@ -161,8 +161,7 @@ def _check_households(study: Study, members: Members) -> None:
 
 def _dearer_together(study: Study, members: Members, in_common: Mask) -> Mask:
     """The households whose cheapest common offer costs more than their members' apart."""
-    exact = [study.cost_per_invitation(o) + study.cost_per_complete(o) for o in study.menu]
-    costs, firsts = np.array(exact, float), len(study.menu)
+    costs, firsts = np.array(list(map(study.most_cost, study.menu)), float), len(study.menu)
     fixed, on_menu = study.fixed_chances[:, :firsts], study.offered[:, :firsts]
     cheapest = np.eye(firsts)[np.where(on_menu, costs, np.inf).argmin(axis=1)]
     apart = _by_household(members, np.where(fixed.any(axis=1, keepdims=True), fixed, cheapest))

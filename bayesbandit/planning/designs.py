@@ -49,7 +49,7 @@ def flat_designs(study: Study, problem: Problem, index: int) -> list[Design]:
     for second in np.flatnonzero(problem.follows == index).tolist():
         then = nearest_to(second, problem.follows == first.argmax(axis=1)[:, None])
         raised_to = study.all_offers[second].promised
-        how = "a reminder" if raised_to == offer.promised else f"a follow-up at {raised_to}"
+        how = f"a follow-up at {'the same' if raised_to == offer.promised else raised_to}"
         words = f"a flat offer of {what} with {how}{aside}"
         designs.append(unadapting(study, problem, first | then, words, FLAT))
     return designs or [unadapting(study, problem, first, f"a flat offer of {what}{aside}", FLAT)]

@@ -48,12 +48,13 @@ from bayesbandit.planning.recommend import (
     reaches,
     recommend,
     safeguard_costs,
+    size_without_reminders,
 )
 from bayesbandit.planning.respondents import SharedHouseholds
 from bayesbandit.planning.result import Plan
 from bayesbandit.planning.scenarios import possible_delays, read_truth
 from bayesbandit.planning.simulator import Runs, Simulator
-from bayesbandit.planning.tables import assumed_rates, budget_table, design_tables
+from bayesbandit.planning.tables import assumed_rates, budget_table, contact_table, design_tables
 from bayesbandit.priors.matching import load_prior, prior_for
 from bayesbandit.priors.prior import Prior
 from bayesbandit.study.frame_summary import Frame
@@ -200,6 +201,16 @@ def plan(
             shown.append(reaching)
             tried.append(needed)
 
+    if_no_reminders = None
+    if study.holds_for_a_reminder:
+        unreminded = possible_delays(replace(study, reminders=()), late_share, [seed, 2])
+        if_no_reminders = size_without_reminders(
+            replace(simulator, delays=unreminded),
+            study,
+            designs[recommended].problem,
+            runs[recommended],
+        )
+
     descriptions = {name: design.description for name, design in designs.items()}
     after_window = 1 - simulator.delays[:, study.response_window_days].mean()
     return Plan(
@@ -230,6 +241,8 @@ def plan(
         from_truth=truth is not None,
         late_share=float(after_window) if late_share is None else late_share,
         seed=seed,
+        contacts=contact_table(study, runs),
+        effective_n_without_reminders=if_no_reminders,
     )
 
 

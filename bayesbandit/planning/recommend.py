@@ -119,8 +119,8 @@ def cheapest_for_rate(
 def safeguard_costs(simulator: Simulator, problem: Problem, runs: Runs) -> list[dict[str, object]]:
     """Run the study's design again without each safeguard."""
     without = {"probability floor": without_floor(problem)}
-    if problem.per_complete.any():
-        without["overspend limit"] = replace(problem, risk=0.5)  # the budget holds only on average
+    if problem.bill_is_uncertain:
+        without["overspend limit"] = replace(problem, risk=0.5, reserve=0.0)  # it holds on average
     rows = []
     for name, variant in without.items():
         same = np.array_equal(variant.floor, problem.floor) and (
@@ -140,6 +140,15 @@ def safeguard_costs(simulator: Simulator, problem: Problem, runs: Runs) -> list[
             }
         )
     return rows
+
+
+def size_without_reminders(
+    simulator: Simulator, study: Study, problem: Problem, runs: Runs
+) -> float:
+    """A design's effective sample at the same rates, if the study said that it sends none."""
+    other = simulator.first(_SAFEGUARD_WAVES).run(problem.without_reminders(study), "no reminders")
+    gain = other.effective_n - runs.effective_n[: len(other.effective_n)]
+    return float(runs.effective_n.mean() + gain.mean())
 
 
 def pilot_gain(

@@ -47,9 +47,10 @@ class SimulatedRespondents(Respondents):
         curve: Floats,
         shared: SharedHouseholds,
         rng: np.random.Generator,
+        export_lag: int = 0,
     ) -> None:
         shape = (len(rates), problem.schedule.batches, *problem.menu.shape)
-        super().__init__(np.broadcast_to(rates, shape).copy(), curve)
+        super().__init__(problem, np.broadcast_to(rates, shape).copy(), curve, 1.0, export_lag)
         self.shared, self.rng, sets = shared, rng, len(problem.choice_sets)
         # The kinds are each group's lone cases and then the shared households, in each choice set.
         members = sparse.vstack([sparse.eye_array(len(problem.menu)), shared.members])
@@ -82,7 +83,7 @@ class SimulatedRespondents(Respondents):
         self.invited[..., problem.choice_sets[0, :firsts]] += first_offers
         if leaving.any():  # a follow-up also gets the completes that were on their way
             earlier, arrived = self.rates[:, : len(history.age)], self.arrived(history.age)
-            late = (leaving * still_to_come(earlier, arrived[..., None, None])).sum(axis=1)
+            late = (leaving * still_to_come(earlier, arrived[:, :, None])).sum(axis=1)
             late = ratio(late, leaving.sum(axis=1))[..., problem.follows[firsts:]]
             rates[..., firsts:] += (1 - rates[..., firsts:]) * late
         if problem.household_size > 1:

@@ -10,7 +10,7 @@ from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.files import PathLike, check_new, write_text
 from bayesbandit._util.names import position
 from bayesbandit.planning.precision import lesson
-from bayesbandit.study.describing import risk_rests_on
+from bayesbandit.study.describing import HELD_FOR_A_REMINDER, reminders_text, risk_rests_on
 from bayesbandit.study.study import Study
 
 _WORTH_NAMING = 0.05  # offers with a smaller chance are left out of the summary of a mix
@@ -66,6 +66,12 @@ class Plan:
         The same as a sentence.
     assumptions : list of str
         What the prior had to assume.
+    contacts : pandas.DataFrame
+        For a study with reminders, by design and `contact`: how many are `sent`, their `cost`, and
+        the `completes` whose last contact it is.
+    effective_n_without_reminders : float or None
+        If money is held for a reminder that the study does not mention: what the recommended design
+        would reach with ``reminders = []``, at the same rates.
     """
 
     study: Study
@@ -97,6 +103,8 @@ class Plan:
     from_truth: bool
     late_share: float
     seed: int
+    contacts: pd.DataFrame
+    effective_n_without_reminders: float | None
 
     @property
     def overview(self) -> pd.DataFrame:
@@ -198,6 +206,27 @@ class Plan:
         )
 
     @property
+    def reminder_note(self) -> str | None:
+        """The reminders and their cost or, if the study does not say, what saying would gain."""
+        if len(self.contacts):
+            rows = self.contacts[
+                (self.contacts.design == self.recommended) & (self.contacts.day > 0)
+            ]
+            return (
+                f"Cases that stay silent get {reminders_text(self.study)}. Expect to send "
+                f"{rows.sent.sum():,.0f}, for {rows.cost.sum():,.0f} {self.study.currency} in all."
+            )
+        if (size := self.effective_n_without_reminders) is None:
+            return None
+        now = self.table.set_index("design").effective_n[self.recommended]
+        gain = f"the effective sample would be {size:,.0f} and not {now:,.0f}"
+        return (
+            f"{HELD_FOR_A_REMINDER} With reminders = [] "
+            f"{gain if size > 1.01 * now else 'little would change'}. If you do send them, list "
+            "them under [[reminders]]: money is then held only until their effect is seen."
+        )
+
+    @property
     def coverage(self) -> str | None:
         """A sentence, if the recommended design is likely to leave groups without a complete."""
         share = self.table.set_index("design").uncovered_share[self.recommended]
@@ -227,6 +256,7 @@ class Plan:
         sentences = [
             *self.assumptions,
             self.risk,
+            self.reminder_note,
             self.pilot_advice,
             self.coverage,
             self.invitations,

@@ -10,7 +10,7 @@ from bayesbandit._util.arrays import Floats
 from bayesbandit._util.display import amount_text
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import fold
-from bayesbandit.allocation.forecast.delay_prior import daily_curves, daily_reminders, horizon
+from bayesbandit.allocation.forecast.delay_prior import DelayPrior, horizon
 from bayesbandit.allocation.tuning import Tuning
 from bayesbandit.study.offers import PAYMENTS
 from bayesbandit.study.study import Study
@@ -33,10 +33,14 @@ def possible_delays(study: Study, late_share: float | None, seed: list[int]) -> 
         drawn = ((1 - late_share) * timely + late_share * late / late[-1])[None]
     else:
         rng, tuning = np.random.default_rng(seed), Tuning()
-        curves, chances = daily_curves(study, tuning)
-        smooth = curves[rng.choice(len(curves), _DELAY_CURVES, p=chances)]
-        size = rng.choice(tuning.reminder_sizes, (_DELAY_CURVES, 1), p=tuning.reminder_chances)
-        not_yet = daily_reminders(study, smooth, tuning)[:, 1:] < rng.random(size.shape)
+        prior = DelayPrior.by_day(study, tuning)
+        chosen = rng.choice(len(prior.chances), _DELAY_CURVES, p=prior.chances)
+        smooth, surges = prior.curves.T[chosen], prior.surges[..., chosen].sum(axis=0).T
+        size = rng.choice(tuning.surge_sizes, (_DELAY_CURVES, 1), p=tuning.surge_chances)
+        if study.reminders is not None:
+            drawn = smooth + size * surges
+            return np.asarray(drawn / drawn[:, -1:])
+        not_yet = surges[:, 1:] < rng.random(size.shape)  # one reminder, on some day
         day = not_yet.sum(axis=1, keepdims=True)
         drawn = smooth + size * np.take_along_axis(smooth, day, axis=1) * (days > day)
     return np.asarray(drawn / drawn[:, -1:])

@@ -13,7 +13,7 @@ from bayesbandit._util.money import MONEY_UNIT
 from bayesbandit._util.parallel import map_chunks
 from bayesbandit.allocation.decide import Batch, decide
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.allocation.rollout import roll_out
+from bayesbandit.allocation.rollout import own_curves, roll_out
 from bayesbandit.estimators.precision import margins_of_error
 from bayesbandit.planning.oracle import best_offers
 from bayesbandit.planning.respondents import (
@@ -34,6 +34,8 @@ class SimulatedStudies(NamedTuple):
     offers: Floats
     completes: Floats
     probabilities: Floats
+    reminded: Floats  # (wave, batch, reminder)
+    lags: Floats  # (wave, batch, offer, span)
 
 
 class Runs(NamedTuple):
@@ -54,6 +56,8 @@ class Runs(NamedTuple):
     margins: Floats  # (offer,): of error against the reference, in the median wave; may be infinite
     offers: Floats  # (group, offer): the mean over waves
     won: Floats  # (group, offer): and that of their completes
+    # (contact, 2): the mean of those sent and of the completes that follow, as in `by_contact`
+    contacts: Floats = np.zeros((0, 2))
 
     @property
     def response_rate(self) -> Floats:
@@ -74,6 +78,7 @@ class Simulator:
     workers: int | None = None
     executor: Executor | None = None
     progress: bool = False
+    export_lag: int = 0  # in days, at each batch
 
     def first(self, waves: int) -> Self:
         return replace(self, rates=self.rates[:waves])
@@ -90,7 +95,7 @@ class Simulator:
         parts = map_chunks(
             work, len(rates), f"Fielding {name}", self.workers, self.executor, self.progress, size
         )
-        offers, completes, invited, chances = (
+        offers, completes, contacts, invited, chances = (
             np.concatenate(part) for part in zip(*parts, strict=True)
         )
         spread_out, firsts = np.eye(len(used))[used], slice(problem.first_offers)
@@ -102,7 +107,12 @@ class Simulator:
             problem.targets.shares,
             self.reference,
         )
-        return runs_from(problem, self.cases, offers @ spread_out, completes @ spread_out, margins)
+        sums, on_reminders = (
+            (offers @ spread_out, completes @ spread_out),
+            contacts[:, 1:-1, 0] @ problem.mailings.prices,
+        )
+        runs = runs_from(problem, self.cases, *sums, margins, on_reminders)
+        return runs._replace(contacts=contacts.mean(axis=0))
 
     def studies(
         self, problem: Problem, waves: slice = slice(None), openings: Batch | None = None
@@ -120,14 +130,24 @@ class Simulator:
             rng,
             None if openings is None else openings[index % len(openings.offers)],
         )
-        return SimulatedStudies(history.offers, history.completes, np.stack(probabilities, axis=1))
+        chances = np.stack(probabilities, axis=1)
+        return SimulatedStudies(
+            history.offers, history.completes, chances, history.to_remind, history.lags
+        )
 
     def oracle(self, problem: Problem) -> Runs:
         """The bound in expectation: known rates, and no floor, reserve or noise."""
         free = replace(problem, floor=np.zeros(problem.floor.shape))
-        offers = best_offers(free, self.cases, self.rates)
+        curves, mailings = own_curves(problem, self.delays), problem.mailings
+        saving = (curves[:, mailings.days].mean(axis=0).T * mailings.costs).sum(axis=1)
+        offers = best_offers(free, self.cases, self.rates, saving)
+        on_reminders = (offers * (mailings.costs.sum(axis=1) - self.rates * saving)).sum(
+            axis=(1, 2)
+        )
         teaches_nothing = np.full((1, problem.first_offers), np.inf)
-        runs = runs_from(problem, self.cases, offers, offers * self.rates, teaches_nothing)
+        runs = runs_from(
+            problem, self.cases, offers, offers * self.rates, teaches_nothing, on_reminders
+        )
         return runs._replace(
             overspent=runs.overspent * (runs.spend > 1.001 * problem.budget / MONEY_UNIT)
         )
@@ -149,7 +169,7 @@ class Simulator:
     ) -> SimulatedRespondents:
         rates = self.rates[waves].reshape(len(waves), -1, *problem.menu.shape)
         curves = self.delays[waves % len(self.delays)]
-        return SimulatedRespondents(problem, rates, curves, self.households, rng)
+        return SimulatedRespondents(problem, rates, curves, self.households, rng, self.export_lag)
 
     def _openings(self, problem: Problem) -> Batch:
         """First batches are decided before anything is known of a wave, so a few serve for all."""
@@ -164,8 +184,26 @@ class Simulator:
         studies = self.studies(problem, slice(start, stop), openings)
         first_waves = slice(max(PRECISION_WAVES - start, 0))
         invited = studies.offers[first_waves, ..., : problem.first_offers].sum(axis=3)
-        sums = [studies.offers.sum(axis=1), studies.completes.sum(axis=1)]
+        sums = [
+            studies.offers.sum(axis=1),
+            studies.completes.sum(axis=1),
+            by_contact(problem, studies),
+        ]
         return [*sums, invited, studies.probabilities[first_waves].copy()]
+
+
+def by_contact(problem: Problem, studies: SimulatedStudies) -> Floats:
+    """How many were sent, and the completes that came next, (wave, contact, 2).
+
+    The contacts are the invitation, each reminder, and a follow-up.
+    """
+    mailings, is_first = problem.mailings, problem.follows < 0
+    passed = np.searchsorted(mailings.days, problem.delays.edges[:-1], "right")
+    last = np.where(is_first[:, None], np.minimum(passed, mailings.counts[:, None]), -1)
+    won = np.tensordot(studies.lags.sum(axis=1), np.eye(len(mailings.days) + 2)[last], 2)
+    made = studies.offers.sum(axis=(1, 2))
+    sent = np.column_stack([made @ is_first, studies.reminded.sum(axis=1), made @ ~is_first])
+    return np.stack([sent, won], axis=2)
 
 
 def runs_from(
@@ -176,7 +214,10 @@ def runs_from(
     margins: Floats,
     overhead: Floats | float = 0.0,
 ) -> Runs:
-    """Sum up studies with these offers and completes (wave, group, offer)."""
+    """Sum up studies with these offers and completes (wave, group, offer).
+
+    `overhead` is what they spent besides, on clicks or reminders.
+    """
 
     def bill(paid_for: Floats) -> Any:
         costs = offers * problem.per_invitation + paid_for * problem.per_complete

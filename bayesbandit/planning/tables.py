@@ -24,6 +24,29 @@ def design_tables(study: Study, runs: dict[str, Runs]) -> dict[str, Any]:
     }
 
 
+def contact_table(study: Study, runs: dict[str, Runs]) -> pd.DataFrame:
+    """For a study with reminders, each design's contacts: their costs, and the completes after."""
+    reminders, tables = study.reminders or (), []
+    costs = np.array([float(offer.contact_cost or 0) for offer in study.all_offers])
+    for design, run in runs.items():
+        if not reminders or not len(run.contacts):
+            continue
+        sent, completes = run.contacts.T
+        by_offer = run.offers.sum(axis=0) * costs[: run.offers.shape[1]]
+        firsts, seconds = np.split(by_offer, [len(study.menu)])
+        on_reminders = sent[1:-1] * [float(reminder.cost) for reminder in reminders]
+        columns = {
+            "design": design,
+            "contact": ["invitation", *(reminder.label for reminder in reminders), "follow-up"],
+            "day": [0, *(reminder.day for reminder in reminders), np.nan],
+            "sent": sent,
+            "cost": [firsts.sum(), *on_reminders, seconds.sum()],
+            "completes": completes,
+        }
+        tables.append(pd.DataFrame(columns).iloc[: None if study.follow_up else -1])
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
 def budget_table(
     run: Callable[[str, float], Runs],
     budgets: Iterable[float],

@@ -5,6 +5,7 @@ from typing import Any
 
 from bayesbandit._util.errors import InputError, argument, command
 from bayesbandit._util.names import fold, listing
+from bayesbandit.priors.fewer_reminders import with_fewer_reminders
 from bayesbandit.priors.prior import BELIEF, PUBLISHED, Prior
 from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.offers import Offer
@@ -35,7 +36,7 @@ def prior_for(study: Study, frame: Frame | None = None, saved: Prior | None = No
     except InputError as problem:
         which = f"The prior {study.prior}" if study.prior else "The prior"
         raise InputError(f"{which} does not fit the study: {problem}.") from None
-    return _aligned(prior, rows, columns, study)
+    return with_fewer_reminders(_aligned(prior, rows, columns, study), study)
 
 
 def _matching_rows(study: Study, frame: Frame | None, prior: Prior) -> list[str]:
@@ -58,6 +59,7 @@ def _matching_columns(study: Study, prior: Prior) -> list[int]:
     menu, columns = prior.menu, []
     for offer in study.all_offers:
         alike = [column for column, known in enumerate(menu) if offer.looks_like(known)]
+        alike.sort(key=lambda column: menu[column].reminders != offer.reminders)
         columns.append(alike[0] if alike else _column_by_total(offer, prior))
     return columns
 

@@ -9,6 +9,7 @@ from bayesbandit.planning.respondents import HOUSEHOLD_CORRELATION
 from bayesbandit.planning.result import Plan
 from bayesbandit.reports.many_groups import in_detail
 from bayesbandit.reports.page import render
+from bayesbandit.study.describing import reminders_text
 
 _MOST_BARS = 8
 
@@ -36,6 +37,7 @@ def plan_page(plan: Plan, note: str) -> str:
         assumed={(row.group, row.offer): row for row in plan.rates.itertuples()},
         chances={(row.group, row.offer): row.chance for row in chances.itertuples()},
         invited=plan.groups[plan.groups.design == plan.own].set_index("group").invited.to_dict(),
+        reminders_text=reminders_text,
         figures=figures,
         note=note,
     )

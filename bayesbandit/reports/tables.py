@@ -17,9 +17,9 @@ from bayesbandit.tables.write import write_table
 if TYPE_CHECKING:
     from bayesbandit.wta.posterior.fit import Fit
 
-_PLAN_TABLES = "offers rates groups chances precision safeguards pilot budgets"
+_PLAN_TABLES = "offers rates groups chances precision safeguards pilot budgets contacts"
 _STUDY_TABLES = (
-    "costs rates_by_offer phases rates contrasts follow_up_rates follow_up_contrasts bias "
+    "costs contacts rates_by_offer phases rates contrasts follow_up_rates follow_up_contrasts bias "
     "composition offers beliefs amendments corrections"
 )
 

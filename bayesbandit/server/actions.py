@@ -119,14 +119,31 @@ def assign(
     )
 
 
+def remind(
+    campaign: Campaign, form: Form, folder: Path, yes: Consent, shown: Result | None
+) -> Result:
+    out = folder / reminders_file(day := as_date(form["on"], "on"))
+    rows = campaign.remind(day, contacts=form.contacts(), out=out, yes=yes, dry_run=not shown)
+    if rows.empty:
+        return Result("No reminder is due.", rows, is_empty=True)
+    if not shown:
+        return Result(f"This would list {len(rows):,} reminders. Do not send them yet.", rows)
+    return Result(f"Listed {len(rows):,} reminders. Send them once.", rows, files=[out.name])
+
+
 def offers_file(day: object) -> str:
     return f"offers_{day}.csv"
+
+
+def reminders_file(day: object) -> str:
+    return f"reminders_{day}.csv"
 
 
 STEPS: dict[str, tuple[str, Step]] = {
     "record": ("Record an export", record),
     "pay": ("Make a payout", pay),
     "assign": ("Assign a batch", assign),
+    "remind": ("List reminders", remind),
 }
 
 

@@ -21,7 +21,7 @@ from bayesbandit._util.files import MAX_BYTES
 from bayesbandit.field.campaign import Campaign
 from bayesbandit.field.results.monitor import Monitor
 from bayesbandit.server import charts
-from bayesbandit.server.actions import STEPS, Action, Form, offers_file
+from bayesbandit.server.actions import STEPS, Action, Form, offers_file, reminders_file
 from bayesbandit.server.guards import SMALL_BODY, Throttle, address_of, is_from_here
 from bayesbandit.server.keys import Keys, matches
 from bayesbandit.server.pages import HEADERS, page, set_cookie
@@ -114,7 +114,7 @@ class Office:
                     monitor = await asyncio.to_thread(self._campaign.monitor)
                 now = time.monotonic()
                 self._monitor = monitor, now + max(_LEAST_AGE, 10 * (now - began))
-            study, status, timeline, curves, _ = monitor = self._monitor[0]
+            study, status, timeline, curves, *_ = monitor = self._monitor[0]
         return {
             "name": self._campaign.path.stem,
             "study": study,
@@ -133,6 +133,7 @@ class Office:
     def _files(self, monitor: Monitor) -> dict[str, str]:
         """What each file holds. Those of undone entries must not be sent, and are left out."""
         files = {offers_file(day): f"the offers of {day}" for day in monitor.batch_days}
+        files |= {reminders_file(day): f"the reminders of {day}" for day in monitor.reminder_days}
         for row in monitor.status.payouts.itertuples():
             holds = f"payout {row.payout}, of {row.amount:,} {monitor.study.currency}"
             files |= dict.fromkeys(filter(None, row.file.split(", ")), holds)

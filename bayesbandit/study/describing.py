@@ -3,10 +3,15 @@
 import numpy as np
 
 from bayesbandit._util.arrays import Floats
+from bayesbandit._util.names import listing
 from bayesbandit.study.offers import Offer
 from bayesbandit.study.study import Study
 
 _GROUPS_NAMED = 8
+HELD_FOR_A_REMINDER = (
+    "The study pays late completes and does not say whether it sends reminders, so money is held "
+    "for a large one."
+)
 
 
 def offer_text(study: Study, offer: Offer) -> str:
@@ -34,6 +39,22 @@ def chances_text(study: Study, chances: Floats) -> str | None:
     return "; ".join(f"in {name}, {text}" for name, text in zip(study.groups, mixes, strict=True))
 
 
+def reminders_text(study: Study) -> str:
+    """The sequence, as in "they get ...", and the offers that stop short of it."""
+    sequence = study.reminders or ()
+    names = [
+        f"{one.name} on day {one.day}" if one.name else f"on day {one.day}" for one in sequence
+    ]
+    count = "a reminder" if len(sequence) == 1 else f"{len(sequence)} reminders"
+    shorter = [
+        f"{offer_text(study, offer)} gets {f'the first {number}' if number else 'none'}"
+        for offer in study.menu
+        if (number := len(study.reminders_of(offer))) < len(sequence) and offer in study.in_use
+    ]
+    aside = f" ({'; '.join(shorter)})" if shorter else ""
+    return f"{count} of the same offer: {listing(names, len(names))}{aside}"
+
+
 def risk_rests_on(study: Study) -> str:
     """What the budget promise rests on, as status, plans and protocols say it."""
     if study.arrivals:
@@ -46,9 +67,10 @@ def risk_rests_on(study: Study) -> str:
     if not study.bill_is_uncertain:
         return "Everything is paid with the invitation, so the bill is known in advance."
     if study.overspend_risk == 0:
+        what = "every open offer" + " and its reminders" * bool(study.reminders)
         return (
-            "The hard cap holds the full amount for every open offer, and rests only on exports "
-            "being whole and up to date."
+            f"The hard cap holds the full amount for {what}, and rests only on exports being whole "
+            "and up to date."
         )
     if study.batches == 1 or (
         study.release and study.release_shares[0] == 1 and not study.follow_up
@@ -63,12 +85,20 @@ def risk_rests_on(study: Study) -> str:
             "The cases in a release are invited even if response is far above the prior's."
         )
     sentences.append(
-        "The risk rests on response not rising sharply from batch to batch, and on no large "
-        "reminder going out once an offer's window has closed and its completes have died down."
+        "The risk rests on response not rising sharply from batch to batch, and on "
+        f"{_of_reminders(study)}."
     )
     if study.follow_up:
         sentences.append("The study's own follow-ups are allowed for.")
     return " ".join(sentences)
+
+
+def _of_reminders(study: Study) -> str:
+    if study.reminders == ():
+        return "no reminder being sent"
+    if study.reminders and not study.pays_per_complete:
+        return "outcomes being recorded before each reminder"
+    return "no reminder adding more than half as many completes again"
 
 
 def duration_text(days: float) -> str:

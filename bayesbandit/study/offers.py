@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import PlainValidator
 
-from bayesbandit._util.checks import number
+from bayesbandit._util.checks import number, whole_number
 from bayesbandit._util.display import amount_text
 from bayesbandit._util.errors import InputError
 from bayesbandit._util.names import fold
@@ -25,6 +25,15 @@ def _conditions(given: object) -> dict[str, str | float]:
     }
 
 
+def _reminder_count(given: object) -> int:
+    if isinstance(given, list | tuple):
+        raise InputError(
+            "reminders is here a number: how many of the study's this offer gets. The study's own "
+            "reminders = [] belongs above the first [...] line."
+        )
+    return whole_number(given, "reminders", 0)
+
+
 @validated
 class Offer:
     """One entry of a study's menu.
@@ -38,6 +47,8 @@ class Offer:
         Paid on completion.
     contact_cost : Decimal, optional
         The cost of one invitation, if not the study's.
+    reminders : int, optional
+        It gets only the first so many of the study's reminders.
     at : dict
         The offer's conditions, such as its mode or length, named as the fit's covariates are.
 
@@ -51,6 +62,7 @@ class Offer:
     prepaid: Annotated[Decimal, AS_MONEY] = Decimal(0)
     promised: Annotated[Decimal, AS_MONEY] = Decimal(0)
     contact_cost: Annotated[Decimal, AS_MONEY] | None = None
+    reminders: Annotated[int, PlainValidator(_reminder_count)] | None = None
     at: Annotated[Mapping[str, str | float], PlainValidator(_conditions)] = field(
         default_factory=dict
     )
@@ -81,13 +93,14 @@ class Offer:
         return {part: amount for part in PAYMENTS if (amount := getattr(self, part))}
 
     def looks_like(self, other: "Offer") -> bool:
-        """Whether a respondent would see the same thing. Its name and our costs do not show."""
-
-        def conditions(offer: Offer) -> dict[str, str]:
-            return {fold(name): fold(value) for name, value in offer.at.items()}
-
+        """Whether an invitation would say the same. Its name, costs and reminders do not show."""
         same_money = (self.parts, self.let_pass) == (other.parts, other.let_pass)
-        return same_money and conditions(self) == conditions(other)
+        return same_money and self.conditions == other.conditions
+
+    @property
+    def conditions(self) -> dict[str, str]:
+        """`at`, without regard to letter case or spacing."""
+        return {fold(name): fold(value) for name, value in self.at.items()}
 
 
 @validated

@@ -77,7 +77,7 @@ class FollowUp:
     Parameters
     ----------
     amounts : list
-        The whole new promise. A case gets none below its first, and the same one is a reminder.
+        The whole new promise. A case gets none below its first, and may get the same again.
     contact_cost : Decimal, optional
         The cost of one follow-up, if not the study's contact cost.
     """

@@ -5,7 +5,7 @@ import zoneinfo
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import field, replace
-from decimal import Decimal
+from decimal import ROUND_UP, Decimal
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -19,12 +19,21 @@ from bayesbandit._util.checks import number
 from bayesbandit._util.display import amount_text
 from bayesbandit._util.errors import InputError, worded
 from bayesbandit._util.files import PathLike, read_text, stored_kind
-from bayesbandit._util.money import money
+from bayesbandit._util.money import MONEY_PLACES, money
 from bayesbandit._util.names import fold, listing, position, suggestion
-from bayesbandit._util.validation import AS_MONEY, Name, between, one_of, validated, whole
+from bayesbandit._util.validation import (
+    AS_MONEY,
+    AS_PERCENT,
+    Name,
+    between,
+    one_of,
+    validated,
+    whole,
+)
 from bayesbandit.study import toml
 from bayesbandit.study.entry_page import EntryPage
 from bayesbandit.study.offers import PAYMENTS, Offer, SecondOffer
+from bayesbandit.study.reminders import Reminder, Reminders
 from bayesbandit.study.sections import (
     MAX_DAYS,
     MAX_OFFERS,
@@ -98,6 +107,7 @@ class Study:
     reference: Name | None = None
     contact_cost: Annotated[Decimal, AS_MONEY]
     completion_fee: Annotated[Decimal, AS_MONEY] = Decimal(0)
+    fee_percent: Annotated[Decimal, AS_PERCENT] | None = None
     overspend_risk: Annotated[float, between(0, 0.5)] | None = None
     batches: Annotated[int, whole(1, MAX_BATCHES)]
     days_between_batches: Annotated[int, whole(1, MAX_DAYS)]
@@ -116,6 +126,7 @@ class Study:
     seed: Annotated[int, whole(0)] | None = None
     arrivals: Arrivals | None = None
     entry_page: EntryPage | None = None
+    reminders: Reminders | None = None
     follow_up: FollowUp | None = None
     margins: Margins | None = None
     groups: Annotated[Mapping[Name, GroupKeys], BeforeValidator(_group_tables)] = field(
@@ -141,6 +152,7 @@ class Study:
         self._check_menu()
         self._check_arrivals()
         self._check_schedule()
+        self._check_reminders()
         self._check_groups()
         self._check_money()
 
@@ -275,9 +287,24 @@ class Study:
         return self.policy == "uniform" or all(group.chances for group in self.groups.values())
 
     @property
-    def bill_is_uncertain(self) -> bool:
-        """Whether anything is paid per complete."""
+    def pays_per_complete(self) -> bool:
         return any(map(self.cost_per_complete, self.all_offers))
+
+    @property
+    def bill_is_uncertain(self) -> bool:
+        """Whether it depends on who completes."""
+        return self.pays_per_complete or any(map(self.cost_of_reminders, self.menu))
+
+    @property
+    def holds_for_a_reminder(self) -> bool:
+        """Whether a reminder that the study does not mention could add to its bill unforeseen."""
+        unsaid = self.reminders is None and not self.arrivals
+        return unsaid and self.pay_late and self.pays_per_complete
+
+    @property
+    def contacts_again(self) -> bool:
+        """Whether a case that stays silent may hear from the study again."""
+        return bool(self.follow_up or self.reminders)
 
     @property
     def has_hard_cap(self) -> bool:
@@ -290,7 +317,31 @@ class Study:
 
     def cost_per_complete(self, offer: Offer) -> Decimal:
         """What an offer costs, beyond its invitation, if it is completed."""
-        return self.completion_fee + offer.promised
+        return offer.promised + self.completion_fee + self.service_fee(offer)
+
+    def service_fee(self, offer: Offer) -> Decimal:
+        """`fee_percent` of an offer's promise."""
+        fee = offer.promised * (self.fee_percent or 0) / 100
+        return Decimal(amount_text(fee.quantize(Decimal(10) ** -MONEY_PLACES, ROUND_UP)))
+
+    def reminders_of(self, offer: Offer) -> tuple[Reminder, ...]:
+        """Those that one of `all_offers` is followed by. A follow-up has none."""
+        return (self.reminders or ())[: offer.reminders if offer.let_pass is None else 0]
+
+    def cost_of_reminders(self, offer: Offer) -> Decimal:
+        """What they cost for a case that gets them all."""
+        return sum((reminder.cost for reminder in self.reminders_of(offer)), Decimal(0))
+
+    def most_cost(self, offer: Offer) -> Decimal:
+        """What an offer costs if it is completed after its last reminder."""
+        contacts = self.cost_per_invitation(offer) + self.cost_of_reminders(offer)
+        return contacts + self.cost_per_complete(offer)
+
+    @cached_property
+    def gets_reminder(self) -> Mask:
+        """Whether each of `all_offers` is followed by each reminder, (offer, reminder)."""
+        counts = np.array([len(self.reminders_of(offer)) for offer in self.all_offers])
+        return np.arange(len(self.reminders or ())) < counts[:, None]
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -353,7 +404,7 @@ class Study:
         if not self.arrivals:
             return
         given = [key for key in toml.SCHEDULE if getattr(self, key) != 1]
-        given += [key for key in toml.FOR_FRAMES if getattr(self, key) is not None]
+        given += [key for key in toml.FOR_FRAMES if getattr(self, key) not in (None, ())]
         if given:
             raise InputError(
                 f"A study with [arrivals] has no frame and no batches. Take out {listing(given)}."
@@ -375,6 +426,19 @@ class Study:
             raise InputError(
                 "A follow-up goes out once the first offer's window has closed, so this schedule "
                 f"needs at least {needed} batches; it has {self.batches}."
+            )
+
+    def _check_reminders(self) -> None:
+        if self.reminders is None and any(offer.reminders is not None for offer in self.menu):
+            raise InputError("An offer says how many reminders it gets, so list the study's.")
+        window = self.response_window_days
+        if not self.reminders or (last := self.reminders[-1].day) < window:
+            return
+        if self.follow_up or not self.pay_late:
+            why = "a follow-up may have gone out" if self.follow_up else "no complete counts"
+            raise InputError(
+                f"A reminder is on day {last}, but the window ends with day {window - 1}, and "
+                f"after that {why}. Make response_window_days longer than {last}."
             )
 
     def _check_targets(self) -> None:
@@ -418,7 +482,7 @@ class Study:
                 "The bill depends on who completes, so set overspend_risk: the accepted chance "
                 "of passing the budget, such as 0.01, or 0 for a hard cap."
             )
-        if self.overspend_risk == 0 and self.pay_late:
+        if self.overspend_risk == 0 and self.pay_late and self.pays_per_complete:
             raise InputError(
                 "A hard cap (overspend_risk = 0) needs pay_late = false; otherwise any silent "
                 "case could still claim its offer."

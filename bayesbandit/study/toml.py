@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,15 @@ from bayesbandit._util.errors import InputError
 
 # The keys that a study of arrivals does without.
 SCHEDULE = ("batches", "days_between_batches", "response_window_days")
-FOR_FRAMES = ("frame", "release", "follow_up", "weight", "household", "median_days_to_complete")
+FOR_FRAMES = (
+    "frame",
+    "release",
+    "reminders",
+    "follow_up",
+    "weight",
+    "household",
+    "median_days_to_complete",
+)
 
 _COMMENTS = {
     "currency": "The currency of all money below.",
@@ -22,6 +30,7 @@ _COMMENTS = {
     "reference": "The offer that the report compares the others with. By default the first.",
     "contact_cost": "The cost of one invitation, whatever its result.",
     "completion_fee": "Added for each complete, such as a platform's fee.",
+    "fee_percent": "A service's cut of each promised payment, on top of it: 33 for a third more.",
     "overspend_risk": "The accepted chance that the final bill passes the budget. 0 is a hard cap.",
     "batches": "How many releases of offers there are.",
     "days_between_batches": "How far apart they are.",
@@ -73,8 +82,19 @@ _TABLE_COMMENTS = {
         "# A group may have its own, shorter list of amounts or offers."
     ),
 }
+_REMINDERS = (
+    "# Reminders of the same offer, to silent cases: the days after it, and what one costs."
+)
+_IF_UNSAID = [
+    "# Until you list them, or say that there are none, a study that pays late completes holds",
+    "# money for a large one.",
+    "# reminders = []",
+    "# [[reminders]]",
+    "# day = 3",
+    "# cost = 0",
+]
 _FOLLOW_UP = """
-# A second offer to cases that stayed silent: the whole new promise. The same one is a reminder.
+# A second offer to cases that stayed silent: the whole new promise, which may be the same.
 {off}[follow_up]
 {off}amounts = {amounts}
 {off}contact_cost = {contact_cost}"""
@@ -101,7 +121,7 @@ def text_from(keys: Mapping[str, Any]) -> str:
     if arrivals:
         lines += ["", "[arrivals]", *_explained(vars(arrivals), _ARRIVAL_COMMENTS)]
     else:
-        lines.append(_follow_up_text(keys))
+        lines += [*_reminder_lines(keys["reminders"]), _follow_up_text(keys)]
     if keys["entry_page"]:
         comment = "# The page that `bayesbandit serve` shows to arrivals. Put it in your own words."
         words = (f"{key} = {_toml(value)}" for key, value in vars(keys["entry_page"]).items())
@@ -119,6 +139,16 @@ def _explained(keys: Mapping[str, Any], comments: Mapping[str, str]) -> list[str
     for key, comment in comments.items():
         value = keys[key]
         lines += [f"# {comment}", f"# {key} =" if value is None else f"{key} = {_toml(value)}"]
+    return lines
+
+
+def _reminder_lines(reminders: Sequence[Any] | None) -> list[str]:
+    if not reminders:
+        return ["", _REMINDERS, *(_IF_UNSAID if reminders is None else ["reminders = []"])]
+    lines = ["", _REMINDERS]
+    for reminder in reminders:
+        given = {key: value for key, value in vars(reminder).items() if value is not None}
+        lines += ["[[reminders]]", *_entry_lines(given)]
     return lines
 
 

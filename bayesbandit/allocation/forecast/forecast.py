@@ -19,9 +19,11 @@ class Liability(Stacked):
 
     spent: Floats  # on invitations, and on the completes in hand
     on_completes: Floats  # the second part of that
-    expected: Floats  # on completes still to come
-    at_most: Floats  # on them, should everyone who still can complete
+    expected: Floats  # on completes and reminders still to come
+    on_reminders: Floats  # on those reminders, should nobody else complete
+    at_most: Floats  # on both, should everyone who still can complete, and as late as can be
     open_trials: Floats  # (component, group, offer): silent cases, as so many trials at the rate
+    open_savings: Floats  # those trials, each times what a complete would save in reminders
     per_follow_up: Floats  # the part of those that one follow-up would take over
     completes: Floats  # (group,): in hand or expected
     to_come: Floats  # (batch, group, offer): the expected ones
@@ -35,6 +37,7 @@ class Forecast(Stacked):
     posterior: Posterior
     liability: Liability
     eligible: Floats  # (group, offer): the share of those who get the offer that are eligible
+    saving: Floats  # (component, offer): in reminders, by a complete of a new offer
 
     @classmethod
     def from_history(cls, problem: Problem, history: History) -> Self:
@@ -43,7 +46,8 @@ class Forecast(Stacked):
         delays = forecast_delays(problem, evidence)
         posterior = update_rates(problem, evidence, delays)
         liability = _liability(problem, history, delays, posterior)
-        return cls(delays, posterior, liability, _eligible_share(problem, history))
+        saving = posterior.by_component(delays.before_reminder @ problem.mailings.prices)
+        return cls(delays, posterior, liability, _eligible_share(problem, history), saving)
 
 
 def _liability(
@@ -53,14 +57,17 @@ def _liability(
     # A later import can overrule "ineligible", so the worst case counts those cases too.
     unsettled = (history.offers - history.completes - history.followed).clip(0)
     silent, ready = (unsettled - history.ineligible).clip(0), history.ready(window)
-    open_trials, per_follow_up = np.zeros((2, *posterior.rate.shape))
+    open_trials, open_savings, per_follow_up = np.zeros((3, *posterior.rate.shape))
     to_come = np.zeros(history.offers.shape)
-    for batch in np.flatnonzero(is_open):
+    for batch in np.flatnonzero(is_open).tolist():
         arrived = posterior.by_component(delays.arrived[:, :, batch, None])
         # By Bayes' rule, the longer a case is silent the less likely it is to complete.
         trial = (1 - arrived) / (1 - posterior.rate * arrived)
         open_trials += trial * silent[:, None, batch]
         to_come[:, batch] = posterior.average(trial * posterior.rate) * silent[:, batch]
+        if history.to_remind[:, batch].any():
+            saving = posterior.by_component(_saving(problem, history, delays, batch)[:, :, None])
+            open_savings += trial * silent[:, None, batch] * saving
         if problem.schedule.has_follow_ups and history.age[batch] >= window:
             per_follow_up += trial * ratio(history.followable[:, batch], ready)[:, None]
 
@@ -68,16 +75,28 @@ def _liability(
         return np.asarray(np.einsum("sbgo,o->s", table, prices))
 
     on_completes = cost(history.completes, problem.per_complete)
+    on_reminders = history.to_remind.sum(axis=1) @ problem.mailings.prices
+    saved = posterior.average(np.einsum("scgo,scgo->sc", open_savings, posterior.rate))
     return Liability(
         spent=cost(history.offers, problem.per_invitation) + on_completes,
         on_completes=on_completes,
-        expected=cost(to_come, problem.per_complete),
-        at_most=cost(unsettled[:, is_open], problem.per_complete),
+        expected=cost(to_come, problem.per_complete) + on_reminders - saved,
+        on_reminders=on_reminders,
+        at_most=cost(unsettled[:, is_open], problem.per_complete) + on_reminders,
         open_trials=open_trials,
+        open_savings=open_savings,
         per_follow_up=per_follow_up,
         completes=np.einsum("sbgo->sg", history.completes + to_come),
         to_come=to_come,
     )
+
+
+def _saving(problem: Problem, history: History, delays: Delays, batch: int) -> Floats:
+    """What a complete that is still to come in one batch saves in reminders, (scenario, offer)."""
+    arrived, mailings = delays.arrived[:, :, batch, :, None], problem.mailings
+    in_time = ratio(delays.before_reminder - arrived, 1 - arrived).clip(0, 1)
+    is_ahead = (history.to_remind[:, batch] > 0) & (mailings.days > history.age[batch])
+    return np.asarray(np.einsum("scok,sk->sco", in_time, is_ahead * mailings.prices))
 
 
 def _eligible_share(problem: Problem, history: History) -> Floats:

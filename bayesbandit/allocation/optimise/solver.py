@@ -53,7 +53,7 @@ class Hulls:
             intake.mandatory,
             np.ascontiguousarray(problem.menu),
             np.ascontiguousarray(yields),
-            np.ascontiguousarray(supply.upfront[:, None] + yields * problem.per_complete),
+            np.ascontiguousarray(supply.upfront[:, None] + yields * supply.prices[:, None]),
             self._start,
             self._steps,
             self._moves,

@@ -31,6 +31,7 @@ class Supply(Stacked):
     rates: Floats  # as expected, for an eligible case
     eligible: Floats
     latecomers: Floats  # the part of a follow-up's rate that would have come without it
+    prices: Floats  # (1, offer): of a complete, less the reminders that it saves
 
     @classmethod
     def from_forecast(cls, problem: Problem, history: History, forecast: Forecast) -> Self:
@@ -49,6 +50,7 @@ class Supply(Stacked):
             rates=posterior.mean,
             eligible=forecast.eligible,
             latecomers=posterior.latecomers,
+            prices=problem.per_complete - posterior.average(forecast.saving)[:, None],
         )
 
     @cached_property
@@ -61,12 +63,12 @@ class Supply(Stacked):
         """What it costs besides those completes. Latecomers are owed a follow-up's raise."""
         prices = self.problem.per_complete
         raised_by = prices - prices[self.problem.follows]
-        return self.problem.per_invitation + self.latecomers * raised_by
+        return self.problem.per_silence + self.latecomers * raised_by
 
     @cached_property
     def costs(self) -> Floats:
         """What it is expected to cost in all."""
-        return self.upfront + self.yields * self.problem.per_complete
+        return self.upfront + self.yields * self.prices
 
     @cached_property
     def cheapest(self) -> Floats:

@@ -33,21 +33,27 @@ def overspend_chance(state: DecisionState, offers: Floats, rounding: Floats | fl
     problem, liability = state.problem, state.forecast.liability
     at_most = liability.spent + liability.at_most + np.einsum("sgo,o->s", offers, problem.most_cost)
     could_pass = at_most + rounding > problem.budget + 0.5  # less than a unit is arithmetic's error
-    if problem.risk == 0 or not problem.per_complete.any() or not could_pass.any():
+    if problem.risk == 0 or not problem.bill_is_uncertain or not could_pass.any():
         return np.asarray(could_pass, float)  # rounding alone must never pass the budget
 
-    room = problem.budget - liability.spent - np.einsum("sgo,o->s", offers, problem.per_invitation)
+    room = problem.budget - liability.spent - liability.on_reminders
+    room -= np.einsum("sgo,o->s", offers, problem.per_silence)
     mean, variance, third = _cumulants(state, offers)
-    cost = (problem.per_invitation + state.supply.yields * problem.per_complete) ** 2
+    cost = (problem.per_silence + state.supply.yields * state.supply.prices) ** 2
     variance += inner(offers % 1 * (1 - offers % 1), cost)[:, None] * problem.household_size**2
     tails = _upper_tail(room[:, None] - mean, variance, third)
-    return np.asarray(could_pass * np.where(room < 0, 1, state.forecast.posterior.average(tails)))
+    if problem.reserve:
+        grown, chance = 1 + problem.reserve, problem.tuning.large_reminder_chance
+        excess = (room - problem.reserve * liability.on_completes)[:, None] - grown * mean
+        tails += chance * (_upper_tail(excess, grown**2 * variance, grown**3 * third) - tails)
+    is_past = (room < 0) & (not problem.mailings.prices.any())  # no complete can save any money
+    return np.asarray(could_pass * np.where(is_past, 1, state.forecast.posterior.average(tails)))
 
 
 def _cumulants(state: DecisionState, offers: Floats) -> tuple[Floats, Floats, Floats]:
-    """Of what the completes still to come will cost, under each component of the posterior.
+    """Of what the completes still to come will cost, less what they save, under each component.
 
-    Each cell's count is Beta-binomial, in households that are taken to answer as one. Two errors
+    Each cell's count is Beta-binomial, in households that are taken to answer as one. The errors
     that all cells share are added to the variance.
     """
     problem, forecast = state.problem, state.forecast
@@ -57,16 +63,31 @@ def _cumulants(state: DecisionState, offers: Floats) -> tuple[Floats, Floats, Fl
         trials -= problem.replaced(offers)[:, None] * liability.per_follow_up
     trials = trials.clip(0) / problem.household_size
     price = np.broadcast_to(problem.per_complete * problem.household_size, problem.menu.shape)
+    count, saving_variance = trials * rate, np.zeros(1)
+    # If a tenth fewer of the completes are in than we think, there are a tenth more in all.
+    on_completes = liability.on_completes[:, None] + inner(count, price)
+    delay_error = forecast.delays.relative_error[:, None] * on_completes
+    if problem.mailings.prices.any():
+        new = (offers * forecast.eligible)[:, None] * forecast.saving[:, :, None]
+        saving = ratio(new + liability.open_savings, trials)
+        price, saving_variance = price - saving, _saving_variance(state, count, saving)
 
-    count = trials * rate
     count_variance = count * (1 - rate) * (size + trials) / (size + 1)
     count_third = count_variance * (1 - 2 * rate) * (size + 2 * trials) / (size + 2)
-    mean = inner(count, price)
     shared_error = inner(trials * forecast.posterior.shared_error, price)
-    # If a tenth fewer of the completes are in than we think, there are a tenth more in all.
-    delay_error = forecast.delays.relative_error[:, None] * (liability.on_completes[:, None] + mean)
     variance = inner(count_variance, price**2) + shared_error**2 + delay_error**2
-    return mean, variance, inner(count_third, price**3)
+    return inner(count, price), variance + saving_variance, inner(count_third, price**3)
+
+
+def _saving_variance(state: DecisionState, count: Floats, saving: Floats) -> Floats:
+    """That which comes from when each complete arrives, and from the delays being unknown."""
+    problem = state.problem
+    most = (problem.per_silence - problem.per_invitation) * problem.household_size
+    by_chance = inner(count, saving * (most - saving))  # as if each saved all or nothing
+    by_delays = state.forecast.delays.reminder_error[:, None] * inner(count, most * (saving > 0))
+    return np.asarray(
+        by_chance + by_delays**2 + (problem.tuning.saving_error * inner(count, saving)) ** 2
+    )
 
 
 def _upper_tail(excess: Floats, variance: Floats, third: Floats) -> Floats:
@@ -101,9 +122,9 @@ def shortfall(problem: Problem, history: History) -> str | None:
     plenty = math.ceil((at_most + liability.at_most[0] + liability.spent[0]) / MONEY_UNIT)
     extra = bisect_left(range(plenty + 1), True, key=lambda extra: risk_with(extra) <= allowed)
     how = "the budget would be passed"
-    if problem.risk and problem.per_complete.any():
+    if problem.risk and problem.bill_is_uncertain:
         how = f"the chance of passing the budget would be {chance_text(risk_with(0))}"
-    elif problem.per_complete.any():
+    elif problem.bill_is_uncertain:
         how = "the budget could be passed"
     return (
         f"release invites {cases:,.0f} more cases whatever they cost, and even at the "

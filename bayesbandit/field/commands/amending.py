@@ -26,6 +26,7 @@ from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.arrival_state import ArrivalState
 from bayesbandit.field.ledger.book import CLOSED
 from bayesbandit.field.ledger.records import ALONE
+from bayesbandit.field.ledger.reminders import about_overdue
 from bayesbandit.field.ledger.schema import Entry, query
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results.unsettled import Unsettled
@@ -50,6 +51,8 @@ def amend(
     timezone: str | None,
     arrivals: Mapping[str, Any],
     worded: Study | None,
+    reminders: Any,
+    fee_percent: Any,
 ) -> str:
     """Append the changed design, and say what changed."""
     database, state = change.database, change.before
@@ -71,6 +74,13 @@ def amend(
         study = without(study, withdraw)
         gone = listing(spelled_name(study, name) for name in withdraw)
         changes.append(f"Withdrew the offer {gone}; offers already made stand.")
+    if reminders is not None:
+        study = replace(study, reminders=reminders)
+        sequence = [f"{one.label!r} at {one.cost}" for one in study.reminders or ()]
+        changes.append(f"Reminders set to {listing(sequence, len(sequence)) or 'none'}.")
+    if fee_percent is not None:
+        study = replace(study, fee_percent=fee_percent)
+        changes.append(f"Fee set to {study.fee_percent}% of every promise, past and future.")
     if timezone is not None:
         study = replace(study, timezone=timezone)
         changes.append(f"Time zone set to {study.timezone}.")
@@ -96,8 +106,8 @@ def amend(
             changes.append("Registered the frame's contact details.")
     if not changes:
         raise InputError(
-            "Say what to amend: the budget, batches or days, time zone, cases, or an offer to "
-            "withdraw."
+            "Say what to amend: the budget, batches or days, reminders, fee, time zone, cases, or "
+            "an offer to withdraw."
         )
     summary = " ".join(changes)
     if study == state.study and not new_checksums:
@@ -113,7 +123,7 @@ def amend(
         return f"{summary} Recruiting has ended. To start it again, use {resume}."
     if study.timezone != state.study.timezone and state.last_import:
         return f"{summary} Record your exports again, so that their times are converted to it."
-    return summary
+    return f"{summary} {about_overdue(change.after, state.last_day) or ''}".strip()
 
 
 def _check_still_possible(before: StudyState, after: StudyState) -> None:
@@ -135,13 +145,14 @@ def _check_still_possible(before: StudyState, after: StudyState) -> None:
 
 
 def withdraw_cases(change: Change, case_ids: list[str]) -> None:
-    """Keep some cases from getting any further offer."""
+    """Keep some cases from getting any further offer or reminder."""
     database, state = change.database, change.before
     ids = pd.Index([case_id.strip() for case_id in case_ids], dtype=object).unique()
     cases = state.case_ids.get_indexer(ids)
     if (cases < 0).any():
         raise InputError(f"These are not cases in this study: {listing(ids[cases < 0])}.")
-    if (invited := np.isin(cases, state.invitations.case)).any() and not state.study.follow_up:
+    invited = np.isin(cases, state.invitations.case)
+    if invited.any() and not state.study.contacts_again:
         raise InputError(
             f"These cases have been invited already: {listing(ids[invited])}. They get no further "
             f"offer. To note a refusal, use {command('Campaign.correct', 'field correct')}."

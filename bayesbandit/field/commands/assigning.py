@@ -16,6 +16,7 @@ from bayesbandit._util.display import chance_text, log
 from bayesbandit._util.errors import InputError, command
 from bayesbandit.field.commands import confirmations
 from bayesbandit.field.commands.gate import Change
+from bayesbandit.field.ledger.reminders import about_overdue
 from bayesbandit.field.ledger.schema import Entry, query
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results.exports import offer_table
@@ -157,6 +158,8 @@ def _check_timing(state: StudyState, on: date, yes: Consent) -> None:
         )
     if on < due:
         log.warning("This is a new batch, ahead of its date (%s). The last was on %s.", due, last)
+    if overdue := about_overdue(state, on):
+        log.warning("%s", overdue)
     if unheard := _unheard(state, on):
         without_follow_ups = (
             " None of its cases is followed up in this batch. To mend that, send nothing: use "

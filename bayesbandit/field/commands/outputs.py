@@ -8,27 +8,29 @@ import pandas as pd
 
 from bayesbandit._util.consent import Consent, confirm
 from bayesbandit._util.errors import InputError
-from bayesbandit._util.files import has_content
+from bayesbandit._util.files import PathLike, has_content
 from bayesbandit.field.commands.gate import Change
 from bayesbandit.field.contacts import payout_services
 from bayesbandit.field.contacts.columns import what_it_holds
 from bayesbandit.field.contacts.contacts import Contacts
 from bayesbandit.field.contacts.payout_services import Service
+from bayesbandit.field.ledger import connection
 from bayesbandit.tables.parse import values
 from bayesbandit.tables.read import read_table
 from bayesbandit.tables.table import Table, cell_text, header_key
-from bayesbandit.tables.write import check_table_output
+from bayesbandit.tables.write import check_table_output, writing_table
 
 # The columns that each kind of output always has.
 _KINDS = {
     "payout": ["payout", "case_id", "amount", "currency"],
     "export of cases": ["case_id", "group", "batch", "offered_on", "window_closed"],
     "list of offers": ["case_id", "group", "amount", "batch", "probability"],
+    "list of reminders": ["case_id", "group", "reminder", "reminded_on"],
     "contact list": ["Email", "ExternalDataReference", "amount"],
     "exported wave": ["wave", "batch", "group", "invited", "completed"],
 }
 _OFFERS = ("list of offers", "contact list")
-_TAKE_CONTACTS = ("payout", *_OFFERS)
+_TAKE_CONTACTS = ("payout", "list of reminders", *_OFFERS)
 
 
 def addressed(
@@ -50,6 +52,23 @@ def addressed(
         rows.attrs["ledger"] = str(change.path)  # so that `with_contacts` can check its frame
         return rows
     return contacts.joined_to(rows, change.pending)
+
+
+def handed_out(
+    change: Change,
+    rows: pd.DataFrame,
+    contacts: Contacts | None,
+    out: PathLike | None,
+    dry_run: bool,
+) -> pd.DataFrame:
+    """Offers or reminders with their contact details, written to any file once they are stored."""
+    rows = addressed(change, rows, contacts)
+    check_replaceable(out, rows, change.pending)
+    change.settle()
+    if out and not dry_run:
+        with writing_table(rows, out):
+            connection.commit_and_go_on(change.database)
+    return rows
 
 
 def check_replaceable(path: object, new: pd.DataFrame, yes: Consent) -> None:
@@ -77,6 +96,8 @@ def check_replaceable(path: object, new: pd.DataFrame, yes: Consent) -> None:
         confirm(yes, f"{file} has more than one sheet.", "Replace it?")
     elif kind == "exported wave" and len(old.column("wave").values) > 1:
         confirm(yes, f"{file} holds several waves.", "Replace it?")
+    elif _is_another_day(old, new):
+        confirm(yes, f"{file} holds another day's list.", "Replace it?")
     elif kind in _OFFERS and _is_another_batch(old, new):
         confirm(yes, f"{file} holds the offers of another batch.", "Replace it?")
     elif added:
@@ -112,6 +133,12 @@ def _is_another_batch(old: Table, new: pd.DataFrame) -> bool:
         ["batch"] if "ExternalDataReference" not in new else ["ExternalDataReference", "attempt"]
     )
     return not all(within(name) for name in marks if name in new and old.has(name))
+
+
+def _is_another_day(old: Table, new: pd.DataFrame) -> bool:
+    """Whether one of the two is a list of reminders, and the other is not that day's."""
+    was = set(old.column("reminded_on").texts()) if old.has("reminded_on") else set()
+    return bool(len(old)) and was != set(new.get("reminded_on", ()))
 
 
 def _is_same_payout(old: Table, new: pd.DataFrame) -> bool:

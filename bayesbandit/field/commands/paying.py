@@ -50,6 +50,8 @@ def pay(change: Change, on: date, to: Destination, dry_run: bool, among: Mask) -
     rows = addressed(change, _next_payout(change, on, among), to.contacts, to.service)
     if len(rows):
         _check_destination(rows, to, change.pending)
+    if len(rows) and to.service:
+        payout_services.confirm_fee(to.service, change.before, change.pending)
     change.settle()
     if len(rows) and not dry_run:
         _deliver(change.database, rows, to)

@@ -152,9 +152,9 @@ def correct(change: Change, case_id: str, outcome: str, day: date | None, reason
 
 
 def _opted_out(state: StudyState, rows: pd.DataFrame) -> Places:
-    """The cases that these rows bar from a follow-up. Each entry notes them all, new or not."""
+    """The cases that these rows bar from further contact. Each entry notes them all, new or not."""
     bars = (
-        (rows.invitation >= 0) & never_again(rows.outcome, rows.code) & bool(state.study.follow_up)
+        (rows.invitation >= 0) & never_again(rows.outcome, rows.code) & state.study.contacts_again
     )
     return np.asarray(state.invitations.case[np.unique(rows.invitation[bars])])
 

@@ -3,12 +3,15 @@
 from datetime import date, timedelta
 
 import numpy as np
+import pandas as pd
 
 from bayesbandit._util.arrays import Places
 from bayesbandit._util.errors import argument
+from bayesbandit.field.ledger.reminders import ages_as_reminded
 from bayesbandit.field.ledger.state import StudyState
 
 IMPLAUSIBLE = 0.01
+_ENOUGH = 30  # completes, to tell that none come on Saturdays or Sundays
 
 
 def may_be_stale(state: StudyState, newest: date | None, as_of: date) -> bool:
@@ -26,11 +29,13 @@ def believable_through(state: StudyState, newest: date | None, as_of: date) -> t
     from bayesbandit.field.forecasting import decision_inputs
 
     silent_from = newest + timedelta(1) if newest else state.batch_days[0].item()
+    silent_from = min(_next_day_with_post(state, silent_from), as_of)
     problem, history = decision_inputs(state, _ages_on(state, silent_from))
-    if silence_chance(problem, history, _ages_on(state, as_of))[0] >= IMPLAUSIBLE:
+    later_ages = ages_as_reminded(state, _ages_on(state, as_of))
+    if silence_chance(problem, history, later_ages)[0] >= IMPLAUSIBLE:
         return as_of, ""
     # The file may have been made part of the way through its last day.
-    through: date = newest or silent_from
+    through: date = newest or state.batch_days[0].item()
     sign = f"its newest complete is of {newest}" if newest else "it has no completes"
     return through, (
         f"This file seems out of date: {sign}, though some were to be expected before {as_of}. The "
@@ -38,6 +43,16 @@ def believable_through(state: StudyState, newest: date | None, as_of: date) -> t
         "their money stays held. Record a fresh export; or, if nobody did complete, record this "
         f"one again with {argument('up_to_date', True)}."
     )
+
+
+def _next_day_with_post(state: StudyState, day: date) -> date:
+    """The first day from this one on, unless weeks of completes have never come at a weekend."""
+    days = state.invitations.day[state.counted]
+    if len(days) < _ENOUGH or (np.datetime64(day) - days.min()).astype(int) < 7:
+        return day
+    weekmask = np.isin(range(7), [*range(5), *pd.DatetimeIndex(days).weekday.unique()])
+    first: date = np.busday_offset(day, 0, "forward", weekmask).item()
+    return first
 
 
 def _ages_on(state: StudyState, day: date) -> Places:

@@ -28,6 +28,10 @@ _UNDOING = {
         "it was sent, they would be paid twice.",
         "Is it true that none of this money has gone out?",
     ),
+    "reminder": (
+        "Its cases are due those reminders again, and the cost is taken off.",
+        "Is it true that none of these reminders has gone out?",
+    ),
     "import": (
         "Its outcomes are forgotten, and the windows that it closed open again.",
         "Undo it?",
@@ -43,6 +47,7 @@ _RESTING_ON = {
     "withdrawal": [],
     "marking": [],
     "payout": ["payout"],
+    "reminder": ["reminder", "assignment"],
 }
 _NEVER_RESTING = ["withdrawal", "end of recruiting", "pause", "resumption", "marking"]
 

@@ -27,7 +27,7 @@ _QUALTRICS_FIELDS = {"FirstName": "first name", "LastName": "last name", "Email"
 
 
 class Contacts:
-    """A frame's contact details, for `Campaign.assign` and `Campaign.pay` to join to their rows.
+    """A frame's contact details, for a `Campaign` to join to offers, reminders and payouts.
 
     Parameters
     ----------
@@ -169,6 +169,8 @@ class Contacts:
         listed = pd.DataFrame(
             fields | {"ExternalDataReference": rows.case_id, "amount": rows.amount}
         )
+        if "reminder" in rows:
+            return listed.join(rows.loc[:, "reminder":])
         if "earlier" in rows or (
             "offer" in rows and (rows.offer != rows.amount.map(amount_text)).any()
         ):
@@ -183,8 +185,8 @@ def _as_qualtrics_takes_it(listed: pd.DataFrame, yes: Consent) -> pd.DataFrame:
     if (lacking := listed.Email.map(fold).isin(MISSING)).any():
         doubt = (
             f"{lacking.sum():,} case(s) have no e-mail address, so cannot be on the list: "
-            f"{listing(listed.ExternalDataReference[lacking])}. Their offers stand, and assigning "
-            f"again for the same date without {argument('qualtrics')} shows them."
+            f"{listing(listed.ExternalDataReference[lacking])}. They stay in the ledger, and "
+            f"asking again for that date without {argument('qualtrics')} shows them."
         )
         confirm(yes, doubt, "Will you reach them another way?")
         listed = listed[~lacking]

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bayesbandit._util.errors import InputError, argument
+from bayesbandit._util.consent import Consent, confirm
+from bayesbandit._util.errors import InputError, argument, command
 from bayesbandit._util.names import listing, position
 from bayesbandit.field.contacts.columns import what_it_holds
 from bayesbandit.field.contacts.contacts import Contacts
@@ -106,6 +107,18 @@ def addressed(
         digests = [hashlib.sha256(f"{study}{name}".encode()).hexdigest() for name in payments]
         rows["reference"] = [f"bb{digest}"[:_REFERENCE_LENGTH] for digest in digests]
     return rows
+
+
+def confirm_fee(service: Service, state: StudyState, yes: Consent) -> None:
+    """Both services bill the sender on top of a payout, which the budget must allow for."""
+    if state.study.fee_percent is None:
+        amend = command("Campaign.amend(fee_percent=...)", "field amend --fee-percent")
+        confirm(
+            yes,
+            f"{service.name} charges a fee on top of a payout, and this study names none, so its "
+            f"budget leaves that out. To count it, or to set it to 0, use {amend}.",
+            "Pay without counting it?",
+        )
 
 
 def _decimal_places(currency: str) -> int:

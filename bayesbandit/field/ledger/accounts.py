@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesbandit._util.arrays import Floats, Mask, Places
+from bayesbandit.field.ledger import reminders
 from bayesbandit.field.ledger.dispositions import COMPLETE
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.study.offers import Offer
@@ -52,15 +53,26 @@ def _paid_to(state: StudyState, cases: Mask) -> Decimal:
 
 
 def _sent(state: StudyState) -> Decimal:
-    """All that was spent whatever the results."""
+    """All that went out with the offers."""
     offers = total(state, state.study.cost_per_invitation, np.arange(len(state.offers.case)))
     return offers + state.turned_away * state.study.contact_cost
 
 
+def _fees(state: StudyState, completing: Mask | bool = False) -> Decimal:
+    """Those on completes and on their promises, paid out or not; with some cases `completing`."""
+    invited, study = state.invitations, state.study
+    completes = state.counted | completing
+    earned = np.where(completing, invited.latest, state.answered)
+    # A service keeps its cut of a payment that turns out to be too large.
+    is_paid_more = paid_by_case(state) > state.promised(earned) * completes
+    charged_on = np.where(is_paid_more, invited.paid_for, earned)[completes | is_paid_more]
+    return int(completes.sum()) * study.completion_fee + total(state, study.service_fee, charged_on)
+
+
 def paid(state: StudyState) -> Decimal:
-    """The money spent: contact costs, prepaid parts, fees and payouts."""
-    fees = int(state.counted.sum()) * state.study.completion_fee
-    return _sent(state) + fees + _paid_to(state, state.invitations.payout > 0)
+    """The money spent: contact costs, reminders, prepaid parts, fees and payouts."""
+    payouts = _paid_to(state, state.invitations.payout > 0)
+    return _sent(state) + state.reminders.cost + _fees(state) + payouts
 
 
 def owed(state: StudyState, among: Mask | bool = True) -> Decimal:
@@ -70,9 +82,14 @@ def owed(state: StudyState, among: Mask | bool = True) -> Decimal:
 
 
 def lost(state: StudyState) -> Decimal:
-    """The money paid beyond what is due, which cannot be got back."""
+    """The money paid beyond what is due, with its fee, which cannot be got back."""
+
+    def with_fee(offer: Offer) -> Decimal:
+        return offer.promised + state.study.service_fee(offer)
+
     cases = overpaid(state)
-    return _paid_to(state, cases) - promises(state, state.answered[cases & state.counted])
+    due = total(state, with_fee, state.answered[cases & state.counted])
+    return total(state, with_fee, state.invitations.paid_for[cases]) - due
 
 
 def payment_amounts(state: StudyState, which: Mask) -> NDArray[Any]:
@@ -102,9 +119,16 @@ def worst_case(state: StudyState) -> Decimal:
     may_repeat = state.too_late & (state.answered < invited.latest)
     in_time = state.latest_is_open | state.takes_late_completes | state.skipped
     possible = in_time & (silent | may_repeat)
-    fees = int(possible.sum()) * state.study.completion_fee
+    fees = _fees(state, possible) - _fees(state)
     unpaid = promises(state, invited.latest[possible]) - _paid_to(state, possible)
-    return paid(state) + owed(state) + fees + unpaid
+    return paid(state) + owed(state) + fees + unpaid + unsent_reminders(state)
+
+
+def unsent_reminders(state: StudyState) -> Decimal:
+    """What those still to be sent would cost, if no further case answered."""
+    counts = reminders.unsent(state).sum(axis=0)
+    pairs = zip(counts, state.study.reminders or (), strict=True)
+    return sum((int(count) * reminder.cost for count, reminder in pairs), Decimal(0))
 
 
 def costs(state: StudyState) -> dict[str, Decimal]:
@@ -112,11 +136,12 @@ def costs(state: StudyState) -> dict[str, Decimal]:
     every = np.arange(len(state.offers.case))
     prepaid = total(state, lambda offer: offer.sent, every)
     contacts = _sent(state) - prepaid
-    fees = int(state.counted.sum()) * state.study.completion_fee
-    promised = paid(state) + owed(state) - prepaid - contacts - fees
+    fees, reminded = _fees(state), state.reminders.cost
+    promised = paid(state) + owed(state) - prepaid - contacts - reminded - fees
     return {
         "prepaid incentives": prepaid,
         "promised incentives": promised,
         "contacts": contacts,
+        **({"reminders": reminded} if len(state.reminders.mailings) else {}),
         "fees": fees,
     }

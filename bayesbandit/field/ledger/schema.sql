@@ -78,6 +78,21 @@ CREATE TABLE IF NOT EXISTS offers (
     name TEXT NOT NULL,
     chances TEXT                    -- a JSON list: a household's own probabilities
 );
+-- Each of the study's reminders that went out on some date, with its terms at the time.
+CREATE TABLE IF NOT EXISTS mailings (
+    mailing INTEGER PRIMARY KEY,
+    entry INTEGER NOT NULL REFERENCES entries,
+    date TEXT NOT NULL,
+    day INTEGER NOT NULL,           -- after the offer, as planned
+    name TEXT NOT NULL,
+    cost TEXT NOT NULL,             -- for each case
+    export_lag INTEGER NOT NULL     -- the days before it of which no outcome was known
+);
+CREATE TABLE IF NOT EXISTS reminders (
+    entry INTEGER NOT NULL REFERENCES entries,
+    mailing INTEGER NOT NULL REFERENCES mailings,
+    position INTEGER NOT NULL REFERENCES cases
+);
 CREATE TABLE IF NOT EXISTS imports (
     entry INTEGER NOT NULL REFERENCES entries,
     after_batch INTEGER NOT NULL,

@@ -28,6 +28,7 @@ from bayesbandit.field.ledger.records import (
     read_invitations,
     read_large_tables,
 )
+from bayesbandit.field.ledger.reminders import Sent
 from bayesbandit.field.ledger.schema import query, read
 from bayesbandit.frames.columns import numbered
 from bayesbandit.priors.prior import Prior
@@ -82,6 +83,7 @@ class StudyState:
         self.invitations, self.payments = read_invitations(
             database, self._large, self.offers, len(self.study.menu)
         )
+        self.reminders = Sent.from_ledger(database, self.invitations.position)
         self._read_imports(database)
 
     def _read_large(self, database: sqlite3.Connection, earlier: LargeTables | None) -> LargeTables:
@@ -152,14 +154,19 @@ class StudyState:
         return build_targets(self.study, self.frame)
 
     @cached_property
+    def approachable(self) -> Mask:
+        """The invited cases that may hear from the study again: silent, and not opted out."""
+        invited = self.invitations
+        barred = self.skipped | (invited.payout > 0) | self.withdrawn[invited.case]
+        return still_open(invited.outcome, invited.code) & ~barred
+
+    @cached_property
     def followable(self) -> Mask:
         """The invited cases that may get a follow-up, once their window has closed."""
         invited = self.invitations
         home = self.households[invited.case]
         had_one = np.isin(home, home[invited.followed_up])
-        may_have_completed = self.skipped | (invited.payout > 0)
-        barred = had_one | may_have_completed | self.withdrawn[invited.case]
-        return still_open(invited.outcome, invited.code) & ~barred & bool(self.study.follow_up)
+        return self.approachable & ~had_one & bool(self.study.follow_up)
 
     def among_invited(self, cases: Places) -> Places:
         """Some cases' indices into `invitations`; −1 for any other."""
@@ -254,10 +261,11 @@ class StudyState:
 
     @property
     def last_day(self) -> date | None:
-        """The latest date of a batch or an import."""
+        """The latest date of a batch, a reminder or an import."""
         if not len(self.batches):
             return None
-        return max(self.batch_days[-1].item(), self.last_import or date.min)
+        reminded = map(date.fromisoformat, self.reminders.mailings.date)
+        return max(self.batch_days[-1].item(), self.last_import or date.min, *reminded)
 
     @property
     def risk_taken(self) -> float:

@@ -1,6 +1,7 @@
 """A study's data, in the shapes that other analyses take."""
 
 import re
+from datetime import date
 from operator import attrgetter
 from typing import Any
 
@@ -39,11 +40,31 @@ def offer_table(state: StudyState, batch: int) -> pd.DataFrame:
     return _with_conditions(table, state, offer)
 
 
+def reminder_table(state: StudyState, on: date) -> pd.DataFrame:
+    """The reminders of a day. Nothing prepaid goes with them, so the amount is the promise."""
+    sent, invited = state.reminders, state.invitations
+    rows = np.flatnonzero(sent.dates == np.datetime64(on))
+    rows = rows[np.lexsort([sent.invitation[rows], sent.mailing[rows]])]
+    cases, offer = sent.invitation[rows], invited.offer[sent.invitation[rows]]
+    columns = {
+        "case_id": state.case_ids[invited.case[cases]],
+        "group": state.groups[invited.group[cases]],
+        "amount": _money(state, "promised")[offer],
+        "reminder": sent.mailings.name.to_numpy()[sent.mailing[rows]],
+        "reminded_on": str(on),
+        "offer": state.offer_names[offer],
+        "offered_on": state.batch_days.astype(str)[invited.batch[cases]],
+    }
+    table = pd.DataFrame(columns).astype(dict.fromkeys(columns.keys() - {"amount"}, str))
+    return _with_conditions(table, state, offer)
+
+
 def case_table(state: StudyState, trim: float | None) -> pd.DataFrame:
     invited, counted, weights = state.invitations, state.counted, compute_weights(state, trim)
     for warning in margin_warnings(state, weights.final, trim):
         log.warning("%s", warning)
     rows = np.arange(len(counted))
+    reminded = np.bincount(state.reminders.invitation, minlength=len(rows))
     chances, terms = state.chances(rows), _terms(state, invited.offer)
     columns = {
         "case_id": state.case_ids[invited.case],
@@ -64,6 +85,7 @@ def case_table(state: StudyState, trim: float | None) -> pd.DataFrame:
         "design_weight": weights.design,
         "invitation_weight": weights.invitation,
         **({"household": state.households[invited.case] + 1} if state.study.household else {}),
+        **({"reminders": reminded} if reminded.any() or state.study.reminders else {}),
         **(_follow_up_columns(state, weights) if state.study.follow_up else {}),
         **(_arrival_columns(state) if isinstance(state, ArrivalState) else {}),
     }
@@ -117,6 +139,7 @@ def wave_table(state: StudyState, name: str | None) -> pd.DataFrame:
     # `fit` takes either an amount and its timing, or two parts. Both at once would count twice.
     terms = _terms(state, offer)
     amount, study = terms.pop("amount"), state.study
+    counts = study.gets_reminder.sum(axis=1)
     in_parts = study.offers or (study.follow_up and study.payment == "prepaid")
     columns = {
         "wave": name or str(state.batch_days[0]),
@@ -124,6 +147,7 @@ def wave_table(state: StudyState, name: str | None) -> pd.DataFrame:
         "group": state.groups[group],
         **(terms if in_parts else {"amount": amount, "timing": study.payment}),
         **_earlier(state, offer),
+        **({"reminders": counts[offer]} if np.ptp(counts[: len(study.menu)]) else {}),
         "invited": invited[cells].astype(int),
         "completed": state.count(state.lags >= 0)[cells].astype(int),
     }

@@ -9,7 +9,7 @@ from bayesbandit._util.names import listing
 from bayesbandit.allocation.rules import RULES
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.priors.prior import PAST_WAVES
-from bayesbandit.study.describing import chances_text, offer_text
+from bayesbandit.study.describing import chances_text, offer_text, reminders_text
 
 SHARP = 0.25  # the share of a batch's chances that must have moved to other offers
 _ENOUGH = 20  # first offers, for a batch's mix to be worth a remark
@@ -54,6 +54,8 @@ def methods_paragraph(state: StudyState) -> str:
             f"{often}, the chances were set by {RULES[study.policy].description} from "
             "the outcomes so far, to make the weighted sample as large as the budget allowed."
         )
+    if study.reminders:
+        sentences.append(f"Cases that stayed silent were to get {reminders_text(study)}.")
     if promises := sorted({offer.promised for offer in possible if offer.let_pass is not None}):
         amounts = listing(promises, len(promises))
         sentences.append(f"Silent cases could be drawn at random for a follow-up, at {amounts}.")

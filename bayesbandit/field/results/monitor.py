@@ -29,7 +29,7 @@ class Monitor(NamedTuple):
     curves : pandas.DataFrame
         By group and first offer: the posterior `mean` of the response, with a 90% interval, and
         the `chance` of that offer in the latest batch or table.
-    batch_days : list of str
+    batch_days, reminder_days : list of str
     """
 
     study: Study
@@ -37,6 +37,7 @@ class Monitor(NamedTuple):
     timeline: pd.DataFrame
     curves: pd.DataFrame
     batch_days: list[str]
+    reminder_days: list[str]
 
 
 def build_monitor(state: StudyState, payouts: pd.DataFrame, unsettled: Unsettled) -> Monitor:
@@ -49,8 +50,8 @@ def build_monitor(state: StudyState, payouts: pd.DataFrame, unsettled: Unsettled
     figures = {"mean": mean, "low": low, "high": high, "chance": chance}
     curves = pd.DataFrame({name: table.ravel() for name, table in figures.items()}, cells)
     is_first = (study.offered & (study.follows < 0)).ravel()
-    days = state.batch_days.astype(str).tolist()
-    return Monitor(study, status, _timeline(state), curves[is_first].reset_index(), days)
+    days = state.batch_days.astype(str).tolist(), state.reminders.mailings.date.unique().tolist()
+    return Monitor(study, status, _timeline(state), curves[is_first].reset_index(), *days)
 
 
 def _timeline(state: StudyState) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from bayesbandit.field.results.experiments import (
 )
 from bayesbandit.field.results.methods import methods_paragraph, sharp_changes
 from bayesbandit.field.results.overview import status_of
+from bayesbandit.field.results.reminders import contact_table
 from bayesbandit.field.results.status import Status
 from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.field.results.weighting import LEAST_CHANCE, Weights, compute_weights
@@ -45,6 +46,9 @@ class Results:
         Each sharp change in the offers between batches, with what had happened before it.
     costs : pandas.DataFrame
         Incentives, contacts and fees: the `total`, `per_complete` and `per_effective` complete.
+    contacts : pandas.DataFrame
+        The invitation, each reminder with its `day`, and any follow-up: how many were `sent`, their
+        `cost`, and the `completes` whose last contact it was.
     rates_by_offer : pandas.DataFrame
         AAPOR's rates for the cases with each first offer. They are raw, unlike `rates`.
     bias : pandas.DataFrame
@@ -90,6 +94,7 @@ class Results:
     methods: str
     sharp_changes: list[str]
     costs: pd.DataFrame
+    contacts: pd.DataFrame
     rates_by_offer: pd.DataFrame
     bias: pd.DataFrame
     composition: pd.DataFrame
@@ -163,6 +168,7 @@ def build_results(
         methods=methods_paragraph(state),
         sharp_changes=[] if study.arrivals else sharp_changes(state),
         costs=_costs(state, status),
+        contacts=contact_table(state),
         rates_by_offer=_rates_by_offer(state, outcome),
         bias=bias_table(state, case_weights, in_frame),
         composition=composition_table(state, finished, case_weights, answers),

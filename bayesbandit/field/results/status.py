@@ -14,10 +14,12 @@ from bayesbandit._util.money import from_units
 from bayesbandit.allocation.release.risk import overspend_chance
 from bayesbandit.allocation.state import DecisionState
 from bayesbandit.estimators.weights import effective_size
-from bayesbandit.field.ledger import accounts
+from bayesbandit.field.ledger import accounts, reminders
 from bayesbandit.field.ledger.dispositions import COMPLETE, INELIGIBLE
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results import alerts
+from bayesbandit.field.results.projection import project
+from bayesbandit.field.results.reminders import reminder_note
 from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.field.results.weighting import compute_weights, margin_warnings
 from bayesbandit.study.describing import risk_rests_on
@@ -31,8 +33,8 @@ class Status:
     Attributes
     ----------
     budget, paid, owed, expected, free : Decimal
-        The last four sum to the first. `paid` holds contact costs, fees, prepaid amounts and
-        payouts; `expected` is the forecast for open offers and late completes.
+        The last four sum to the first. `paid` holds contact costs, reminders, fees, prepaid amounts
+        and payouts; `expected` is the forecast for open offers, their reminders and late completes.
     worst_case : Decimal
         The bill for the offers made so far, if everyone who still can were to complete.
     overspend_chance : float
@@ -53,12 +55,17 @@ class Status:
         Of the population, in groups or levels that have no complete and so get no weight.
     never_invited : int
         The cases projected to get no offer at all, opt-outs aside.
+    next_reminder : date or None
+        The first day on which a reminder that has not been listed is due, or was.
+    reminder_note : str or None
+        Who is due it or, if the study does not mention reminders, what declaring them would gain.
     one_more_batch : str or None
         What money left after the last window would buy.
     as_of : date or None
-        The latest batch or import.
+        The latest batch, reminder or import.
     ends_on : date or None
-        The last day of the last window, on schedule. None before the first batch.
+        The last day of the last window, or a later reminder's, on schedule.
+        None before the first batch.
     warnings : list of str
     """
 
@@ -80,6 +87,8 @@ class Status:
     uncovered_share: float
     projected_effective_n: float
     never_invited: int
+    next_reminder: date | None
+    reminder_note: str | None
     one_more_batch: str | None
     groups: pd.DataFrame
     margins: pd.DataFrame
@@ -89,10 +98,11 @@ class Status:
 
     @property
     def finished(self) -> bool:
-        """Whether no batch is to come and no offer is open."""
+        """Whether no batch or reminder is to come, and no offer is open."""
         return (
             bool(self.closed_on or self.batches_assigned == self.batches)
             and not self.groups.open.any()
+            and not self.next_reminder
         )
 
     @property
@@ -136,7 +146,8 @@ class Status:
     @property
     def notes(self) -> list[str]:
         """The sentences that go with the tables, warnings aside."""
-        return [self.risk] * bool(self.batches_assigned) + list(filter(None, [self.one_more_batch]))
+        others = filter(None, [self.reminder_note, self.one_more_batch])
+        return [self.risk] * bool(self.batches_assigned) + list(others)
 
     @property
     def money(self) -> pd.DataFrame:
@@ -195,11 +206,9 @@ def build_status(
     to_come: Floats | None,
 ) -> Status:
     """The status, given the offers (group, offer) still to be made; None if there can be none."""
-    study, done, problem = state.study, len(state.batches), now.problem
-    running = to_come is not None
-    to_come = np.zeros(problem.menu.shape) if to_come is None else to_come
-    projected = now.supply.in_hand[0] + (to_come * now.supply.yields[0]).sum(axis=1)
-    to_invite = to_come[:, : problem.first_offers].sum(axis=1)
+    study, done, running = state.study, len(state.batches), to_come is not None
+    to_come = np.zeros(now.problem.menu.shape) if to_come is None else to_come
+    projected, to_invite, projected_size = project(state, now, to_come)
 
     paid, owed = accounts.paid(state), accounts.owed(state)
     expected = from_units(now.forecast.liability.expected[0]) + accounts.held(state)
@@ -207,19 +216,20 @@ def build_status(
 
     groups, weights = _groups(state, projected), compute_weights(state).final
     effective_n = effective_size(weights[state.counted])
-    projected_size = problem.targets.forecast_size(projected, state.by_group() + to_invite)
     if not running and projected.sum() == state.counted.sum():
         projected_size = effective_n
     ends_on = None
     if done:
         days = (study.batches - done) * study.days_between_batches * running
-        ends_on = state.batch_days[-1].item() + timedelta(days + study.response_window_days - 1)
+        last_days = [study.response_window_days - 1, *reminders.days_of(state).tolist()]
+        ends_on = state.batch_days[-1].item() + timedelta(days + max(last_days))
 
     # Arrivals are seldom like the population, and nobody can add cases to them.
     warnings = [] if study.arrivals else alerts.unmet_targets(state, now, projected, running)
     warnings += alerts.conflict_with_prior(state, now)
     warnings += [] if running else margin_warnings(state, weights)
     warnings += unsettled.warnings
+    warnings += filter(None, [reminders.about_overdue(state, state.last_day)])
     if free < 0:
         warnings.append(f"The bill is set to pass the budget by {-free:,} {study.currency}.")
     for number in payouts.payout[~payouts.delivered]:
@@ -249,6 +259,8 @@ def build_status(
         uncovered_share=float(state.targets.uncovered(state.by_group(state.counted))),
         projected_effective_n=projected_size,
         never_invited=int(state.uninvited.sum() - to_invite.sum()),
+        next_reminder=reminders.next_date(state),
+        reminder_note=reminder_note(state, now, projected_size),
         one_more_batch=alerts.one_more_batch(state, now),
         groups=groups,
         margins=_margins(state, projected),

@@ -191,6 +191,8 @@ def plan_arrivals(
         from_truth=from_truth,
         late_share=0.0,
         seed=seed,
+        contacts=pd.DataFrame(),
+        effective_n_without_reminders=None,
         arrivals=float(np.mean(runs[chosen].invited.sum(axis=1) + runs[chosen].never_invited)),
         export_days=gap,
     )

@@ -165,7 +165,7 @@ def _history(problem: ArrivalProblem, course: Course, is_open: Floats) -> Histor
     made = np.stack([ended, course.offers.sum(axis=1) - ended], axis=1)
     won, no = np.stack([won, 0 * won], axis=1), 0 * made
     return replace(
-        History.empty(np.zeros((studies, groups)), offers, edges),
+        History.empty(np.zeros((studies, groups)), (offers, 0), edges),
         age=np.array([edges[-1], 0]),
         offers=made,
         ineligible=no,

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bayesbandit.allocation.forecast.delay_prior import daily_curves
+from bayesbandit.allocation.forecast.delay_prior import DelayPrior
 from bayesbandit.allocation.forecast.delays import silence_chance
 from bayesbandit.allocation.forecast.forecast import Forecast
 from bayesbandit.allocation.problem import Problem
@@ -43,11 +43,11 @@ def test_money_that_brings_completes_sooner_is_not_taken_for_a_higher_rate():
 
 
 def test_the_prior_on_delays_spans_web_and_mail_and_follows_a_guess():
-    curves, chances = daily_curves(study(), Tuning())
-    assert chances @ (curves[:, 1] > 0.7) > 0.05
-    assert chances @ (curves[:, 7] < 0.6) > 0.25
-    curves, chances = daily_curves(study(median_days_to_complete=11), Tuning())
-    assert chances @ curves[:, 11] == pytest.approx(0.5, abs=0.07)
+    prior = DelayPrior.by_day(study(), Tuning())
+    assert prior.chances @ (prior.curves[1] > 0.7) > 0.05
+    assert prior.chances @ (prior.curves[7] < 0.6) > 0.25
+    prior = DelayPrior.by_day(study(median_days_to_complete=11), Tuning())
+    assert prior.chances @ prior.curves[11] == pytest.approx(0.5, abs=0.07)
 
 
 def test_silence_is_judged_against_the_completes_so_far():
