@@ -32,9 +32,10 @@ class DecisionState(Stacked):
 
     @property
     def free_money(self) -> Floats:
-        """What is neither spent nor expected to be."""
+        """What is neither spent, nor expected to be, nor held for an undeclared reminder."""
         liability, overhead = self.forecast.liability, self.supply.intake.overhead
-        return self.problem.budget - liability.spent - liability.expected - overhead
+        held = self.problem.reserve * liability.on_all_completes
+        return self.problem.budget - liability.spent - liability.expected - held - overhead
 
     @property
     def batches_after(self) -> int:

@@ -79,8 +79,8 @@ class Tuning:
     # start with a rush, as on the web; the others start slowly, as by post.
     weibull_shapes: tuple[float, ...] = (0.6, 0.8, 1.0, 1.25, 1.55, 2.0)
     log_normal_sigmas: tuple[float, ...] = (1.8, 1.3, 0.9, 0.6)
-    # By post, nothing comes for this part of the median. Then a Weibull curve starts.
-    postal_wait: float = 0.2
+    # By post, next to nothing comes for up to this many days. Then a Weibull curve starts.
+    days_in_the_post: float = 3.0
     postal_shapes: tuple[float, ...] = (0.8, 1.0, 1.25, 1.55)
     # A guess at the median is out by this much in its log, and sometimes says nothing at all.
     median_error: float = 0.35

@@ -143,7 +143,7 @@ def test_no_library_message_spells_out_a_flag():
 def test_init_asks_how_soon_completes_come(cli, monkeypatch):
     assert "median_days_to_complete" in cli("init --out a.toml").err
     monkeypatch.setattr("bayesbandit.cli.planning.at_terminal", lambda: True)
-    monkeypatch.setattr("sys.stdin", io.StringIO("11\n"))
+    monkeypatch.setattr("sys.stdin", io.StringIO("11\n\n"))
     cli("init --out b.toml")
     design = bb.Study.load("b.toml")
     assert (design.median_days_to_complete, design.probability_floor) == (11, None)

@@ -94,7 +94,7 @@ def test_a_rate_means_the_same_to_status_plan_and_a_wave(tmp_path, ledger):
 
 
 def field_with_old_exports(ledger, prior, seed, days_behind):
-    running = campaign(ledger, budget=2500, prior=prior, seed=seed, groups=ONE_GROUP)
+    running = campaign(ledger, budget=2500, prior=prior, seed=seed, groups=ONE_GROUP, reminders=[])
     rng, done = np.random.default_rng(seed), pd.DataFrame()
     for week in range(4):
         if week:
@@ -149,7 +149,9 @@ def test_a_hard_cap_cannot_be_lowered_below_what_is_promised(ledger):
 
 def test_a_budget_can_be_lowered_only_as_far_as_its_risk_allows(tmp_path, ledger):
     prior = tight_prior(tmp_path, [[0.3]], [10], ["all"], worth=1e6)
-    running = campaign(ledger, amounts=[10], groups=ONE_GROUP, prior=prior, budget=2000)
+    running = campaign(
+        ledger, amounts=[10], groups=ONE_GROUP, prior=prior, budget=2000, reminders=[]
+    )
     invited = len(running.assign(on=day(0)))
     least = 0.1 * invited + 10 * binom.ppf(0.99, invited, 0.3)
     with pytest.raises(bb.InputError, match="already promised"):

@@ -112,11 +112,11 @@ def _smooth_curves(
     log_ratio = np.log(days / medians[:, None])
     shapes = [-np.expm1(-np.log(2) * np.exp(shape * log_ratio)) for shape in tuning.weibull_shapes]
     shapes += [ndtr(log_ratio / sigma) for sigma in tuning.log_normal_sigmas]
-    waited = ((days / medians[:, None] - tuning.postal_wait) / (1 - tuning.postal_wait)).clip(0)
+    wait = np.minimum(medians / 5, tuning.days_in_the_post)[:, None]
+    waited = np.maximum(days - wait, days / 10) / (medians[:, None] - wait)
     shapes += [-np.expm1(-np.log(2) * waited**shape) for shape in tuning.postal_shapes]
     daily = np.diff(np.concatenate(shapes), axis=1, prepend=0) * np.exp(-((days / forgotten) ** 2))
-    # A short window can end before the post has come, and its curve must still rise to 1.
-    curves = np.pad((daily + 1e-12).cumsum(axis=1), [(0, 0), (1, 0)])
+    curves = np.pad(daily.cumsum(axis=1), [(0, 0), (1, 0)])
 
     medians = np.tile(medians, len(shapes))
     chances = np.where(medians > usual_at_most, nearness(medians, usual_at_most), 1.0)

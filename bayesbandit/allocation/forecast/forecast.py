@@ -19,6 +19,7 @@ class Liability(Stacked):
 
     spent: Floats  # on invitations, and on the completes in hand
     on_completes: Floats  # the second part of that
+    on_all_completes: Floats  # with those expected
     expected: Floats  # on completes and reminders still to come
     on_reminders: Floats  # on those reminders, should nobody else complete
     at_most: Floats  # on both, should everyone who still can complete, and as late as can be
@@ -65,7 +66,7 @@ def _liability(
         trial = (1 - arrived) / (1 - posterior.rate * arrived)
         open_trials += trial * silent[:, None, batch]
         to_come[:, batch] = posterior.average(trial * posterior.rate) * silent[:, batch]
-        if history.to_remind[:, batch].any():
+        if len(problem.mailings.days):
             saving = posterior.by_component(_saving(problem, history, delays, batch)[:, :, None])
             open_savings += trial * silent[:, None, batch] * saving
         if problem.schedule.has_follow_ups and history.age[batch] >= window:
@@ -75,12 +76,14 @@ def _liability(
         return np.asarray(np.einsum("sbgo,o->s", table, prices))
 
     on_completes = cost(history.completes, problem.per_complete)
+    on_the_way = cost(to_come, problem.per_complete)
     on_reminders = history.to_remind.sum(axis=1) @ problem.mailings.prices
     saved = posterior.average(np.einsum("scgo,scgo->sc", open_savings, posterior.rate))
     return Liability(
         spent=cost(history.offers, problem.per_invitation) + on_completes,
         on_completes=on_completes,
-        expected=cost(to_come, problem.per_complete) + on_reminders - saved,
+        on_all_completes=on_completes + on_the_way,
+        expected=on_the_way + on_reminders - saved,
         on_reminders=on_reminders,
         at_most=cost(unsettled[:, is_open], problem.per_complete) + on_reminders,
         open_trials=open_trials,

@@ -101,7 +101,7 @@ def update_rates(problem: Problem, history: History, delays: Delays) -> Posterio
         priors.append(problem.pooling.tables(counts.wins, np.maximum(counts.trials, counts.wins)))
     log_weights, losses = zip(*(_weigh(tables, counts) for tables in priors), strict=True)
     if log_chances.shape[1] > 1 and problem.prior_sample_size.any():  # a flat one forecasts nothing
-        log_chances += _level_evidence(problem, counts)
+        log_chances += _level_evidence(problem, counts, delays.relative_error)
     joint = softmax(log_chances, axis=1)[..., None] * softmax(
         np.concatenate(log_weights, 2), axis=2
     )
@@ -204,7 +204,7 @@ def _with_latecomers(problem: Problem, prior: Tables, counts: _Counts, arrived: 
     return prior._replace(alpha=prior.alpha + moved, beta=prior.beta - moved)
 
 
-def _level_evidence(problem: Problem, counts: _Counts) -> Floats:
+def _level_evidence(problem: Problem, counts: _Counts, delay_error: Floats) -> Floats:
     """Few completes may mean low rates or slow delays. The prior's forecast helps to tell which.
 
     This is the log of how well it foresees the first offers' completes, in each scenario. The
@@ -222,8 +222,10 @@ def _level_evidence(problem: Problem, counts: _Counts) -> Floats:
     weights = ratio(weights, weights.sum(axis=2, keepdims=True))
     forecast, square = np.vecdot(weights, forecasts), np.vecdot(weights, forecasts**2 + errors**2)
     seen = (counts.wins * is_first).sum(axis=(2, 3)) + 0.5
-    # On the log scale: the forecast's own relative variance, and the count's.
+    # On the log scale: the forecast's own relative variance, the count's, and the scenario's.
     variance, miss = ratio(square, forecast**2, 1) - 1 + 1 / seen, np.log(ratio(seen, forecast, 1))
+
+    variance += delay_error[:, None] ** 2
 
     def normal_density(variance: Floats) -> Any:
         return np.exp(-(miss**2) / variance / 2) / np.sqrt(2 * np.pi * variance)

@@ -26,8 +26,7 @@ def usable_money(state: DecisionState, weights: Floats) -> Floats:
     completes = np.einsum("srgo,sgo->so", plan, state.supply.yields)
     planned = completes @ problem.per_complete
     typical_price = ratio(completes @ problem.per_complete**2, planned).clip(0)
-    on_the_way = np.einsum("sbgo,o->s", liability.to_come, problem.per_complete)
-    on_completes = (planned + liability.on_completes + on_the_way).clip(0)
+    on_completes = (planned + liability.on_all_completes).clip(0)
 
     unobserved, never_seen = _outstanding_at_the_last(state)
     # The completes not yet observed will be forecast from those that have been: Poisson noise.
@@ -36,7 +35,6 @@ def usable_money(state: DecisionState, weights: Floats) -> Floats:
     # Those later than any batch has lived to see could well be twice as many as thought.
     for_delays = on_completes * never_seen / (1 + never_seen)
     held_back = np.hypot(ndtri(problem.risk) * np.sqrt(variance), for_delays)
-    held_back = np.maximum(held_back, on_completes * problem.reserve / (1 + problem.reserve))
     usable = np.maximum(free - held_back, problem.tuning.least_usable_share * free)
     return np.where(planned == 0, free, usable)
 

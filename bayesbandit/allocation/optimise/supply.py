@@ -31,7 +31,7 @@ class Supply(Stacked):
     rates: Floats  # as expected, for an eligible case
     eligible: Floats
     latecomers: Floats  # the part of a follow-up's rate that would have come without it
-    prices: Floats  # (1, offer): of a complete, less the reminders that it saves
+    prices: Floats  # (1, offer): of a complete, with any reserve, less the reminders that it saves
 
     @classmethod
     def from_forecast(cls, problem: Problem, history: History, forecast: Forecast) -> Self:
@@ -50,7 +50,8 @@ class Supply(Stacked):
             rates=posterior.mean,
             eligible=forecast.eligible,
             latecomers=posterior.latecomers,
-            prices=problem.per_complete - posterior.average(forecast.saving)[:, None],
+            prices=problem.per_complete * (1 + problem.reserve)
+            - posterior.average(forecast.saving)[:, None],
         )
 
     @cached_property

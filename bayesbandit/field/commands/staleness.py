@@ -50,7 +50,7 @@ def _next_day_with_post(state: StudyState, day: date) -> date:
     days = state.invitations.day[state.counted]
     if len(days) < _ENOUGH or (np.datetime64(day) - days.min()).astype(int) < 7:
         return day
-    weekmask = np.isin(range(7), [*range(5), *pd.DatetimeIndex(days).weekday.unique()])
+    weekmask = np.isin(range(7), [*range(5), *pd.DatetimeIndex(days).day_of_week.unique()])
     first: date = np.busday_offset(day, 0, "forward", weekmask).item()
     return first
 

@@ -89,7 +89,8 @@ def one_more_batch(state: StudyState, now: DecisionState) -> str | None:
     invited, new = state.by_group(), offers[:, : problem.first_offers].sum(axis=1)
     before = state.targets.forecast_size(so_far, invited)
     after = state.targets.forecast_size(so_far + more, invited + new)
-    cost = from_units((offers * supply.costs).sum())
+    held = problem.reserve * supply.yields * problem.per_complete
+    cost = from_units((offers * (supply.costs - held)).sum())
     what = "invite or follow up" if study.follow_up else "invite"
     risk = ""
     if study.bill_is_uncertain and study.overspend_risk:

@@ -36,7 +36,9 @@ def test_offers_that_have_had_no_time_teach_nothing():
 def test_open_offers_count_as_exact_bayes_would_count_them():
     # One known curve, on which nothing comes in the first span, so that nothing is learned of it.
     edges = np.array([0, 10, 20])
-    known = DelayPrior(edges, np.array([[0, 0.8, 1]]).T, np.ones(1), np.zeros((3, 1)))
+    known = DelayPrior(
+        edges, np.array([[0, 0.8, 1]]).T, np.ones(1), np.zeros((1, 3, 1)), np.ones((1, 1)), False
+    )
     problem = replace(Problem.from_study(study(), PRIOR), delays=known)
     shares = np.array([0.64, 0.24])
     seen = history(

@@ -17,7 +17,7 @@ def test_the_tail_matches_simulation(chance):
     completes = rng.binomial(offers.astype(int), PRIOR.draw(400_000, 1))
     spent = (completes * [0, 2.5, 10] + 0.1 * offers).sum(axis=(1, 2))
     budget = np.quantile(spent, 1 - chance) * MONEY_UNIT
-    problem = replace(Problem.from_study(study(), PRIOR), budget=budget)
+    problem = replace(Problem.from_study(study(reminders=[]), PRIOR), budget=budget)
     state = DecisionState.from_history(problem, history(problem, ages=()))
     # It errs on the safe side, by taking the prior's errors to add up.
     assert chance < overspend_chance(state, offers[None])[0] < 2 * chance**0.8

@@ -30,7 +30,7 @@ def resorted(table, seed=1):
 
 
 def started(ledger, table, **changes):
-    return run_weeks(bb.Campaign.create(ledger, study(**changes), table), 1)
+    return run_weeks(bb.Campaign.create(ledger, study(fee_percent=0, **changes), table), 1)
 
 
 def test_only_contact_columns_are_copied_and_others_by_name(cli):

@@ -12,6 +12,7 @@ from tests.helpers import day, outcomes, study
 
 def owed_to(people, **changes):
     keys = {"amounts": [2.5], "groups": {}, "batches": 1, "budget": 10**6, "release": [1]}
+    keys["fee_percent"] = 0
     running = bb.Campaign.create("study.db", study(**keys | changes), people)
     running.record(outcomes(running.assign(day(0)).case_id), day(7))
     people.to_csv("frame.csv", index=False)
