@@ -116,6 +116,12 @@ def mail_with_deadline(days):
     return 0.9 * mail(days) / mail(35) + 0.1 * (days >= 35)
 
 
+def mailings_with(*shares):
+    """The shares of completes that follow an invitation, and mailings on days 10 and 24."""
+    each = stats.gamma(2, loc=2, scale=3)
+    return lambda days: np.array(shares) @ each.cdf(days - np.array([[0], [10], [24]]))
+
+
 def simulator_for(study, waves, delays):
     """For a study without households. `delays` gives the share of completes in by some days."""
     from bayesbandit.allocation.forecast.delay_prior import horizon

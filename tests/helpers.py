@@ -21,6 +21,11 @@ PACKAGES = {
     "payment": None,
     "offers": {"nothing": {}, "promise": {"promised": 10}, "both": {"prepaid": 2, "promised": 10}},
 }
+MAILINGS = {
+    "reminders": [{"day": 3, "cost": 0.5, "name": "postcard"}, {"day": 10, "cost": 2}],
+    "response_window_days": 21,
+    "pay_late": False,
+}
 
 
 def day(offset):

@@ -204,11 +204,10 @@ def plan(
     if_no_reminders = None
     if study.holds_for_a_reminder:
         unreminded = possible_delays(replace(study, reminders=()), late_share, [seed, 2])
-        if_no_reminders = size_without_reminders(
-            replace(simulator, delays=unreminded),
-            study,
-            designs[recommended].problem,
-            runs[recommended],
+        freed = replace(simulator, delays=unreminded)
+        if_no_reminders = max(
+            size_without_reminders(freed, study, designs[name].problem, runs[name])
+            for name in {recommended, stated}
         )
 
     descriptions = {name: design.description for name, design in designs.items()}

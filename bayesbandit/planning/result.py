@@ -70,8 +70,8 @@ class Plan:
         For a study with reminders, by design and `contact`: how many are `sent`, their `cost`, and
         the `completes` whose last contact it is.
     effective_n_without_reminders : float or None
-        If money is held for a reminder that the study does not mention: what the recommended design
-        would reach with ``reminders = []``, at the same rates.
+        If money is held for a reminder that the study does not mention: the most that the
+        recommended design or the study's would reach with ``reminders = []``, at the same rates.
     """
 
     study: Study
@@ -219,7 +219,7 @@ class Plan:
         if (size := self.effective_n_without_reminders) is None:
             return None
         now = self.table.set_index("design").effective_n[self.recommended]
-        gain = f"the effective sample would be {size:,.0f} and not {now:,.0f}"
+        gain = f"the effective sample could be {size:,.0f} and not {now:,.0f}"
         return (
             f"{HELD_FOR_A_REMINDER} With reminders = [] "
             f"{gain if size > 1.01 * now else 'little would change'}. If you do send them, list "

@@ -149,6 +149,25 @@ def test_init_asks_how_soon_completes_come(cli, monkeypatch):
     assert (design.median_days_to_complete, design.probability_floor) == (11, None)
 
 
+@pytest.mark.parametrize(
+    ("typed", "days"), [("\n", None), ("None\n", []), ("7, 21\n0,55\n4\n", [7, 21])]
+)
+def test_init_asks_about_reminders_and_a_script_gets_the_safe_default(
+    cli, monkeypatch, typed, days
+):
+    assert "money is held" in cli("init --out a.toml").err
+    assert bb.Study.load("a.toml").holds_for_a_reminder
+    monkeypatch.setattr("bayesbandit.cli.planning.at_terminal", lambda: True)
+    monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+    cli("init --median-days 2 --out b.toml")
+    design = bb.Study.load("b.toml")
+    assert (design.reminders and [one.day for one in design.reminders]) == (
+        days if days != [] else ()
+    )
+    if days:
+        assert (str(design.reminders[0].cost), design.response_window_days) == ("0.55", 28)
+
+
 def test_every_public_name_loads():
     assert {"fit_wta", "Offer", "InputError"} < set(bb.__all__)
     assert all(getattr(bb, name) for name in bb.__all__)

@@ -48,6 +48,18 @@ def test_a_field_managers_week(serve, ledger):
     assert client.call("/offers", case_id="a").status_code == 404
 
 
+def test_reminders_are_shown_then_listed_and_charged(serve, ledger):
+    running = helpers.campaign(ledger, **helpers.MAILINGS)
+    made, client = running.assign(helpers.day(0)), serve(running)
+    home, paid = client.sign_in(), running.status().paid
+    assert f"reminders are due on {helpers.day(3)}" in home.text
+    shown = client.submit(home, "/owner/begin/remind", on=str(helpers.day(3)))
+    assert ("This would list" in shown.text, running.status().paid) == (True, paid)
+    listed = downloaded(client, client.submit(shown, "/owner/confirm"))
+    assert listed.case_id.tolist() == made.case_id.tolist()
+    assert 2 * (running.status().paid - paid) == len(made)
+
+
 def test_a_payout_is_what_was_shown_and_is_offered_once(serve, ledger, caplog):
     running = arrivals.campaign(ledger, budget=9000)
     made, client, other = arrivals.run(running, 30), serve(running), serve(running)

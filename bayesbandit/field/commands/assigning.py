@@ -21,6 +21,7 @@ from bayesbandit.field.ledger.schema import Entry, query
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results.exports import offer_table
 from bayesbandit.field.results.unsettled import about_awaited_export
+from bayesbandit.study.describing import HELD_FOR_A_REMINDER
 
 if TYPE_CHECKING:  # these load numba, which giving a batch again does not need
     from bayesbandit.allocation.decide import Batch
@@ -58,7 +59,10 @@ def assign(change: Change, on: date) -> pd.DataFrame:
         log.warning("No offer can be made until those outcomes are in. No batch was used up.")
         return offer_table(state, number - 1)
     if not dealt.batch.offers.any():
-        log.warning("Batch %d is empty: no case is due an offer, or no money is free.", number)
+        held = f" {HELD_FOR_A_REMINDER}" * state.study.holds_for_a_reminder
+        log.warning(
+            "Batch %d is empty: no case is due an offer, or no money is free.%s", number, held
+        )
     _tell_what_follows(state, problem, history, dealt.batch)
     _store(database, state, on, dealt, int((history.age >= problem.schedule.window).sum()))
     return offer_table(change.after, number - 1)

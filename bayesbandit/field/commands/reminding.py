@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit._util.arrays import Places
-from bayesbandit._util.display import amount_text, log
+from bayesbandit._util.display import amount_text, chance_text, log
 from bayesbandit._util.errors import InputError, command
 from bayesbandit._util.names import listing
 from bayesbandit.field.commands import confirmations
 from bayesbandit.field.commands.gate import Change
-from bayesbandit.field.ledger import reminders
+from bayesbandit.field.ledger import accounts, reminders
 from bayesbandit.field.ledger.schema import Entry
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results.exports import reminder_table
+
+_ALARM = 2  # times the study's risk, since the chance moves a little with every export
 
 
 def remind(change: Change, on: date) -> pd.DataFrame:
@@ -36,6 +38,7 @@ def remind(change: Change, on: date) -> pd.DataFrame:
         return reminder_table(state, on)
     _store(change, on, due)
     _warn_of_missed_days(state, on, due)
+    _warn_of_overspending(change.after)
     return reminder_table(change.after, on)
 
 
@@ -85,6 +88,26 @@ def _warn_of_missed_days(state: StudyState, on: date, due: Places) -> None:
         log.warning("%s of these reminders were due on an earlier day.", f"{late:,}")
     if passed_over := (reminders.unsent(state)[listed].argmax(axis=1) < due).sum():
         log.warning("%s case(s) missed an earlier reminder, and get only this.", f"{passed_over:,}")
+
+
+def _warn_of_overspending(state: StudyState) -> None:
+    """After the last batch, dropping a reminder is the only way left to spend less."""
+    if state.study.has_hard_cap or accounts.worst_case(state) <= state.study.budget:
+        return  # the gate looks after a hard cap
+    from bayesbandit.allocation.release.risk import overspend_chance
+    from bayesbandit.allocation.state import DecisionState
+    from bayesbandit.field.forecasting import decision_inputs
+
+    now = DecisionState.from_history(*decision_inputs(state))
+    chance = overspend_chance(now, np.zeros((1, *now.problem.menu.shape)))[0]
+    if chance > max(_ALARM * now.problem.risk, 0.1):
+        log.warning(
+            "With these reminders and those to come, the chance of passing the budget is now %s. "
+            "Before sending them, add to the budget; or use %s, and drop a reminder with %s.",
+            chance_text(chance),
+            command("Campaign.undo", "field undo"),
+            command("Campaign.amend(reminders=...)", "field amend --reminder"),
+        )
 
 
 def _warn_of_answers_since(state: StudyState, on: date) -> None:

@@ -1,5 +1,6 @@
 """What a study's status and report say of its reminders."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -14,11 +15,11 @@ from bayesbandit.field.results.projection import project
 from bayesbandit.study.describing import HELD_FOR_A_REMINDER
 
 
-def reminder_note(state: StudyState, now: DecisionState, projected_size: float) -> str | None:
+def reminder_note(state: StudyState, now: DecisionState) -> str | None:
     """When the next one is due or, if the study does not say, what saying would gain."""
     study = state.study
     if study.holds_for_a_reminder and not state.closed_on:
-        return _gain_of_declaring(state, now, projected_size)
+        return _gain_of_declaring(state, now)
     if (day := reminders.next_date(state)) is None:
         return None
     due = reminders.due(state, day)
@@ -34,15 +35,21 @@ def reminder_note(state: StudyState, now: DecisionState, projected_size: float) 
     )
 
 
-def _gain_of_declaring(state: StudyState, now: DecisionState, projected_size: float) -> str:
+def _gain_of_declaring(state: StudyState, now: DecisionState) -> str:
     how = command("Campaign.amend(reminders=...)", "field amend --reminder or --no-reminders")
     gain = ""
     if len(state.batches) < state.study.batches:
-        freed = DecisionState.from_history(now.problem.without_reminders(state.study), now.history)
-        size = project(state, freed).effective_n
+        # Neither projection expects a reminder, so that they differ only by the money held.
+        freed = now.problem.without_reminders(state.study)
+        size, if_held = (
+            project(state, DecisionState.from_history(problem, now.history)).effective_n
+            for problem in (freed, replace(freed, reserve=now.problem.reserve))
+        )
         gain = " Here that costs little."
-        if size > 1.01 * projected_size:
-            gain = f" With none, the projection would be {size:,.0f} and not {projected_size:,.0f}."
+        if (more := size - if_held) > 1 + 0.01 * if_held:
+            gain = (
+                f" If none is sent, saying so would add about {more:,.0f} to the effective sample."
+            )
     return f"{HELD_FOR_A_REMINDER}{gain} To declare yours, or that there are none, use {how}."
 
 

@@ -260,7 +260,7 @@ def build_status(
         projected_effective_n=projected_size,
         never_invited=int(state.uninvited.sum() - to_invite.sum()),
         next_reminder=reminders.next_date(state),
-        reminder_note=reminder_note(state, now, projected_size),
+        reminder_note=reminder_note(state, now),
         one_more_batch=alerts.one_more_batch(state, now),
         groups=groups,
         margins=_margins(state, projected),
