@@ -9,7 +9,7 @@ from bayesbandit.allocation.history import History
 from bayesbandit.allocation.optimise.planner import Planner
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.release.households import Households, waiting_cases
-from bayesbandit.allocation.release.risk import batch_risk
+from bayesbandit.allocation.release.risk import batch_risk, overspend_chance
 from bayesbandit.allocation.release.rounding import WHOLE, rounded, rounding_margin
 from bayesbandit.allocation.rules import RULES
 from bayesbandit.allocation.stacked import Stacked, inner, ratio
@@ -29,6 +29,7 @@ class Batch(Stacked):
     household_offers: Floats  # (kind, option): the households that get it
     household_probabilities: Floats  # (kind, option)
     risk: Floats  # the chance of overspending, should no more be done than must be
+    added_risk: Floats  # the part of it that earlier offers did not bring
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,9 @@ def decide(
     start = rng.uniform(1e-6, 1 - 1e-6, len(waiting))
     release = _Release(state, households, waiting[..., problem.follows + 1], start)
     planner = Planner.from_state(state)
-    proposal, risk = _safe_part(release, planner, RULES[problem.rule].propose(state, planner, rng))
+    proposal = RULES[problem.rule].propose(state, planner, rng)
+    before = overspend_chance(state, 0 * proposal)
+    proposal, risk = _safe_part(release, planner, proposal, _allowed_risk(state, proposal, before))
 
     counts, household_probabilities = release.counts(proposal)
     counts = rounded(counts, households.most_cost, rng)
@@ -84,15 +87,18 @@ def decide(
         household_offers=counts,
         household_probabilities=household_probabilities,
         risk=risk * offers.any(axis=(1, 2)),
+        added_risk=(risk - before).clip(0) * offers.any(axis=(1, 2)),
     )
 
 
-def _safe_part(release: _Release, planner: Planner, proposal: Floats) -> tuple[Floats, Floats]:
+def _safe_part(
+    release: _Release, planner: Planner, proposal: Floats, allowed: Floats
+) -> tuple[Floats, Floats]:
     """Bisect for the largest part of a proposal that is safe; and give its risk.
 
     Mandatory cases get their cheapest offers even if nothing is safe.
     """
-    problem, allowed = release.state.problem, _allowed_risk(release.state, proposal)
+    problem = release.state.problem
     best, risk = proposal.copy(), release.risk(proposal)
     left = np.flatnonzero(risk > allowed)
     if not len(left):
@@ -120,8 +126,12 @@ def _safe_part(release: _Release, planner: Planner, proposal: Floats) -> tuple[F
     return best, risk
 
 
-def _allowed_risk(state: DecisionState, proposal: Floats) -> Floats:
-    """The batches' risks add up to the study's. Most is kept for the last, which needs it."""
+def _allowed_risk(state: DecisionState, proposal: Floats, before: Floats) -> Floats:
+    """What the batches add to the risk sums to the study's. Most is kept for the last.
+
+    The risk `before` a batch was charged to earlier ones. While little is known it may be more
+    than an early batch's share, and is no reason to send nothing.
+    """
     unused = (state.problem.risk - state.history.risk_taken).clip(0)
     if not state.batches_after:
         return unused
@@ -130,4 +140,4 @@ def _allowed_risk(state: DecisionState, proposal: Floats) -> Floats:
         # A release cannot be put off, so one that takes much of the money gets more of the risk.
         of_the_money = ratio(inner(proposal, state.supply.costs), state.free_money)
         share = np.maximum(share, np.minimum(of_the_money, 1) ** 2 / 2)
-    return np.asarray(unused * share)
+    return np.minimum(before + unused * share, unused)

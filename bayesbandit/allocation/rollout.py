@@ -155,7 +155,7 @@ def _send(problem: Problem, history: History, respondents: Respondents, batch: B
     first_offers = batch.offers * (problem.follows < 0)
     return History(
         uninvited=history.uninvited - first_offers.sum(axis=2),
-        risk_taken=history.risk_taken + batch.risk,
+        risk_taken=history.risk_taken + batch.added_risk,
         age=np.append(history.age, 0),
         offers=extended(history.offers, batch.offers),
         ineligible=extended(history.ineligible, batch.offers * (1 - respondents.eligible)),

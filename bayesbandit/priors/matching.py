@@ -36,7 +36,10 @@ def prior_for(study: Study, frame: Frame | None = None, saved: Prior | None = No
     except InputError as problem:
         which = f"The prior {study.prior}" if study.prior else "The prior"
         raise InputError(f"{which} does not fit the study: {problem}.") from None
-    return with_fewer_reminders(_aligned(prior, rows, columns, study), study)
+    aligned = _aligned(prior, rows, columns, study)
+    # Fits and guesses know nothing of reminders. A prior made by hand may.
+    tells_apart = not prior.source and any(one.reminders is not None for one in prior.menu)
+    return aligned if tells_apart else with_fewer_reminders(aligned, study)
 
 
 def _matching_rows(study: Study, frame: Frame | None, prior: Prior) -> list[str]:

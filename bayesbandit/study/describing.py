@@ -72,12 +72,14 @@ def risk_rests_on(study: Study) -> str:
             f"The hard cap holds the full amount for {what}, and rests only on exports being whole "
             "and up to date."
         )
+    recording = " Record outcomes before each reminder, or more are sent than it allows for."
+    recording *= any(map(study.cost_of_reminders, study.menu))
     if study.batches == 1 or (
         study.release and study.release_shares[0] == 1 and not study.follow_up
     ):
         return (
             "With one batch nothing is learned in time, so the risk rests wholly on the prior: "
-            "if response is far higher than it allows, the budget will be passed."
+            f"if response is far from what it allows, the budget will be passed.{recording}"
         )
     sentences = []
     if study.release:
@@ -90,15 +92,13 @@ def risk_rests_on(study: Study) -> str:
     )
     if study.follow_up:
         sentences.append("The study's own follow-ups are allowed for.")
-    return " ".join(sentences)
+    return " ".join(sentences) + recording
 
 
 def _of_reminders(study: Study) -> str:
     if study.reminders == ():
         return "no reminder being sent"
-    if study.reminders and not study.pays_per_complete:
-        return "outcomes being recorded before each reminder"
-    return "no reminder adding more than half as many completes again"
+    return "the reminders that no batch has yet seen adding at most half as many completes again"
 
 
 def duration_text(days: float) -> str:

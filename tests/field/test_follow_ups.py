@@ -146,6 +146,7 @@ def test_a_withdrawn_amount_is_no_follow_up_either(ledger):
 def test_two_phase_weights_recover_the_rate_had_everyone_been_followed_up(tmp_path):
     """A fifth answer at once, a tenth late, and half of the others if they are asked again."""
     keys = TWO_STEPS | {"batches": 4, "days_between_batches": 7, "budget": 23_000, "pay_late": True}
+    keys["reminders"] = []
     keys["groups"] = {name: {"target_share": 0.5, "cases": 2000} for name in ("young", "old")}
     weighted, plain, sums = [], [], []
     for seed in range(25):

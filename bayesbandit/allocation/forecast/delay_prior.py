@@ -124,6 +124,6 @@ def _smooth_curves(
     if guess is not None:
         # Forgetting has cut the tails, which brings the slow curves' medians forward.
         halfway = (curves < curves[:, -1:] / 2).sum(axis=1) - 0.5
-        near = nearness(np.minimum(medians, halfway), guess)
+        near = nearness(np.minimum(medians, np.sqrt(medians * halfway)), guess)
         chances = tuning.guess_is_wrong * chances + (1 - tuning.guess_is_wrong) * near / near.sum()
     return (curves[:, : last + 1] / curves[:, [last]]).T, chances

@@ -6,7 +6,7 @@ for that share, and these counts weigh the prior's curves. (This is the reverse-
 usual way to learn delays that are cut off by the present.)
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -137,7 +137,7 @@ def silence_chance(problem: Problem, history: History, later_ages: Ints) -> Floa
     """The chance of no complete at all while the batches grow from their ages to `later_ages`.
 
     Under each delay curve the count is Poisson, at a multiple of the prior's forecast. That
-    multiple has a gamma prior, which the completes so far update. A few days can also stray from
+    multiple has a gamma prior, which the completes so far update. A single day can also stray from
     any curve, which widens the gamma.
     """
     prior, edges = problem.prior, problem.delays.edges
@@ -147,16 +147,21 @@ def silence_chance(problem: Problem, history: History, later_ages: Ints) -> Floa
     )
     rates = np.tensordot(prior.weights, prior.alpha / (prior.alpha + prior.beta), 1)
     forecast = (history.pending * rates).sum(axis=(2, 3))
+    # The next few days are no far tail, so every day seen has its say.
+    problem = replace(problem, tuning=replace(problem.tuning, ignored_start=0))
     curves = _possible_curves(problem, _span_counts(problem, history))
     so_far, by_then = (
         prior_size + curves.at(forecast @ edge_weights(edges, ages))
         for ages in (history.age, later_ages)
     )
     known = prior_size + history.observed.sum(axis=(1, 2, 3))[:, None, None]
-    days = np.clip((later_ages - history.age).max(initial=0), 1, 7)
-    shape = 1 / (1 / known + problem.tuning.day_roughness**2 / days)
+    is_one_day = (later_ages - history.age).max(initial=0) <= 1
+    shape = 1 / (1 / known + problem.tuning.day_roughness**2 * is_one_day)
     expected = known * (by_then / so_far - 1)
-    return np.asarray(inner(curves.chances, (1 + expected / shape) ** -shape))
+    # Far fewer completes than forecast speak for a slow curve, under which more were due.
+    fit = (known - prior_size) * np.log((so_far - prior_size).clip(1e-9)) - known * np.log(so_far)
+    chances = softmax(np.log(curves.chances + 1e-300) + fit, axis=(1, 2))
+    return np.asarray(inner(chances, (1 + expected / shape) ** -shape))
 
 
 def _span_counts(problem: Problem, history: History) -> _SpanCounts:

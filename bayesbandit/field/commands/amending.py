@@ -13,9 +13,10 @@ import pandas as pd
 
 from bayesbandit._util.arrays import Places
 from bayesbandit._util.consent import confirm
+from bayesbandit._util.display import chance_text
 from bayesbandit._util.errors import InputError, command
 from bayesbandit._util.money import in_units, money
-from bayesbandit._util.names import listing
+from bayesbandit._util.names import fold, listing
 from bayesbandit.field.commands import confirmations
 from bayesbandit.field.commands.cases import Cases, add_cases
 from bayesbandit.field.commands.gate import Change
@@ -60,8 +61,6 @@ def amend(
     new_checksums: checksums.Checksums = {}
     if budget is not None:
         study = replace(study, budget=money(budget, "budget"))
-        if study.budget < state.study.budget:
-            _check_promises_are_covered(state, study.budget)
         changes.append(f"Budget from {state.study.budget:,} to {study.budget:,} {study.currency}.")
     if batches is not None:
         study = replace(study, batches=batches)
@@ -75,8 +74,12 @@ def amend(
         gone = listing(spelled_name(study, name) for name in withdraw)
         changes.append(f"Withdrew the offer {gone}; offers already made stand.")
     if reminders is not None:
-        study = replace(study, reminders=reminders)
-        sequence = [f"{one.label!r} at {one.cost}" for one in study.reminders or ()]
+        # A study whose bill was certain needed no risk, and keeps its hard cap.
+        study = replace(study, reminders=reminders, overspend_risk=study.overspend_risk or 0)
+        sequence = [
+            f"{f'{one.name!r} on ' * bool(one.name)}day {one.day} at {one.cost}"
+            for one in study.reminders or ()
+        ]
         changes.append(f"Reminders set to {listing(sequence, len(sequence)) or 'none'}.")
     if fee_percent is not None:
         study = replace(study, fee_percent=fee_percent)
@@ -117,7 +120,13 @@ def amend(
     checksums.store(entry, state.case_positions, new_checksums)
     if cases is not None:
         add_cases(entry, cases, new_cases)
+    if study.budget < state.study.budget:
+        _check_promises_are_covered(change.after, state.study.budget)
     _check_still_possible(state, change.after)
+    if reminders is not None:
+        _confirm_repeats(change)
+    if reminders is not None or fee_percent is not None:
+        _confirm_higher_costs(change)
     if isinstance(state, ArrivalState) and state.recruiting == CLOSED and not state.closed_on:
         resume = command("Campaign.resume", "field resume")
         return f"{summary} Recruiting has ended. To start it again, use {resume}."
@@ -142,6 +151,40 @@ def _check_still_possible(before: StudyState, after: StudyState) -> None:
     )
     if costs_more and (reason := shortfall(*decision_inputs(after))):
         raise InputError(f"Nothing was amended: {reason}")
+
+
+def _confirm_repeats(change: Change) -> None:
+    """Ask if a reminder that has gone out may be back under another name or day."""
+    sent, new = change.before.reminders.mailings, change.after.study.reminders or ()
+    known = {fold(one.label) for one in change.before.study.reminders or ()}
+    dropped = known.intersection(map(fold, sent.name)) - {fold(one.label) for one in new}
+    if dropped and (added := [one.label for one in new if fold(one.label) not in known]):
+        confirm(
+            change.pending,
+            f"Reminders went out as {listing(sorted(dropped))}. Those cases will also get "
+            f"{listing(added)}, if its day is later. One that keeps its name is not sent again.",
+            "Is that meant?",
+        )
+
+
+def _confirm_higher_costs(change: Change) -> None:
+    """Reminders and fees are facts, and so are not refused. But the budget may not cover them."""
+    from bayesbandit.allocation.release.risk import shortfall
+    from bayesbandit.field.forecasting import chance_of_overspending, decision_inputs
+
+    before, after = change.before, change.after
+    study, question = after.study, "Go ahead without adding to the budget?"
+    if study.arrivals or after.closed_on:
+        return
+    if not study.has_hard_cap:  # the gate looks after that
+        chance = chance_of_overspending(after)
+        if chance > max(study.overspend_risk or 0, chance_of_overspending(before)):
+            doubt = (
+                f"With this, the offers made have a chance of {chance_text(chance)} to overspend."
+            )
+            confirm(change.pending, doubt, question)
+    if (reason := shortfall(*decision_inputs(after))) and not shortfall(*decision_inputs(before)):
+        confirm(change.pending, f"With this, {reason}", question)
 
 
 def withdraw_cases(change: Change, case_ids: list[str]) -> None:
@@ -181,13 +224,13 @@ def _changed_contacts(change: Change, cases: Cases) -> checksums.Checksums:
     return details.changed()
 
 
-def _check_promises_are_covered(state: StudyState, budget: Decimal) -> None:
+def _check_promises_are_covered(state: StudyState, was: Decimal) -> None:
     """A lower budget must hold, at the study's own risk, against the offers that are out."""
     from bayesbandit.allocation.release.risk import overspend_chance
     from bayesbandit.allocation.state import DecisionState
     from bayesbandit.field.forecasting import decision_inputs
 
-    study, worst_case = state.study, accounts.worst_case(state)
+    budget, worst_case = state.study.budget, accounts.worst_case(state)
     spent = accounts.paid(state) + accounts.owed(state)
     if budget < spent:
         raise InputError(f"A budget of {budget:,} is less than the {spent:,} already spent.")
@@ -195,7 +238,7 @@ def _check_promises_are_covered(state: StudyState, budget: Decimal) -> None:
     now, no_more = DecisionState.from_history(problem, history), np.zeros((1, *problem.menu.shape))
 
     def holds(amount: Decimal | int) -> bool:
-        lowered = replace(problem, budget=problem.budget - in_units(study.budget - amount))
+        lowered = replace(problem, budget=problem.budget - in_units(budget - amount))
         risk = overspend_chance(replace(now, problem=lowered), no_more)[0]
         return amount >= worst_case or (problem.risk > 0 and risk <= problem.risk)
 
@@ -204,7 +247,7 @@ def _check_promises_are_covered(state: StudyState, budget: Decimal) -> None:
         raise InputError(
             f"A budget of {budget:,} does not cover what is already promised: the offers that are "
             f"out could bring the bill to {worst_case:,}. For now it cannot go below "
-            f"{min(least, worst_case, study.budget):,}."
+            f"{min(least, worst_case, was):,}."
         )
 
 

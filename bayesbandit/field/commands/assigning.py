@@ -78,7 +78,7 @@ def _store(
     of_them = f", {again.sum():,} of them follow-ups" if again.any() else ""
     entry = Entry.new(database, "assignment", f"Batch {number}: {len(case):,} offers{of_them}.", on)
     decision = entry.add_row(
-        "decisions", batch=number, day=str(on), risk=float(batch.risk[0]), closed=closed
+        "decisions", batch=number, day=str(on), risk=float(batch.added_risk[0]), closed=closed
     )
     log_chances(entry, state, decision, batch.selection[0][:, 1 + follows], batch.probabilities[0])
     chances = map(dealt.household_chances.get, case.tolist())

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit._util.arrays import Places
+from bayesbandit._util.consent import confirm
 from bayesbandit._util.display import amount_text, chance_text, log
 from bayesbandit._util.errors import InputError, command
 from bayesbandit._util.names import listing
@@ -32,13 +33,22 @@ def remind(change: Change, on: date) -> pd.DataFrame:
         amend = command("Campaign.amend(reminders=...)", "field amend --reminder")
         raise InputError(f"This study has no reminders. To declare them, use {amend}.")
     confirmations.confirm_date(state, on, change.pending)
-    due = reminders.due(state, on)
+    in_hindsight = on < (state.last_import or on)
+    due = reminders.due(state, on, in_hindsight)
     if (due == reminders.NOT_DUE).all():
         log.info("No reminder is due on %s. %s", on, _what_comes_next(state, on))
         return reminder_table(state, on)
     _store(change, on, due)
-    _warn_of_missed_days(state, on, due)
-    _warn_of_overspending(change.after)
+    if in_hindsight:
+        confirm(
+            change.pending,
+            f"Outcomes are recorded up to {state.last_import}. So this charges for the cases that "
+            f"were silent on {on}, and is no list to send. For one, give the day that it goes out.",
+            f"Did these reminders go out on {on}?",
+        )
+    else:
+        _warn_of_missed_days(state, on, due)
+        _warn_of_overspending(change.after)
     return reminder_table(change.after, on)
 
 
@@ -94,13 +104,11 @@ def _warn_of_overspending(state: StudyState) -> None:
     """After the last batch, dropping a reminder is the only way left to spend less."""
     if state.study.has_hard_cap or accounts.worst_case(state) <= state.study.budget:
         return  # the gate looks after a hard cap
-    from bayesbandit.allocation.release.risk import overspend_chance
-    from bayesbandit.allocation.state import DecisionState
-    from bayesbandit.field.forecasting import decision_inputs
+    from bayesbandit.field.forecasting import chance_of_overspending
 
-    now = DecisionState.from_history(*decision_inputs(state))
-    chance = overspend_chance(now, np.zeros((1, *now.problem.menu.shape)))[0]
-    if chance > max(_ALARM * now.problem.risk, 0.1):
+    if (chance := chance_of_overspending(state)) > max(
+        _ALARM * (state.study.overspend_risk or 0), 0.1
+    ):
         log.warning(
             "With these reminders and those to come, the chance of passing the budget is now %s. "
             "Before sending them, add to the budget; or use %s, and drop a reminder with %s.",

@@ -166,7 +166,9 @@ def redate(change: Change, entry: int, day: date) -> str:
             f"The study would then close on {after.closed_on}, before its offers of "
             f"{after.batch_days[-1]}."
         )
-    invited = after.invitations
+    invited, sent = after.invitations, after.reminders
+    if (sent.dates <= after.batch_days[invited.batch[sent.invitation]]).any():
+        raise InputError(f"Some of this batch's reminders went out by {day}. Undo those first.")
     if ((invited.outcome == COMPLETE) & (invited.day < after.batch_days[invited.batch])).any():
         raise InputError(f"Some of this batch's completes are dated before {day}.")
     effect = ""

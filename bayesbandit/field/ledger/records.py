@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesbandit._util.arrays import Floats, Ints, Mask, Places
-from bayesbandit.field.ledger.dispositions import INELIGIBLE, OUTCOMES
+from bayesbandit.field.ledger.dispositions import INELIGIBLE, OUTCOMES, never_again
 from bayesbandit.field.ledger.schema import last_entry, query, read, read_large
 from bayesbandit.study.study import Study
 
@@ -232,6 +232,14 @@ def read_invitations(
         paid_for=np.where(payment(payments.attempt, 0) == 2, latest, first),
     )
     return invitations, payments
+
+
+def read_refusals(database: sqlite3.Connection, outcomes: pd.DataFrame) -> pd.Series:
+    """By position, the last entry with a row that bars further contact, whether used or not."""
+    columns = ["entry", "position", "outcome", "code"]
+    rows = pd.concat([outcomes[columns], read(database, "unused_rows", ", ".join(columns))])
+    barring = rows[never_again(indices(rows.outcome, OUTCOMES), rows.code)]
+    return barring[["entry", "position"]].astype(np.int64).groupby("position").entry.max()
 
 
 def read_dated(database: sqlite3.Connection, table: str, column: str = "day") -> pd.DataFrame:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bayesbandit._util.arrays import Ints, Mask, Places
 from bayesbandit._util.errors import command
+from bayesbandit._util.names import fold
 from bayesbandit.field.ledger.records import as_days
 from bayesbandit.field.ledger.schema import read, read_large
 
@@ -63,17 +64,33 @@ def days_of(state: "StudyState") -> Ints:
     return np.array([reminder.day for reminder in state.study.reminders or ()], np.int64)
 
 
+def _progress(state: "StudyState") -> Ints:
+    """For each invited case, how many of the study's reminders are behind it.
+
+    One that was sent stands for that of its name or, if none has it now, for those up to its day.
+    """
+    sent, labels = state.reminders, [fold(one.label) for one in state.study.reminders or ()]
+    named = pd.Index(labels).get_indexer(list(map(fold, sent.mailings.name)))
+    by_day = np.searchsorted(days_of(state), sent.mailings.day, "right")
+    progress = np.zeros(len(state.invitations.case), np.int64)
+    np.maximum.at(progress, sent.invitation, np.where(named < 0, by_day, named + 1)[sent.mailing])
+    return progress
+
+
+def _not_had(state: "StudyState") -> Mask:
+    """The reminders (invited case, reminder) that its offer has, and that are not behind it."""
+    is_ahead = np.arange(len(days_of(state))) >= _progress(state)[:, None]
+    return np.asarray(state.study.gets_reminder[state.invitations.offer] & is_ahead)
+
+
 def unsent(state: "StudyState") -> Mask:
     """The reminders (invited case, reminder) that are still to be sent, if it stays silent."""
-    invited, sent, study = state.invitations, state.reminders, state.study
+    invited, study = state.invitations, state.study
     if not study.reminders or state.closed_on:
         return np.zeros((len(invited.case), len(study.reminders or ())), bool)
-    last_sent = np.zeros(len(invited.case), np.int64)
-    np.maximum.at(last_sent, sent.invitation, sent.days)
     can_count = study.pay_late | ~state.window_closed[invited.batch]
-    waiting = state.approachable & can_count & ~invited.followed_up
-    is_ahead = days_of(state) > last_sent[:, None]
-    return np.asarray(study.gets_reminder[invited.offer] & is_ahead & waiting[:, None])
+    waiting = state.approachable & ~state.has_said_no & can_count & ~invited.followed_up
+    return np.asarray(_not_had(state) & waiting[:, None])
 
 
 def unsent_by_batch(state: "StudyState") -> Ints:
@@ -84,14 +101,21 @@ def unsent_by_batch(state: "StudyState") -> Ints:
     return counts
 
 
-def due(state: "StudyState", on: date) -> Places:
+def due(state: "StudyState", on: date, in_hindsight: bool = False) -> Places:
     """For each invited case, the reminder that it is due on a day, or NOT_DUE.
 
-    One that has missed several gets only the latest.
+    One that has missed several gets only the latest. `in_hindsight`, those count that were silent
+    on that day, whatever came after it.
     """
-    study, age = state.study, state.ages_on(on)[state.invitations.batch, None]
-    in_time = study.pay_late | (age < study.response_window_days)
-    is_due = unsent(state) & (days_of(state) <= age) & in_time
+    study, invited = state.study, state.invitations
+    waiting, age = unsent(state), state.ages_on(on)[invited.batch, None]
+    if in_hindsight:
+        was_silent = (state.approachable & ~state.has_said_no) | (invited.day >= np.datetime64(on))
+        waiting = _not_had(state) & was_silent[:, None]
+    in_time = (study.pay_late and not (in_hindsight and study.follow_up)) | (
+        age < study.response_window_days
+    )
+    is_due = waiting & (days_of(state) <= age) & in_time
     return np.where(is_due, np.arange(is_due.shape[1]), NOT_DUE).max(axis=1, initial=NOT_DUE)
 
 
@@ -128,9 +152,9 @@ def ages_as_reminded(state: "StudyState", ages: Places) -> Places:
     if not len(days):
         return ages
     # A reminder that most of a batch has had is not held up by a few cases that came back to it.
-    counts, had = unsent_by_batch(state), np.zeros((len(ages), days[-1] + 1), np.int64)
-    np.add.at(had, (batch[sent.invitation], sent.days.clip(max=days[-1])), 1)
-    waited_for = np.where(counts > had[:, days], days, ages[:, None])
+    had = np.zeros((len(ages), len(days)), np.int64)
+    np.add.at(had, batch, np.arange(len(days)) < _progress(state)[:, None])
+    waited_for = np.where(unsent_by_batch(state) > had, days, ages[:, None])
     held = np.minimum(held, waited_for.min(axis=1))
 
     late = (sent.dates - state.batch_days[batch[sent.invitation]]).astype(np.int64) - sent.days

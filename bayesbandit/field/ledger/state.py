@@ -27,6 +27,7 @@ from bayesbandit.field.ledger.records import (
     read_dated,
     read_invitations,
     read_large_tables,
+    read_refusals,
 )
 from bayesbandit.field.ledger.reminders import Sent
 from bayesbandit.field.ledger.schema import query, read
@@ -84,6 +85,7 @@ class StudyState:
             database, self._large, self.offers, len(self.study.menu)
         )
         self.reminders = Sent.from_ledger(database, self.invitations.position)
+        self._refusals = read_refusals(database, self.outcome_log) if self.study.reminders else None
         self._read_imports(database)
 
     def _read_large(self, database: sqlite3.Connection, earlier: LargeTables | None) -> LargeTables:
@@ -159,6 +161,18 @@ class StudyState:
         invited = self.invitations
         barred = self.skipped | (invited.payout > 0) | self.withdrawn[invited.case]
         return still_open(invited.outcome, invited.code) & ~barred
+
+    @cached_property
+    def has_said_no(self) -> Mask:
+        """In a study with reminders, the invited cases that any row since a correction bars.
+
+        Until a study contacts cases again, imports do not note such cases as withdrawn.
+        """
+        invited = self.invitations
+        if self._refusals is None:
+            return np.zeros(len(invited.case), bool)
+        last = self._refusals.reindex(invited.position, fill_value=0).to_numpy(np.int64)
+        return np.asarray(last > invited.corrected_in)
 
     @cached_property
     def followable(self) -> Mask:

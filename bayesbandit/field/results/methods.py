@@ -56,6 +56,8 @@ def methods_paragraph(state: StudyState) -> str:
         )
     if study.reminders:
         sentences.append(f"Cases that stayed silent were to get {reminders_text(study)}.")
+    elif len(state.reminders.mailing):
+        sentences.append(f"{len(state.reminders.mailing):,} reminders were sent to silent cases.")
     if promises := sorted({offer.promised for offer in possible if offer.let_pass is not None}):
         amounts = listing(promises, len(promises))
         sentences.append(f"Silent cases could be drawn at random for a follow-up, at {amounts}.")

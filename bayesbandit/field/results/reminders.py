@@ -75,7 +75,8 @@ def contact_table(state: StudyState) -> pd.DataFrame:
         )
 
     firsts, seconds = np.split(np.arange(len(state.offers.case)), [len(last)])
-    rows = [("invitation", 0.0, *offers(firsts))]
+    invitations, cost = offers(firsts)
+    rows = [("invitation", 0.0, invitations, cost + state.turned_away * study.contact_cost)]
     for (day, name), some in kinds:
         rows.append((name, day, some.cases.sum(), reminders.cost_of(some)))
     rows.append(("follow-up", np.nan, *offers(seconds)))

@@ -221,7 +221,8 @@ def build_status(
     ends_on = None
     if done:
         days = (study.batches - done) * study.days_between_batches * running
-        last_days = [study.response_window_days - 1, *reminders.days_of(state).tolist()]
+        to_send = study.gets_reminder.any(axis=0) & (not state.closed_on)
+        last_days = [study.response_window_days - 1, *reminders.days_of(state)[to_send].tolist()]
         ends_on = state.batch_days[-1].item() + timedelta(days + max(last_days))
 
     # Arrivals are seldom like the population, and nobody can add cases to them.

@@ -193,7 +193,7 @@ def test_reminders_declared_in_mid_field_hold_for_the_offers_that_are_out(cli):
     running = bb.Campaign.open("study.db")
     cases, today = running.export_cases(), running.status().as_of
     said = cli("field amend study.db --reminder '2=0.05 nudge' --yes --bill-up-to 99999").out
-    assert "Reminders set to 'nudge' at 0.05" in said
+    assert "Reminders set to 'nudge' on day 2 at 0.05" in said
     cli(f"field remind study.db --on {today + pd.Timedelta(days=2)} --out list.csv")
     listed = pd.read_csv("list.csv", dtype=str).case_id
     assert len(listed)
@@ -201,6 +201,51 @@ def test_reminders_declared_in_mid_field_hold_for_the_offers_that_are_out(cli):
     running.amend(reminders=[])
     costs = running.results().costs.set_index("cost").total
     assert costs["reminders"] == len(listed) * Decimal("0.05")
+
+
+def test_a_refusal_from_before_they_were_declared_bars_them(ledger):
+    running = campaign(ledger, **EVERYONE | {"reminders": None})
+    running.assign(day(0))
+    running.record(outcomes(ids(0, 0), ["unsubscribed", "partial"], on=1), day(3), up_to_date=True)
+    running.amend(reminders=MAILINGS["reminders"])
+    assert running.remind(day(3)).case_id.tolist() == ids(*range(1, 400))
+
+
+def test_a_reminder_that_is_moved_is_not_sent_again(running):
+    running.remind(day(3))
+    running.amend(reminders=[{"day": 4, "cost": 0.5, "name": "Postcard"}])
+    assert running.remind(day(4)).empty
+    with pytest.raises(bb.NeedsConfirmation, match="will also get day 5"):
+        running.amend(reminders=[{"day": 5, "cost": 0.5}])
+
+
+def test_reminders_that_the_user_sent_are_charged_for_those_silent_at_the_time(running):
+    running.record(outcomes(ids(*range(50)), on=[2] * 10 + [4] * 40), day(21), up_to_date=True)
+    with pytest.raises(bb.NeedsConfirmation, match="no list to send"):
+        running.remind(day(3))
+    assert len(running.remind(day(3), yes=True)) == 390
+
+
+@pytest.mark.parametrize(
+    ("keys", "doubt"),
+    [
+        ({"batches": 1}, "the offers made have a chance of"),
+        ({"amounts": [2], "release": [0.25] * 4, "overspend_risk": 0}, "Add 340 to the budget"),
+        ({"payment": "prepaid", "overspend_risk": None, "batches": 1}, "past the hard cap"),
+    ],
+)
+def test_costs_that_the_budget_may_not_cover_are_asked_about(ledger, keys, doubt):
+    running = campaign(ledger, **keys, budget=900, pay_late=False, reminders=[])
+    running.assign(day(0))
+    with pytest.raises(bb.NeedsConfirmation, match=doubt):
+        running.amend(reminders=[{"day": 3, "cost": 1}])
+
+
+def test_a_budget_can_be_lowered_together_with_the_reminders(ledger):
+    running = campaign(ledger, **EVERYONE, overspend_risk=0)
+    running.assign(day(0))
+    running.amend(budget=2040, reminders=[])
+    assert running.status().worst_case == 2040
 
 
 def test_declaring_them_does_not_pass_a_hard_cap_unseen(ledger):
