@@ -34,6 +34,7 @@ def respond(as_of):
         "docs/tutorial",
         "docs/plans",
         "docs/field",
+        "docs/reminders",
         "docs/arrivals",
         "docs/serve",
         "docs/protocols",
