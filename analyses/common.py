@@ -125,7 +125,7 @@ def mailings_with(*shares):
 def simulator_for(study, waves, delays):
     """For a study without households. `delays` gives the share of completes in by some days."""
     from bayesbandit.allocation.forecast.delay_prior import horizon
-    from bayesbandit.planning.respondents import SharedHouseholds
+    from bayesbandit.allocation.respondents import SharedHouseholds
     from bayesbandit.planning.simulator import Simulator
     from bayesbandit.study.frame_summary import Frame
 

@@ -6,7 +6,7 @@ import bayesbandit as bb
 from bayesbandit.allocation.forecast.delay_prior import horizon
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.planning.respondents import SharedHouseholds
+from bayesbandit.allocation.respondents import SharedHouseholds
 from bayesbandit.planning.simulator import Simulator
 from bayesbandit.study.frame_summary import Frame
 

@@ -140,4 +140,4 @@ def _allowed_risk(state: DecisionState, proposal: Floats, before: Floats) -> Flo
         # A release cannot be put off, so one that takes much of the money gets more of the risk.
         of_the_money = ratio(inner(proposal, state.supply.costs), state.free_money)
         share = np.maximum(share, np.minimum(of_the_money, 1) ** 2 / 2)
-    return np.minimum(before + unused * share, unused)
+    return np.asarray(np.minimum(before + unused * share, unused))

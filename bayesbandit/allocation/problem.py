@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from bayesbandit._util.arrays import Floats, Ints, Mask
 from bayesbandit._util.money import in_units
 from bayesbandit.allocation.forecast.delay_prior import DelayPrior
 from bayesbandit.allocation.forecast.pooling import Pooling
+from bayesbandit.allocation.forecast.tail import Mixture, with_tail
 from bayesbandit.allocation.history import History
 from bayesbandit.allocation.mailings import Mailings
 from bayesbandit.allocation.objectives.base import Objective
@@ -22,14 +23,6 @@ from bayesbandit.priors.prior import Prior
 from bayesbandit.study.frame_summary import Frame, build_targets
 from bayesbandit.study.study import Study
 from bayesbandit.study.targets import Targets
-
-
-class Mixture(NamedTuple):
-    """A belief about a table of rates: one of several tables of independent Betas."""
-
-    weights: Floats  # (component,)
-    alpha: Floats  # (component, group, offer)
-    beta: Floats
 
 
 @dataclass(frozen=True)
@@ -93,7 +86,7 @@ class Problem:
             budget=in_units(study.budget),
             risk=study.overspend_risk or 0.0,
             household_size=frame.household_size,
-            prior=_with_outlying_waves(prior, tuning),
+            prior=with_tail(prior, tuning),
             prior_sample_size=(prior.worth * study.offered).sum(axis=1),
             pooling=Pooling.from_study(study, frame, prior, tuning),
             delays=DelayPrior.from_study(study, tuning),
@@ -185,22 +178,3 @@ def _stated_floor(study: Study, tuning: Tuning) -> Floats:
     most = tuning.most_of_even / np.maximum(study.offered.astype(float) @ same_set, 1)
     floor = np.where(study.follows < 0, floor, np.minimum(floor, most))
     return np.where(fixed @ same_set > 0, fixed, floor)
-
-
-def _with_outlying_waves(prior: Prior, tuning: Tuning) -> Mixture:
-    """Add tables below a forecast's lowest and above its highest, with the same pattern.
-
-    The vague table takes over only when the pattern is wrong too. Without these, a wave that is
-    just far lower or higher would keep being drawn toward the past, and its bill misjudged.
-    """
-    weights, alpha, beta = list(prior.weights), list(prior.alpha), list(prior.beta)
-    if prior.has_vague:
-        size = prior.alpha + prior.beta
-        levels = (prior.alpha / size)[:-1].mean(axis=(1, 2))
-        for nearest, direction in [(levels.argmin(), -1), (levels.argmax(), 1)]:
-            for shift, chance in tuning.outlying_waves:
-                odds = prior.alpha[nearest] / prior.beta[nearest] * np.exp(direction * shift)
-                weights.append(chance)
-                alpha.append(size[nearest] / 2 * odds / (1 + odds))  # held half as firmly
-                beta.append(size[nearest] / 2 / (1 + odds))
-    return Mixture(np.array(weights) / sum(weights), np.array(alpha), np.array(beta))

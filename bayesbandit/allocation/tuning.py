@@ -42,8 +42,20 @@ class Tuning:
     raking_rounds: int = 2
     raking_sweeps: int = 8
 
-    # Rates. Waves beyond any in the prior: a further shift in log-odds, and its chance each way.
-    outlying_waves: tuple[tuple[float, float], ...] = ((0.35, 0.012), (0.7, 0.006), (1.05, 0.002))
+    # Rates. Waves unlike the past: a shift of the forecast in log-odds, and its chance each way.
+    # However sure a forecast is, twice its odds keep about a 1% chance.
+    outlying_waves: tuple[tuple[float, float], ...] = (
+        (0.4, 0.02),
+        (0.8, 0.005),
+        (1.3, 0.0015),
+        (1.9, 0.0005),
+    )
+    outlying_sigma: float = 0.2
+    # The chance that groups and offers compare otherwise than in the past, and by how much in
+    # log-odds; and the chance that the past says nothing at all.
+    other_pattern_chance: float = 0.08
+    other_pattern_sigma: float = 0.6
+    vague_chance: float = 0.002
     # The chance that a wave's level is unlike its forecast, and the variance of its log if so.
     # Without it, a wave that responds poorly would be taken for a slow one.
     unlike_forecast: float = 0.1

@@ -34,16 +34,16 @@ def guess_options(
             raise InputError("--mode, --dollar-worth and --adds go with a guess: give --response.")
         return {}
     if len(response) == 1 and "=" not in response[0]:
-        guess: Any = _rates(response[0])
+        guess: Any = parse_rates(response[0])
     else:
-        guess = {name: _rates(text) for name, text in parse_pairs(response, "--response").items()}
+        guess = {
+            name: parse_rates(text) for name, text in parse_pairs(response, "--response").items()
+        }
     belief = parse_numbers(adds, "--adds") if adds else None
     return {"response": guess, "mode": mode, "dollar_worth": dollar_worth, "adds": belief}
 
 
-def _rates(text: str) -> float | list[float]:
+def parse_rates(text: str, option: str = "--response") -> float | list[float]:
     parts = [part.strip() for part in text.split(",")]
-    rates = [
-        number(part.removesuffix("%"), "--response") / (100 if "%" in text else 1) for part in parts
-    ]
+    rates = [number(part.removesuffix("%"), option) / (100 if "%" in text else 1) for part in parts]
     return rates[0] if len(rates) == 1 else rates

@@ -11,7 +11,7 @@ from bayesbandit._util.errors import InputError
 from bayesbandit._util.files import stored_kind
 from bayesbandit.cli import options as shared
 from bayesbandit.cli.asking import Yes, check_out
-from bayesbandit.cli.guessing import guess_options
+from bayesbandit.cli.guessing import guess_options, parse_rates
 from bayesbandit.cli.options import parse_amounts, parse_pairs, read_options, with_options
 from bayesbandit.cli.output import Format, say, show
 from bayesbandit.cli.waves import Files, file_changes, wave_columns, wave_files
@@ -127,6 +127,10 @@ def prior(
         Path | None, Option(help="Instead of --amounts: for this study file's groups and offers.")
     ] = None,
     at: shared.At = None,
+    follow_up_response: Annotated[
+        str | None,
+        Option(help="Your guess at how many of the silent answer a repeated promise: 0.03."),
+    ] = None,
     out: Annotated[
         Path | None,
         Option(help="Where to save it; by default where the study expects it, or prior.json."),
@@ -148,18 +152,20 @@ def prior(
     design = bb.Study.load(study) if study else None
     out = out or (design and design.prior) or Path("prior.json")
     check_out(out, "prior", yes, path, study, design.frame if design else None)
+    again = parse_rates(follow_up_response, "--follow-up-response") if follow_up_response else None
     if path:
         result = bb.load_fit(path).warm_start(
             parse_amounts(amounts),
             parse_pairs(at, "--at"),
             study=design,
+            follow_up_response=again,
             new_groups=new_groups or (),
             extrapolate=extrapolate,
             force=force,
             read=read,
         )
     else:
-        result = bb.published_prior(design or "", read=read, **guess)
+        result = bb.published_prior(design or "", follow_up_response=again, read=read, **guess)
     result.save(out)
     show(result.summary(), form)
     for assumption in result.assumptions:

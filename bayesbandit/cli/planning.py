@@ -24,6 +24,7 @@ from bayesbandit.cli.options import (
     with_options,
 )
 from bayesbandit.cli.output import Format, say, show
+from bayesbandit.cli.waves import replay_options
 
 _FIRST_MENU = [0, 2, 5, 10, 20, 40]
 _MEDIAN_DAYS_QUESTION = (
@@ -159,9 +160,10 @@ def _ask_for_reminders() -> list[dict[str, Any]] | None:
     return parse_reminders(reminders, False)
 
 
-@with_options(read=read_options)
+@with_options(past=replay_options, read=read_options)
 def plan(
     study: Annotated[Path, Argument(help="The study file.")],
+    past: Any,
     read: Any,
     out: Annotated[Path | None, Option(help="Also write an HTML report, with a protocol.")] = None,
     truth: Annotated[
@@ -199,7 +201,7 @@ def plan(
     """What should you pay, and what will the budget buy?"""
     design = bb.Study.load(study)
     if out:
-        check_out(out, "report", yes, study, truth, design.prior, design.frame)
+        check_out(out, "report", yes, study, truth, past.get("replay"), design.prior, design.frame)
     if chosen and not write_study:
         raise InputError("--design says which design --write-study writes: give that too.")
     if write_study:
@@ -207,6 +209,7 @@ def plan(
     result = bb.plan(
         design,
         truth=truth,
+        replay=bb.read_waves(past.pop("replay"), **past, read=read) if past else None,
         waves=waves,
         budgets=parse_numbers(budgets, "--budgets") if budgets else (),
         target_n=target_n,
@@ -244,7 +247,8 @@ def _show_plan(result: Any, form: Format) -> None:
 
     if form == Format.table:
         by_budget = result.budgets.filter(regex="^(budget|design|effective_n|spend$|target)")
-        for table in filter(len, [by_budget, result.overview]):
+        replayed = result.replay.table if result.replay else ()
+        for table in filter(len, [by_budget, result.overview, replayed]):
             say("")
             show(table)
         say("")

@@ -63,6 +63,31 @@ def wave_columns(
     return dict(locals())
 
 
+_replay_option = partial(Option, rich_help_panel="Replaying a past wave")
+
+
+def replay_options(
+    replay: Annotated[
+        Path | None,
+        _replay_option(help="Also field the designs on this wave, which the prior has not seen."),
+    ] = None,
+    amount: Annotated[str | None, _replay_option(help="Its column of amounts offered.")] = None,
+    response: Annotated[
+        str | None, _replay_option(help="Who completed, or with --trials how many.")
+    ] = None,
+    trials: Annotated[str | None, _replay_option(help="Invitations, if rows are counts.")] = None,
+    groups: Annotated[list[str] | None, _replay_option("--group", help="Repeatable.")] = None,
+    wave: Annotated[str | None, _replay_option(help="The column with its name.")] = None,
+    prepaid: Annotated[str | None, _replay_option(help="The column of prepaid parts.")] = None,
+    success: Annotated[list[str] | None, _replay_option(help="The value for a complete.")] = None,
+) -> dict[str, Any]:
+    """The arguments of `read_waves`; empty without a wave."""
+    given = {name: value for name, value in locals().items() if value}
+    if given and not (replay and amount and response):
+        raise InputError("To replay a wave, give --replay FILE with its --amount and --response.")
+    return given
+
+
 def file_changes(
     rename: Annotated[
         list[str] | None, _file_option(help="[FILE:]OWN=SHARED, to rename a column. Repeatable.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesbandit._util.arrays import Floats
+from bayesbandit._util.arrays import Floats, Ints
 from bayesbandit.estimators.experiment import MOST_LEFT_OUT
 
 
@@ -69,6 +69,30 @@ def representativeness(
     return Representativeness(
         1 - 2 * spread, max(1 - 2 * most, 0), 1 - 2 * least, spread / mean, table
     )
+
+
+def variance_within_groups(
+    columns: Floats, completed: Floats, group: Ints, shares: Floats, household_effect: float = 1.0
+) -> float:
+    """The variance of propensities that some columns (case, column) explain within the groups.
+
+    It adds to that between them. The model is linear in the columns, with a missing value at its
+    group's mean. What fitting them to noise would explain is taken off.
+    """
+    counts = np.bincount(group, minlength=len(shares))
+    weights = (shares / counts.clip(1))[group]
+    weights /= weights.sum()
+    table = pd.DataFrame(np.column_stack([columns, completed]))
+    centred = (table - table.groupby(group).transform("mean")).fillna(0).to_numpy()
+    # An orthonormal basis, so that a column which repeats others or the groups adds nothing.
+    scaled = centred[:, :-1] * np.sqrt(weights)[:, None]
+    lengths = np.linalg.norm(scaled, axis=0)
+    varies = lengths > 1e-9 * (1 + np.nanmax(abs(columns), axis=0, initial=0))
+    basis, sizes, _ = np.linalg.svd(scaled[:, varies] / lengths[varies], full_matrices=False)
+    basis, outcome = basis[:, sizes > 1e-6], centred[:, -1] * np.sqrt(weights)
+    slopes = basis.T @ outcome
+    by_chance = household_effect * (basis**2).sum(axis=1) @ (outcome - basis @ slopes) ** 2
+    return max(float(slopes @ slopes - by_chance), 0.0)
 
 
 def _spread_interval(

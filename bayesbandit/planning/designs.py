@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesbandit._util.arrays import Floats
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.allocation.release.risk import shortfall
+from bayesbandit.allocation.release.risk import Shortfall, shortfall
 from bayesbandit.allocation.rules import ADAPTIVE_RULES
 from bayesbandit.priors.matching import flat_prior
 from bayesbandit.priors.prior import Prior
@@ -27,8 +27,11 @@ class Design(NamedTuple):
 
     problem: Problem
     description: str
-    effort: int | None  # FLAT, FIXED or ADAPTIVE; None if it is there only to compare with
+    effort: int | None  # FLAT, FIXED or ADAPTIVE; None if it cannot be recommended
     study: Study | None  # that fields it; None if none can
+    shortfall: Shortfall | None = (
+        None  # why it is ruled out, if the budget cannot cover its release
+    )
 
 
 def flat_designs(study: Study, problem: Problem, index: int) -> list[Design]:
@@ -57,7 +60,7 @@ def flat_designs(study: Study, problem: Problem, index: int) -> list[Design]:
 
 def uniform_design(study: Study, problem: Problem) -> Design:
     chances = problem.set_shares(problem.menu.astype(float))
-    return unadapting(study, problem, chances, "equal randomisation over the menu", None)
+    return unadapting(study, problem, chances, "equal randomisation over the menu", FIXED)
 
 
 def fixed_design(study: Study, problem: Problem, chances: np.ndarray) -> Design:
@@ -116,14 +119,16 @@ def adaptive_designs(study: Study, prior: Prior, frame: Frame) -> dict[str, Desi
         if name not in POLICIES:
             designs[name] = Design(replace(warm, rule=name), rule.description, None, None)
             continue
-        fielded, effort = replace(adapting, policy=name), None if study.prior else ADAPTIVE
+        fielded, effort = replace(adapting, policy=name), ADAPTIVE
         words = f"adapting offers, by {rule.description} from"
+        if study.has_one_decision:
+            effort, words = FIXED, "fixed offers, chosen with some exploring from"
         designs[f"{name}-cold"] = Design(
             replace(cold, rule=name), f"{words} flat priors", effort, replace(fielded, prior=None)
         )
         if study.prior:
             designs[f"{name}-warm"] = Design(
-                replace(warm, rule=name), f"{words} your prior", ADAPTIVE, fielded
+                replace(warm, rule=name), f"{words} your prior", effort, fielded
             )
     return designs
 
@@ -134,10 +139,11 @@ def without_follow_ups(study: Study, prior: Prior, frame: Frame) -> Design:
     tables = prior.tables(prior.groups, range(len(study.menu)))
     single = replace(study, follow_up=None, groups=groups)
     problem = Problem.from_study(single, replace(prior, offers=list(study.menu), **tables), frame)
-    return Design(problem, "the study file's design without follow-ups", None, single)
+    effort = ADAPTIVE if single.adapts else FIXED
+    return Design(problem, "the study file's design without follow-ups", effort, single)
 
 
-def release_shortfall(problem: Problem, cases: Floats) -> str | None:
+def release_shortfall(problem: Problem, cases: Floats) -> Shortfall | None:
     """Why a design cannot pay for the cases that it must invite; None if it can."""
     return shortfall(problem, problem.before_any_batch(cases))
 

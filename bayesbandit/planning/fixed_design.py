@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from bayesbandit._util.arrays import Floats
+from bayesbandit.allocation.decide import decide
 from bayesbandit.allocation.problem import Problem
+from bayesbandit.allocation.sources.frame import FrameSource
 from bayesbandit.planning.designs import (
     Design,
     fixed_design,
     flat_designs,
     release_shortfall,
+    without_floor,
 )
 from bayesbandit.planning.oracle import best_offers
 from bayesbandit.planning.recommend import NEGLIGIBLE
@@ -20,6 +23,8 @@ from bayesbandit.study.study import Study
 # The best mix at the expected rates need not be the best on average: some money is held back for
 # risk, and a wave that responds poorly leaves some over. So mixes for other sums are tried too.
 _BUDGET_SHARES = (0.6, 0.75, 0.87, 0.94, 1.0, 1.15)
+# A release cannot be cut back, so its mix must be safe as it is. A little less allows for rounding.
+_SAFE_SHARES = (0.93, 0.98)
 _SCREENING_WAVES = 100
 
 
@@ -46,6 +51,8 @@ def best_fixed(
         _chances(replace(free, budget=share * free.budget), simulator.cases, rates)
         for share in _BUDGET_SHARES
     ]
+    if study.release and not study.follow_up:
+        mixes += [_safe_mix(free, simulator.cases, share) for share in _SAFE_SHARES]
     candidates = [fixed_design(study, problem, mix) for mix in np.unique(mixes, axis=0)]
     candidates = [
         design for design in candidates if not release_shortfall(design.problem, simulator.cases)
@@ -78,6 +85,16 @@ def _alike_if_as_good(
     its_runs = simulator.run(alike.problem, "fixed")
     as_good = its_runs.score.mean() >= (1 - NEGLIGIBLE) * runs.score.mean()
     return (alike, its_runs) if as_good else (tailored, runs)
+
+
+def _safe_mix(problem: Problem, cases: Floats, share: float) -> Floats:
+    """The chances that the decision itself would give, were all releases made in one batch."""
+    assert isinstance(problem.source, FrameSource)
+    source = replace(problem.source, release=problem.source.release.sum(keepdims=True))
+    budget = share * problem.budget
+    at_once = replace(without_floor(problem), rule="uniform", source=source, budget=budget)
+    batch = decide(at_once, at_once.before_any_batch(cases), np.random.default_rng(0))
+    return problem.set_shares((100 * batch.probabilities[0] * (problem.follows < 0)).round())
 
 
 def _chances(problem: Problem, cases: Floats, rates: Floats) -> Floats:

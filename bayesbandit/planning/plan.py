@@ -16,7 +16,10 @@ from bayesbandit._util.errors import InputError, argument, command
 from bayesbandit._util.files import PathLike
 from bayesbandit._util.money import MAX_MONEY, in_units
 from bayesbandit._util.parallel import map_chunks
+from bayesbandit.allocation.forecast.tail import believed_waves
 from bayesbandit.allocation.problem import Problem
+from bayesbandit.allocation.respondents import SharedHouseholds
+from bayesbandit.allocation.tuning import Tuning
 from bayesbandit.frames.grouping import study_and_frame
 from bayesbandit.planning.arrivals.plan import plan_arrivals, usual_waves
 from bayesbandit.planning.designs import (
@@ -50,11 +53,13 @@ from bayesbandit.planning.recommend import (
     safeguard_costs,
     size_without_reminders,
 )
-from bayesbandit.planning.respondents import SharedHouseholds
+from bayesbandit.planning.replay import Counts, PastWave
+from bayesbandit.planning.replay import replay as replay_designs
 from bayesbandit.planning.result import Plan
 from bayesbandit.planning.scenarios import possible_delays, read_truth
 from bayesbandit.planning.simulator import Runs, Simulator
 from bayesbandit.planning.tables import assumed_rates, budget_table, contact_table, design_tables
+from bayesbandit.planning.what_if import what_if
 from bayesbandit.priors.matching import load_prior, prior_for
 from bayesbandit.priors.prior import Prior
 from bayesbandit.study.frame_summary import Frame
@@ -69,6 +74,7 @@ def plan(
     study: PathLike | Study,
     *,
     truth: Source | None = None,
+    replay: PastWave | None = None,
     waves: int | None = None,
     budgets: Sequence[float] = (),
     target_n: float | None = None,
@@ -92,6 +98,9 @@ def plan(
     truth : path or pandas.DataFrame, optional
         The waves to use, with columns world, group, rate, and amount or offer; for follow-ups,
         also earlier. By default they are drawn from the study's prior.
+    replay : Cells, optional
+        One past wave with randomised amounts, from `read_waves`, that the prior has not seen. The
+        designs are also fielded on its people, in `Plan.replay`.
     waves : int, optional
         How many to field: by default 1,000, or up to 300 of arrivals. A truth with fewer worlds
         has each fielded equally often.
@@ -135,7 +144,12 @@ def plan(
     study, frame = study_and_frame(study, (saved and saved.columns) or [], read)
     prior = prior_for(study, frame, saved)
     if study.arrivals:
-        given = {"target_rate": target_rate, "precision": precision, "late_share": late_share}
+        given: dict[str, object] = {
+            "target_rate": target_rate,
+            "precision": precision,
+            "late_share": late_share,
+        }
+        given["replay"] = replay
         if unknown := [argument(name) for name, value in given.items() if value is not None]:
             raise InputError(f"A plan for arrivals takes no {' or '.join(unknown)}.")
         count = usual_waves(study) if waves is None else count
@@ -143,6 +157,7 @@ def plan(
         spread_out = partial(map_chunks, workers=workers, executor=executor, progress=progress)
         aims = (tried, target_n, probability)
         return plan_arrivals(study, prior, frame, rates, truth is not None, aims, seed, spread_out)
+    counts = None if replay is None else Counts.from_wave(replay, study, prior)
     as_written = Problem.from_study(study, prior, frame)
     for budget in [float(study.budget), *tried]:
         if reason := release_shortfall(replace(as_written, budget=in_units(budget)), frame.cases):
@@ -210,7 +225,25 @@ def plan(
             for name in {recommended, stated}
         )
 
+    # A rule that is much like the study's own would only add to the wait.
+    rivals = {
+        name: design
+        for name, design in designs.items()
+        if name in (recommended, stated)
+        or (design.effort is not None and not name.endswith(("-cold", "-warm")))
+    }
+    doubted, if_wrong = pd.DataFrame(), list[str]()
+    if truth is None:
+        doubted, if_wrong = what_if(study, prior, simulator, rivals, recommended, runs[recommended])
+    replayed = None
+    if counts:
+        usable = {name: design for name, design in designs.items() if not design.shortfall}
+        replayed = replay_designs(study, counts, simulator, usable, [*dict.fromkeys(shown[:2])])
+
     descriptions = {name: design.description for name, design in designs.items()}
+    ruled_out = {
+        name: design.shortfall.chance for name, design in designs.items() if design.shortfall
+    }
     after_window = 1 - simulator.delays[:, study.response_window_days].mean()
     return Plan(
         study=study,
@@ -232,7 +265,7 @@ def plan(
         safeguards=pd.DataFrame(safeguard_costs(simulator, designs[stated].problem, runs[stated])),
         pilot=pd.DataFrame(pilot_gain(simulator, study, frame, designs[stated].problem)),
         budgets=budget_table(run, tried, shown, target_n),
-        **design_tables(study, runs),
+        **design_tables(study, runs, ruled_out),
         target_budget=needed,
         target=target,
         assumptions=prior.assumptions,
@@ -240,6 +273,9 @@ def plan(
         from_truth=truth is not None,
         late_share=float(after_window) if late_share is None else late_share,
         seed=seed,
+        what_if=doubted,
+        if_wrong=if_wrong,
+        replay=replayed,
         contacts=contact_table(study, runs),
         effective_n_without_reminders=if_no_reminders,
     )
@@ -263,7 +299,7 @@ def _possible_rates(
             f"{argument('truth')}. Without past waves, "
             f"{command('published_prior', 'prior --published')} makes a prior from a guess."
         )
-    return prior.possible_waves(count, [seed, 0])
+    return believed_waves(prior, count, [seed, 0], Tuning())
 
 
 def _simulate_designs(
@@ -273,10 +309,13 @@ def _simulate_designs(
     as_written, designs, runs = Problem.from_study(study, prior, frame), dict[str, Design](), {}
 
     def add(name: str, design: Design) -> None:
-        if design.effort is not None and release_shortfall(design.problem, frame.cases):
+        if short := release_shortfall(design.problem, frame.cases):
             too_dear = f"{design.description}, which is too dear for all who must be invited"
-            design = Design(design.problem, too_dear, None, None)
+            design = Design(design.problem, too_dear, None, None, short)
         designs[name], runs[name] = design, simulator.run(design.problem, name)
+        if study.has_one_decision and design.effort == FIXED and name.endswith("-warm"):
+            chances = design.problem.set_shares(runs[name].offers)
+            designs[name] = design._replace(description=fixed_description(study, chances))
 
     for index, offer in enumerate(study.menu):
         if offer in study.in_use:

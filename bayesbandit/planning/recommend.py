@@ -14,7 +14,13 @@ from bayesbandit._util.display import amount_text
 from bayesbandit._util.money import MAX_MONEY, MONEY_UNIT, in_units
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.sources.frame import FrameSource
-from bayesbandit.planning.designs import ADAPTIVE, Design, release_shortfall, without_floor
+from bayesbandit.planning.designs import (
+    ADAPTIVE,
+    NO_FOLLOW_UP,
+    Design,
+    release_shortfall,
+    without_floor,
+)
 from bayesbandit.planning.simulator import Runs, Simulator, standard_error
 from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.study import Study
@@ -33,55 +39,87 @@ class Choice(NamedTuple):
     sentence: str
 
 
+def clearly_beats(runs: Runs, other: Runs, by: float) -> bool:
+    """Whether one design is ahead of another by some share, and by more than chance."""
+    gain = runs.score - other.score
+    return bool(gain.mean() > max(by * other.score.mean(), 2 * standard_error(gain)))
+
+
 def recommend(
     designs: dict[str, Design], runs: dict[str, Runs], stated: str, currency: str
 ) -> Choice:
-    """The simplest design that no other clearly beats."""
+    """The simplest design that no other within the study's risk clearly beats."""
+    usable = {name: design.effort for name, design in designs.items() if design.effort is not None}
     size = {name: max(runs[name].effective_n.mean(), 1e-9) for name in designs}
     score = {name: runs[name].score.mean() for name in designs}
-
-    def clearly_beats(name: str, other: str, by: float) -> bool:
-        gain = runs[name].score - runs[other].score
-        return bool(gain.mean() > max(by * score[other], 2 * standard_error(gain)))
-
-    efforts = sorted({d.effort for d in designs.values() if d.effort is not None})
     best = [
-        max((n for n, d in designs.items() if d.effort == e), key=score.__getitem__)
-        for e in efforts
+        max((name for name in usable if usable[name] == effort), key=score.__getitem__)
+        for effort in sorted(set(usable.values()))
     ]
-    for index, rival in enumerate(best):
-        if designs[rival].effort == designs[stated].effort and not clearly_beats(
-            rival, stated, NEGLIGIBLE
-        ):
-            best[index] = stated
+    # Among designs as simple, the study's own is kept unless there is a reason to change.
+    candidates = []
+    for name in best:
+        is_as_good = not clearly_beats(runs[name], runs[stated], NEGLIGIBLE)
+        candidates += (
+            [stated, name] if is_as_good and usable[name] == usable.get(stated) else [name]
+        )
     chosen = next(
-        n for n in best if not any(clearly_beats(other, n, WORTH_THE_TROUBLE) for other in best)
+        name
+        for name in candidates
+        if not any(clearly_beats(runs[other], runs[name], WORTH_THE_TROUBLE) for other in usable)
     )
-    adapts = chosen == best[-1]
-    beside = max(best[:-1] or best, key=score.__getitem__) if adapts else best[-1]
+    simpler = [name for name in best if usable[name] < usable[chosen]]
+    is_most_demanding = usable[chosen] == usable[best[-1]]
+    beside = max(simpler or [chosen], key=score.__getitem__) if is_most_demanding else best[-1]
     if size[chosen] < 1:
         return Choice(
             chosen, beside, "No design can expect a complete: the budget or the rates are too low."
         )
-    its_runs, gain = runs[chosen], size[best[-1]] / size[beside if adapts else chosen] - 1
-    what = (
-        "offers that adapt from batch to batch"
-        if designs[chosen].effort == ADAPTIVE
-        else designs[chosen].description
-    )
+
+    its_runs, what = runs[chosen], designs[chosen].description
+    if usable[chosen] == ADAPTIVE:
+        what = "offers that adapt from batch to batch" + ", without follow-ups" * (
+            chosen == NO_FOLLOW_UP
+        )
     sentence = (
         f"Use {what}. Expect about {its_runs.completes.sum(axis=1).mean():,.0f} completes, a "
         f"response rate of {its_runs.response_rate.mean():.0%} and an effective sample of "
         f"{size[chosen]:,.0f}, for about {its_runs.spend.mean():,.0f} {currency}."
     )
-    if adapts and beside != chosen:
-        simple = designs[beside].description
-        sentence += f" The best simple design gives {size[beside]:,.0f}: it is {simple}."
+    gain = size[beside] / size[chosen] - 1
+    trouble = "adapting" if usable[beside] == ADAPTIVE else "mixing offers"
+    if is_most_demanding and beside != chosen:
+        kind = "simple design" if usable[chosen] == ADAPTIVE else "flat offer"
+        within = " within your risk" * any(design.shortfall for design in designs.values())
+        sentence += (
+            f" The best {kind}{within} gives {size[beside]:,.0f}: it is "
+            f"{designs[beside].description}."
+        )
     elif gain >= 0.005:
-        sentence += f" Here adapting gains little: {gain:.0%} more effective sample."
+        sentence += f" Here {trouble} gains little: {gain:.0%} more effective sample."
     elif beside != chosen:
-        sentence += " Here adapting gains little or nothing over this simple design."
-    return Choice(chosen, beside, sentence)
+        sentence += f" Here {trouble} gains little or nothing over this simple design."
+    return Choice(chosen, beside, sentence + _ruled_out(designs, runs, chosen, currency))
+
+
+def _ruled_out(
+    designs: dict[str, Design], runs: dict[str, Runs], chosen: str, currency: str
+) -> str:
+    """Name the design that would do better and comes nearest to the budget, if there is one."""
+    better = {
+        name: design.shortfall
+        for name, design in designs.items()
+        if design.shortfall and clearly_beats(runs[name], runs[chosen], NEGLIGIBLE)
+    }
+    if not better:
+        return ""
+    name = min(better, key=lambda name: better[name].extra)
+    needed = designs[name].problem.budget / MONEY_UNIT + better[name].extra
+    return (
+        f" {name} would give {runs[name].effective_n.mean():,.0f}, but is ruled out: for all who "
+        f"must be invited, {better[name].how}. A budget of {math.ceil(needed):,} {currency} would "
+        "allow it."
+    )
 
 
 def reaches(runs: Runs, rate: float, probability: float) -> bool:
@@ -155,13 +193,13 @@ def pilot_gain(
     simulator: Simulator, study: Study, frame: Frame, problem: Problem
 ) -> list[dict[str, object]]:
     """One batch beside a pilot and then the rest: as forecast, and if the prior is far too low."""
-    if study.batches > 1 or not problem.per_complete.any() or problem.risk == 0:
+    if not study.has_one_decision or not problem.per_complete.any() or problem.risk == 0:
         return []
     wait = max(study.days_between_batches, study.response_window_days)
     doubled = replace(simulator, rates=np.minimum(2 * simulator.rates, 1))
     source, rows = FrameSource.from_study(study, frame, problem.most_cost), []
     for name, parts in [("one batch", [1.0]), ("a pilot, then the rest", [_PILOT, 1 - _PILOT])]:
-        split = replace(source, release=np.outer(source.release, parts).ravel())
+        split = replace(source, release=np.outer(source.release[source.release > 0], parts).ravel())
         schedule = problem.schedule._replace(batches=len(parts), gap=wait)
         variant = replace(problem, schedule=schedule, source=split)
         foreseen, surprised = simulator.run(variant, name), doubled.run(variant, name)

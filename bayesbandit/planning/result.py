@@ -10,6 +10,7 @@ from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.files import PathLike, check_new, write_text
 from bayesbandit._util.names import position
 from bayesbandit.planning.precision import lesson
+from bayesbandit.planning.replay import Replay
 from bayesbandit.study.describing import HELD_FOR_A_REMINDER, reminders_text, risk_rests_on
 from bayesbandit.study.study import Study
 
@@ -29,8 +30,8 @@ class Plan:
         Each group's share of the population. With margins, that of the raked frame.
     recommendation : str
     recommended, beside, own : str
-        The design recommended; the best simple one or, if that is recommended, the best adaptive
-        one; and the one that the study file describes.
+        The design recommended; the best simpler one or, if a simple one is recommended, the best of
+        the most demanding kind; and the one that the study file describes.
     adopted : str or None
         The design that meets `target_rate` and `precision`, or without them the recommended one.
         None if no design meets both.
@@ -48,7 +49,8 @@ class Plan:
         A row per `design`: `effective_n`, `completes`, `response_rate`, `spend`,
         `overspend_chance` and `cost_per_effective`; the `uncovered_share` of the population, in
         groups without a complete; and the `worst_case`, the largest bill of any wave had everyone
-        completed. Also the cases `never_invited`, and the `follow_ups` sent.
+        completed. Also the cases `never_invited`, and the `follow_ups` sent. A design that is not
+        `within_risk` cannot pay for its release, and is never recommended.
     groups : pandas.DataFrame
         Cases invited, completes and the response rate, by design and group.
     chances : pandas.DataFrame
@@ -66,6 +68,12 @@ class Plan:
         The same as a sentence.
     assumptions : list of str
         What the prior had to assume.
+    what_if : pandas.DataFrame
+        The main designs' `effective_n` and `spend`, should each of those be wrong.
+    if_wrong : list of str
+        A sentence for each that the recommendation or its forecast turns on.
+    replay : Replay or None
+        The designs on a past wave's people: its `table`, `thin_cells` and `verdict`.
     contacts : pandas.DataFrame
         For a study with reminders, by design and `contact`: how many are `sent`, their `cost`, and
         the `completes` whose last contact it is.
@@ -103,6 +111,9 @@ class Plan:
     from_truth: bool
     late_share: float
     seed: int
+    what_if: pd.DataFrame
+    if_wrong: list[str]
+    replay: Replay | None
     contacts: pd.DataFrame
     effective_n_without_reminders: float | None
 
@@ -254,7 +265,9 @@ class Plan:
     def notes(self) -> list[str]:
         """The sentences that qualify the recommendation."""
         sentences = [
+            self.replay.verdict if self.replay else None,
             *self.assumptions,
+            *self.if_wrong,
             self.risk,
             self.reminder_note,
             self.pilot_advice,

@@ -13,14 +13,14 @@ from bayesbandit._util.money import MONEY_UNIT
 from bayesbandit._util.parallel import map_chunks
 from bayesbandit.allocation.decide import Batch, decide
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.allocation.rollout import own_curves, roll_out
-from bayesbandit.estimators.precision import margins_of_error
-from bayesbandit.planning.oracle import best_offers
-from bayesbandit.planning.respondents import (
+from bayesbandit.allocation.respondents import (
     HOUSEHOLD_CORRELATION,
     SharedHouseholds,
     SimulatedRespondents,
 )
+from bayesbandit.allocation.rollout import own_curves, roll_out
+from bayesbandit.estimators.precision import margins_of_error
+from bayesbandit.planning.oracle import best_offers
 
 PRECISION_WAVES = 100  # enough for a median
 _OPENINGS = 23  # first batches, taken in turn. A prime, so that they pair evenly with the delays.

@@ -1,6 +1,6 @@
 """The tables of a `Plan`, from its designs' runs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 from typing import Any
 
@@ -14,11 +14,22 @@ from bayesbandit.planning.simulator import Runs, spread, summary
 from bayesbandit.study.study import Study
 
 
-def design_tables(study: Study, runs: dict[str, Runs]) -> dict[str, Any]:
-    """Those with rows for each design, by their names in `Plan`."""
+def design_tables(
+    study: Study, runs: dict[str, Runs], ruled_out: Mapping[str, float]
+) -> dict[str, Any]:
+    """Those with rows for each design, by their names in `Plan`.
+
+    Some are `ruled_out` by the chance of overspending that the field would find, and show that.
+    """
+    table = pd.DataFrame([{"design": name, **summary(runs[name])} for name in runs])
+    table["within_risk"] = ~table.design.isin(ruled_out.keys())
+    if study.overspend_risk:
+        table["overspend_chance"] = np.fmax(
+            table.overspend_chance, table.design.map(ruled_out).astype(float)
+        )
     return {
         "precision": precision_table(study, runs),
-        "table": pd.DataFrame([{"design": name, **summary(runs[name])} for name in runs]),
+        "table": table,
         "groups": pd.concat([_groups(study, *pair) for pair in runs.items()], ignore_index=True),
         "chances": pd.concat([_chances(study, *pair) for pair in runs.items()], ignore_index=True),
     }

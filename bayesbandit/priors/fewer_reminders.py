@@ -22,11 +22,11 @@ ASSUMED = (
 
 def with_fewer_reminders(prior: Prior, study: Study) -> Prior:
     """The prior, which has the study's columns, with lower and less certain rates for those."""
-    kept = _share_kept(study, np.array([USUAL_GAIN]))[0]
+    kept = share_kept(study, np.array([USUAL_GAIN]))[0]
     if (kept == 1).all() or ASSUMED in prior.assumptions or not prior.worth.any():
         return prior
     draws = len(prior.forecast) if prior.forecast is not None else 1000
-    possible = _share_kept(study, USUAL_GAIN * np.random.default_rng(0).lognormal(0, _DOUBT, draws))
+    possible = share_kept(study, USUAL_GAIN * np.random.default_rng(0).lognormal(0, _DOUBT, draws))
 
     size = prior.alpha + prior.beta
     rate = prior.alpha / size
@@ -43,7 +43,7 @@ def with_fewer_reminders(prior: Prior, study: Study) -> Prior:
     )
 
 
-def _share_kept(study: Study, gains: Floats) -> Floats:
+def share_kept(study: Study, gains: Floats) -> Floats:
     """(gain, offer): its completes over those with the longest sequence under its conditions.
 
     Offers with other conditions, such as another mode, have a forecast of their own.

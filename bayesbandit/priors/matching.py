@@ -38,7 +38,9 @@ def prior_for(study: Study, frame: Frame | None = None, saved: Prior | None = No
         raise InputError(f"{which} does not fit the study: {problem}.") from None
     aligned = _aligned(prior, rows, columns, study)
     # Fits and guesses know nothing of reminders. A prior made by hand may.
-    tells_apart = not prior.source and any(one.reminders is not None for one in prior.menu)
+    tells_apart = not prior.source and any(
+        one.reminders is not None and one.let_pass is None for one in prior.menu
+    )
     return aligned if tells_apart else with_fewer_reminders(aligned, study)
 
 
@@ -64,14 +66,24 @@ def _matching_columns(study: Study, prior: Prior) -> list[int]:
         alike = [column for column, known in enumerate(menu) if offer.looks_like(known)]
         alike.sort(key=lambda column: menu[column].reminders != offer.reminders)
         columns.append(alike[0] if alike else _column_by_total(offer, prior))
+        is_second = offer.let_pass is not None and prior.assumes_follow_ups
+        if is_second and menu[columns[-1]].reminders != offer.reminders:
+            raise InputError(
+                "its follow-ups are forecast for another number of reminders, each of which leaves "
+                f"fewer to win. {_remedy(prior)}"
+            )
     return columns
+
+
+def _remedy(prior: Prior) -> str:
+    if prior.source in (PUBLISHED, BELIEF):
+        return f"Make it again with {command('published_prior', 'prior --published')}"
+    return f"Make it for this menu, with {argument('study')}"
 
 
 def _column_by_total(offer: Offer, prior: Prior) -> int:
     """Match an offer by its total, which only plain amounts of unknown timing allow."""
-    remedy = f"Make it for this menu, with {argument('study')}"
-    if prior.source in (PUBLISHED, BELIEF):
-        remedy = f"Make it again with {command('published_prior', 'prior --published')}"
+    remedy = _remedy(prior)
     if prior.offers or offer.at or offer.let_pass is not None:
         raise InputError(f"it has no offer like {offer.name!r}. {remedy}")
     if float(offer.amount) not in prior.amounts:

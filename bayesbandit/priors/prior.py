@@ -20,11 +20,16 @@ from bayesbandit._util.names import fold, listing, position
 from bayesbandit.study.offers import Offer, SecondOffer
 
 FORMAT = "bayesbandit prior"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # Where a prior can come from, in words that fit into a sentence.
 PAST_WAVES, PUBLISHED, BELIEF = "past waves", "published evidence", "a stated belief"
 
+FOLLOW_UPS_ASSUMED = "Response to a follow-up is assumed, not learned."
+NEVER_TOGETHER = (
+    "No past offer had both a prepaid and a promised part. How much the two overlap is assumed, "
+    "not learned."
+)
 TIMING_UNKNOWN = (
     "The past waves did not record whether their amounts were prepaid or promised. Money is taken "
     "to work alike either way, so an offer is forecast by its total."
@@ -66,6 +71,8 @@ class Prior:
         "past waves", "published evidence" or "a stated belief", where known.
     conditions : str or None
         A sentence on the covariates' values that it was made for.
+    waves : list of (str, int, int), or None
+        The name, invitations and completes of each wave that it was learned from, where known.
     """
 
     groups: list[str]
@@ -84,6 +91,7 @@ class Prior:
     columns: list[str] | None = None
     source: str | None = None
     conditions: str | None = None
+    waves: list[Any] | None = None
 
     def __post_init__(self) -> None:
         # Named offers may come to the same amount, and plain amounts may not.
@@ -137,6 +145,15 @@ class Prior:
         if (self.alpha == 1).all() and (self.beta == 1).all():
             return np.zeros(self.alpha.shape[1:])
         return self._concentration()
+
+    @property
+    def assumes_follow_ups(self) -> bool:
+        """Whether it has follow-ups that no past wave had."""
+        # Priors of format 2 say so in other words, or by their source alone.
+        said = (FOLLOW_UPS_ASSUMED, "The past waves had no follow-ups.")
+        is_guess = self.source in (PUBLISHED, BELIEF)
+        has_any = any(offer.let_pass is not None for offer in self.offers or [])
+        return has_any and (is_guess or any(text.startswith(said) for text in self.assumptions))
 
     def _concentration(self) -> Floats:
         total = self.alpha + self.beta

@@ -1,51 +1,79 @@
 """The report on a plan, with a protocol for an ethics board."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from bayesbandit._util import drawing
 from bayesbandit._util.drawing import BLUE, GREY, ORANGE
-from bayesbandit.planning.respondents import HOUSEHOLD_CORRELATION
+from bayesbandit.allocation.respondents import HOUSEHOLD_CORRELATION
 from bayesbandit.planning.result import Plan
 from bayesbandit.reports.many_groups import in_detail
 from bayesbandit.reports.page import render
 from bayesbandit.study.describing import reminders_text
+from bayesbandit.study.study import Study
 
 _MOST_BARS = 8
 
 
 def plan_page(plan: Plan, note: str) -> str:
+    firsts = plan.chances[(plan.chances.design == plan.recommended) & (plan.chances.attempt == 1)]
+    is_flat = firsts.offer[firsts.offers > 0].nunique() == 1
     with drawing.style():
         figures = {
-            "offers": _offers(plan),
-            "designs": _designs(plan),
+            "gains": _gains(plan) if is_flat else None,
+            "offers": None if is_flat else _offers(plan, firsts),
+            "designs": _designs(plan, plan.table),
             "budgets": _budgets(plan) if len(plan.budgets) else None,
         }
-    chances = plan.chances[plan.chances.design == plan.own]
     groups = plan.study.groups
     sizes = pd.Series({name: groups[name].cases or share for name, share in plan.shares.items()})
     return render(
         "plan.html",
         plan=plan,
         study=plan.study,
-        first_offers=[offer for offer in plan.study.in_use if offer.let_pass is None],
-        follow_ups=[offer for offer in plan.study.in_use if offer.let_pass is not None],
-        adapts=not plan.study.never_adapts,
+        **_offers_in_use(plan.study),
+        protocol=_protocol(plan),
         household_correlation=HOUSEHOLD_CORRELATION,
-        recommended_adapts=not plan.studies[plan.recommended].never_adapts,
+        recommended_adapts=plan.studies[plan.recommended].adapts,
         in_detail=in_detail(sizes),
         assumed={(row.group, row.offer): row for row in plan.rates.itertuples()},
-        chances={(row.group, row.offer): row.chance for row in chances.itertuples()},
-        invited=plan.groups[plan.groups.design == plan.own].set_index("group").invited.to_dict(),
         reminders_text=reminders_text,
         figures=figures,
         note=note,
     )
 
 
-def _offers(plan: Plan) -> str:
+def _offers_in_use(study: Study) -> dict[str, Any]:
+    return {
+        "first_offers": [offer for offer in study.in_use if offer.let_pass is None],
+        "follow_ups": [offer for offer in study.in_use if offer.let_pass is not None],
+    }
+
+
+def _protocol(plan: Plan) -> dict[str, Any]:
+    """What the protocol says of the design that `write_study` would write."""
+    design = plan.adopted or plan.recommended
+    chances, groups = (table[table.design == design] for table in (plan.chances, plan.groups))
+    return {
+        "design": design,
+        "study": plan.studies[design],
+        **_offers_in_use(plan.studies[design]),
+        "chances": {(row.group, row.offer): row.chance for row in chances.itertuples()},
+        "invited": groups.set_index("group").invited.to_dict(),
+    }
+
+
+def _gains(plan: Plan) -> str:
+    """Where everyone gets one offer, what choosing it gains over the others."""
+    names = plan.table.design
+    is_shown = names.str.startswith("flat-") | names.isin([plan.recommended, plan.beside, plan.own])
+    return _designs(plan, plan.table[is_shown])
+
+
+def _offers(plan: Plan, firsts: pd.DataFrame) -> str:
     """The first offers' shares in each group or, if there are many, in all together."""
-    firsts = plan.chances[(plan.chances.design == plan.recommended) & (plan.chances.attempt == 1)]
     names = [offer.name for offer in plan.study.menu]
     offers = firsts.pivot(index="group", columns="offer", values="offers")
     offers = offers.loc[list(plan.study.groups), names]
@@ -66,10 +94,11 @@ def _offers(plan: Plan) -> str:
     return drawing.embedded(figure)
 
 
-def _designs(plan: Plan) -> str:
-    table = plan.table.iloc[::-1]
+def _designs(plan: Plan, table: pd.DataFrame) -> str:
+    table = table.iloc[::-1]
     figure, axes = drawing.new_axes(0.8 + 0.24 * len(table))
-    colours = [{plan.recommended: ORANGE, "oracle": GREY}.get(name, BLUE) for name in table.design]
+    colours = np.where(table.within_risk & (table.design != "oracle"), BLUE, GREY)
+    colours[table.design == plan.recommended] = ORANGE
     axes.hlines(range(len(table)), table.effective_n_low, table.effective_n_high, colors=colours)
     axes.scatter(table.effective_n, range(len(table)), color=colours, zorder=3)
     axes.set_yticks(range(len(table)), [drawing.short(name, 45) for name in table.design])

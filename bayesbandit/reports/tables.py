@@ -17,7 +17,7 @@ from bayesbandit.tables.write import write_table
 if TYPE_CHECKING:
     from bayesbandit.wta.posterior.fit import Fit
 
-_PLAN_TABLES = "offers rates groups chances precision safeguards pilot budgets contacts"
+_PLAN_TABLES = "offers rates groups chances precision safeguards pilot budgets contacts what_if"
 _STUDY_TABLES = (
     "costs contacts rates_by_offer phases rates contrasts follow_up_rates follow_up_contrasts bias "
     "composition offers beliefs amendments corrections"
@@ -68,6 +68,8 @@ def _collect_tables(
 ) -> dict[str, pd.DataFrame]:
     if isinstance(source, Plan):
         tables = {name: getattr(source, name) for name in _PLAN_TABLES.split()}
+        if source.replay:
+            tables |= {"replay": source.replay.table, "thin_cells": source.replay.thin_cells}
         return {"designs": source.table, **tables}
     if isinstance(source, Results):
         balance = source.representativeness
@@ -79,7 +81,9 @@ def _collect_tables(
             "margins": source.status.margins,
             "outcomes": source.outcomes.rename_axis("outcome").reset_index(name="cases"),
             "response_rates": rates.rename_axis("rate").reset_index(),
-            "r_indicator": pd.DataFrame([vars(balance)]).drop(columns="groups"),
+            "r_indicator": pd.DataFrame([vars(balance)])
+            .drop(columns="groups")
+            .assign(with_columns=source.r_indicator_with_columns),
         }
     from bayesbandit.reports.fit_report import fit_tables
 

@@ -74,9 +74,7 @@ def risk_rests_on(study: Study) -> str:
         )
     recording = " Record outcomes before each reminder, or more are sent than it allows for."
     recording *= any(map(study.cost_of_reminders, study.menu))
-    if study.batches == 1 or (
-        study.release and study.release_shares[0] == 1 and not study.follow_up
-    ):
+    if study.has_one_decision:
         return (
             "With one batch nothing is learned in time, so the risk rests wholly on the prior: "
             f"if response is far from what it allows, the budget will be passed.{recording}"

@@ -105,7 +105,7 @@ class Offer:
 
 @validated
 class SecondOffer(Offer):
-    """A follow-up to a case that stayed silent. Its `prepaid` part went with the first offer.
+    """A follow-up to a case that stayed silent. `prepaid` and `reminders` are the first offer's.
 
     Parameters
     ----------
@@ -116,12 +116,13 @@ class SecondOffer(Offer):
     earlier: Annotated[Decimal, AS_MONEY]
 
     @classmethod
-    def after(cls, first: Offer, promised: Decimal, contact_cost: Decimal) -> Self:
+    def after(cls, first: Offer, promised: Decimal, contact_cost: Decimal, reminders: int) -> Self:
         return cls(
             name=f"{first.name}, then {amount_text(promised)}",
             prepaid=first.prepaid,
             promised=promised,
             contact_cost=contact_cost,
+            reminders=reminders or None,
             at=first.at,
             earlier=first.promised,
         )

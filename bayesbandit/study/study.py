@@ -176,7 +176,10 @@ class Study:
         cost = self.follow_up.contact_cost
         cost = self.contact_cost if cost is None else cost
         return self.menu + tuple(
-            SecondOffer.after(self.menu[first], amount, cost) for first, amount in self._raises
+            SecondOffer.after(
+                self.menu[first], amount, cost, len(self.reminders_of(self.menu[first]))
+            )
+            for first, amount in self._raises
         )
 
     @property
@@ -285,6 +288,18 @@ class Study:
     def never_adapts(self) -> bool:
         """Whether the chances of the first offers are fixed, in every group that is listed."""
         return self.policy == "uniform" or all(group.chances for group in self.groups.values())
+
+    @property
+    def has_one_decision(self) -> bool:
+        """Whether all its offers go out in one batch, so that none can learn from another."""
+        if self.arrivals or self.follow_up:
+            return False
+        return self.batches == 1 or bool((self.release_shares > 1 - 1e-9).any())
+
+    @property
+    def adapts(self) -> bool:
+        """Whether the chances of its offers follow the outcomes."""
+        return not (self.never_adapts or self.has_one_decision)
 
     @property
     def pays_per_complete(self) -> bool:

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -102,7 +103,23 @@ def _upper_tail(excess: Floats, variance: Floats, third: Floats) -> Floats:
     return np.where(variance > 0, tail, excess < 0)
 
 
-def shortfall(problem: Problem, history: History) -> str | None:
+class Shortfall(NamedTuple):
+    """A budget that does not cover the mandatory cases. As text, it says what to do."""
+
+    cases: float
+    how: str  # as in "even at the cheapest offer ..."
+    chance: float
+    extra: int  # in the study's currency
+
+    def __str__(self) -> str:
+        return (
+            f"release invites {self.cases:,.0f} more cases whatever they cost, and even at the "
+            f"cheapest offer {self.how}. Add {self.extra:,} to the budget, release fewer cases, or "
+            "put a cheaper offer on the menu."
+        )
+
+
+def shortfall(problem: Problem, history: History) -> Shortfall | None:
     """Why one study's budget does not cover its mandatory cases; None if it does."""
     intake = problem.source.intake(problem.schedule, history)
     if not (cases := intake.cases[:, intake.mandatory].sum()):
@@ -126,8 +143,4 @@ def shortfall(problem: Problem, history: History) -> str | None:
         how = f"the chance of passing the budget would be {chance_text(risk_with(0))}"
     elif problem.bill_is_uncertain:
         how = "the budget could be passed"
-    return (
-        f"release invites {cases:,.0f} more cases whatever they cost, and even at the "
-        f"cheapest offer {how}. Add {extra:,} to the budget, release fewer cases, or put a "
-        "cheaper offer on the menu."
-    )
+    return Shortfall(cases, how, risk_with(0), extra)

@@ -9,6 +9,7 @@ from bayesbandit._util.errors import command
 from bayesbandit._util.money import from_units
 from bayesbandit._util.names import listing
 from bayesbandit.allocation.decide import decide
+from bayesbandit.allocation.forecast.tail import has_another_pattern
 from bayesbandit.allocation.state import DecisionState
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.study.frame_summary import level_names
@@ -61,10 +62,10 @@ def conflict_with_prior(state: StudyState, now: DecisionState) -> list[str]:
     luck = rng.binomial(trials, chances).sum(axis=(1, 2)) - expected
     foreseen = expected + luck * state.frame.household_size**0.5
     low, high = np.quantile(foreseen, [CONFLICT_CHANCE, 1 - CONFLICT_CHANCE])
-    vague = posterior.weights[posterior.origin == len(state.prior.weights) - 1].sum()
+    vague = posterior.weights[has_another_pattern(state.prior, posterior.origin)].sum()
     if not low <= (seen := (history.observed * first_offers).sum()) <= high:
         sign = f"it foresaw {low:,.0f} to {high:,.0f} completes so far, and there are {seen:,.0f}"
-    elif state.prior.has_vague and vague > 0.5:
+    elif vague > 0.5:
         sign = "groups or offers compare differently than in past waves"
     else:
         return []

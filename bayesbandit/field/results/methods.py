@@ -1,8 +1,10 @@
 """How a study's offers were assigned, in the words of a methods section."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesbandit._util.display import count
 from bayesbandit._util.names import listing
@@ -20,11 +22,9 @@ def methods_paragraph(state: StudyState) -> str:
     study, days = state.study, state.batch_days
     if not len(days):
         return "No offer has been made yet."
-    when = (
-        f"one batch, on {days[0]}"
-        if len(days) == 1
-        else f"{len(days)} batches, from {days[0]} to {days[-1]}"
-    )
+    made = state.count().sum(axis=1)
+    first_days, second_days = (days[made[:, study.attempts == n].any(axis=1)] for n in (1, 2))
+    when = _when(first_days)
     units = "Households" if study.household else "Cases"
     by = f" by {listing(state.group_columns)}" if state.group_columns not in ([], ["group"]) else ""
     within = f" within {len(state.groups)} groups{by}" if len(state.groups) > 1 else ""
@@ -48,6 +48,11 @@ def methods_paragraph(state: StudyState) -> str:
         who_got_what = chances_text(study, study.fixed_chances * (study.follows < 0))
         listed = f": {who_got_what}" if who_got_what else ""
         sentences.append(f"The chances of the first offers were fixed in advance{listed}.")
+    elif len(first_days) < 2 and not study.arrivals:
+        sentences.append(
+            "The chances of the first offers were set in advance, from the starting beliefs, to "
+            "make the weighted sample as large as the budget allowed."
+        )
     else:
         often = f"In each of {len(days)} periods" if study.arrivals else "Before each batch"
         sentences.append(
@@ -61,9 +66,17 @@ def methods_paragraph(state: StudyState) -> str:
     if promises := sorted({offer.promised for offer in possible if offer.let_pass is not None}):
         amounts = listing(promises, len(promises))
         sentences.append(f"Silent cases could be drawn at random for a follow-up, at {amounts}.")
+    if len(second_days):
+        sentences.append(f"Follow-ups went out in {_when(second_days)}.")
     if len(state.designs) > 1:
         sentences.append("That is the design as it was last amended.")
     return " ".join([*sentences, _prior_sentence(state)])
+
+
+def _when(days: NDArray[Any]) -> str:
+    if len(days) < 2:
+        return f"one batch, on {days[0]}" if len(days) else "no batch so far"
+    return f"{len(days)} batches, from {days[0]} to {days[-1]}"
 
 
 def _prior_sentence(state: StudyState) -> str:

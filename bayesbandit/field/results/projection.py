@@ -1,13 +1,20 @@
-"""Where a study will end, if its batches turn out as expected."""
+"""Where a study will end: if its batches turn out as expected, and within what range."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesbandit._util.arrays import Floats
-from bayesbandit.allocation.rollout import offers_to_come
+from bayesbandit.allocation.forecast.delays import edge_weights
+from bayesbandit.allocation.respondents import SharedHouseholds, SimulatedRespondents
+from bayesbandit.allocation.rollout import offers_to_come, roll_out
 from bayesbandit.allocation.state import DecisionState
 from bayesbandit.field.ledger.state import StudyState
+
+# With 19 endings, a twentieth lies between the least and the most 90% of the time.
+_FEWEST_ENDINGS, _MOST_ENDINGS = 19, 199
+_MOST_NUMBERS = 2_000_000  # in all the endings' decisions, which bounds the wait
 
 
 class Projection(NamedTuple):
@@ -23,3 +30,52 @@ def project(state: StudyState, now: DecisionState, to_come: Floats | None = None
     to_invite = to_come[:, : now.problem.first_offers].sum(axis=1)
     size = now.problem.targets.forecast_size(completes, state.by_group() + to_invite)
     return Projection(np.asarray(completes), to_invite, size)
+
+
+def possible_endings(state: StudyState, now: DecisionState, running: bool) -> tuple[Floats, Floats]:
+    """The completes and effective sample of some simulated endings.
+
+    Each draws its rates and delays from what is believed now, and decides the batches left.
+    """
+    problem, history, rng = now.problem, now.history, np.random.default_rng(0)
+    batches = problem.schedule.batches if running else len(history.age)
+    # Planning at the expected rates ends much as any rule does, in a fraction of the time.
+    problem = replace(problem, rule="uniform", schedule=problem.schedule._replace(batches=batches))
+    tables = len(problem.prior.weights) * problem.tuning.delay_scenarios + batches
+    numbers = problem.menu.size * tables * (1 + batches - len(history.age))
+    count = int(np.clip(_MOST_NUMBERS // numbers, _FEWEST_ENDINGS, _MOST_ENDINGS))
+
+    rates, curves = _drawn(now, count, rng)
+    alone = SharedHouseholds.none(len(problem.menu))
+    respondents = SimulatedRespondents(problem, rates[:, None], curves, alone, rng)
+    respondents.eligible = now.forecast.eligible
+    end = roll_out(problem, history[np.zeros(count, int)], respondents, rng)[0]
+    completes = end.completes.sum(axis=(1, 3))
+    invited = end.offers[..., : problem.first_offers].sum(axis=(1, 3))
+    return completes.sum(axis=1), problem.targets.effective_size(completes, invited)
+
+
+def ninety_percent(values: Floats, expected: float) -> tuple[float, float]:
+    """The range that holds a further one of these 90% of the time, widened to what is expected."""
+    low, high = np.quantile(values, [0.05, 0.95], method="weibull")
+    return min(float(low), expected), max(float(high), expected)
+
+
+def _drawn(now: DecisionState, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Rates (ending, group, offer), and curves (ending, day) of delays that go with them."""
+    problem, posterior, delays = now.problem, now.forecast.posterior[0], now.forecast.delays[0]
+    component = rng.choice(len(posterior.weights), count, p=posterior.weights)
+    rate, size = posterior.rate[component], posterior.size[component]
+    rates = rng.beta(rate * size, (1 - rate) * size)
+    # A pooled table's cells all rest on one regression, whose error does not average away.
+    is_pooled = (posterior.origin[component] >= len(problem.prior.weights))[:, None, None]
+    rates += is_pooled * posterior.shared_error[component] * rng.standard_normal((count, 1, 1))
+    # The respondents add a follow-up's latecomers themselves.
+    rates = (rates - posterior.latecomers) / (1 - posterior.latecomers)
+
+    # If fewer of the completes are in than a scenario says, there are that many more in all.
+    more = np.exp(delays.relative_error * rng.standard_normal((count, 1)))
+    edges, at_edges = problem.delays.edges, delays.curves[posterior.scenario[component]]
+    curves = at_edges @ edge_weights(edges, np.arange(edges[-1] + 1)).T
+    curves = np.where(curves < 1, (curves / more).clip(0, 1), 1)
+    return (rates * more[..., None]).clip(0, 1), curves

@@ -5,8 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from bayesbandit._util.arrays import Mask
 from bayesbandit.allocation.forecast.rates import Posterior
-from bayesbandit.estimators.representativeness import Representativeness, representativeness
+from bayesbandit.estimators.representativeness import (
+    Representativeness,
+    representativeness,
+    variance_within_groups,
+)
 from bayesbandit.estimators.response_rates import ResponseRates, response_rates
 from bayesbandit.estimators.weights import effective_size
 from bayesbandit.field.forecasting import finished_batches
@@ -74,6 +79,9 @@ class Results:
         The share of silent cases that those weights do not stand for: their chance of a follow-up
         was under a tenth.
     representativeness : Representativeness
+        By the study's groups alone.
+    r_indicator_with_columns : float or None
+        The R-indicator by the groups and the frame's `columns`, if any were given.
     rates, contrasts : pandas.DataFrame
         Adaptively weighted AIPW estimates with 95% intervals, from the finished batches,
         beside the raw and posterior ones. The rows without a `group` are for the population.
@@ -107,6 +115,7 @@ class Results:
     two_phase_effective_n: float
     outside_phase_two: float
     representativeness: Representativeness
+    r_indicator_with_columns: float | None
     rates: pd.DataFrame
     contrasts: pd.DataFrame
     follow_up_rates: pd.DataFrame
@@ -154,7 +163,6 @@ def build_results(
     case_weights = compute_weights(state)
     base = case_weights.design * case_weights.invitation * case_weights.phase
     weighted = dict(zip(OUTCOMES, np.bincount(outcome, base, len(OUTCOMES)), strict=True))
-    settled = finished[state.invitations.batch] & ~state.wasted[: len(outcome)]
     rates, contrasts = first_offer_effects(state, finished, posterior)
     follow_up_rates, follow_up_contrasts = follow_up_effects(state, finished, posterior)
     before, after = (belief.summary() for belief in (state.prior, posterior))
@@ -162,6 +170,7 @@ def build_results(
     beliefs = before[["group", "amount"]].assign(
         offer=np.tile(state.offer_names, len(state.groups))
     )
+    by_groups, with_columns = _representativeness(state, finished, in_frame)
     return Results(
         study=study,
         status=status,
@@ -176,13 +185,8 @@ def build_results(
         offers=pd.DataFrame(offers),
         outcomes=outcomes,
         response_rates=response_rates(outcomes.to_dict()),
-        representativeness=representativeness(
-            list(state.groups),
-            state.by_group(settled & state.counted).astype(float),
-            state.by_group(settled).astype(float),
-            state.targets.shares,
-            first_offer_experiment(state, finished)[0].household_effect,
-        ),
+        representativeness=by_groups,
+        r_indicator_with_columns=with_columns,
         weighted_response_rates=response_rates(weighted),
         phases=_phases(state, case_weights),
         two_phase_effective_n=effective_size(case_weights.two_phase[state.counted]),
@@ -199,6 +203,23 @@ def build_results(
         undone=undone,
         corrections=_corrections(state.outcome_log),
     )
+
+
+def _representativeness(
+    state: StudyState, finished: Mask, in_frame: Attributes
+) -> tuple[Representativeness, float | None]:
+    """The indicators by groups; and the R-indicator with the frame's other columns, if any."""
+    invited, shares = state.invitations, state.targets.shares
+    settled = finished[invited.batch] & ~state.wasted[: len(invited.case)]
+    effect = first_offer_experiment(state, finished)[0].household_effect
+    counts = (state.by_group(which).astype(float) for which in (settled & state.counted, settled))
+    by_groups = representativeness(list(state.groups), next(counts), next(counts), shares, effect)
+    if not in_frame or np.isnan(by_groups.r_indicator):
+        return by_groups, None
+    columns = np.column_stack(list(in_frame.values()))[invited.case[settled]]
+    completed, group = state.counted[settled].astype(float), invited.group[settled]
+    within = variance_within_groups(columns, completed, group, shares, effect)
+    return by_groups, 1 - 2 * (((1 - by_groups.r_indicator) / 2) ** 2 + within) ** 0.5
 
 
 def _posterior(prior: Prior, beliefs: Posterior, prior_tables: int) -> Prior:

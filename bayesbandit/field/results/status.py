@@ -18,7 +18,7 @@ from bayesbandit.field.ledger import accounts, reminders
 from bayesbandit.field.ledger.dispositions import COMPLETE, INELIGIBLE
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results import alerts
-from bayesbandit.field.results.projection import project
+from bayesbandit.field.results.projection import ninety_percent, possible_endings, project
 from bayesbandit.field.results.reminders import reminder_note
 from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.field.results.weighting import compute_weights, margin_warnings
@@ -51,6 +51,8 @@ class Status:
         "underpaid" or "overpaid"), `case_id` and `amount`. In `Results` it has no ids.
     effective_n, projected_effective_n : float
         Kish's effective size of the exported weights.
+    projected_range, projected_completes_range : (float, float) or None
+        90% intervals for the final effective sample and completes. Arrivals have none.
     uncovered_share : float
         Of the population, in groups or levels that have no complete and so get no weight.
     never_invited : int
@@ -86,6 +88,8 @@ class Status:
     effective_n: float
     uncovered_share: float
     projected_effective_n: float
+    projected_range: tuple[float, float] | None
+    projected_completes_range: tuple[float, float] | None
     never_invited: int
     next_reminder: date | None
     reminder_note: str | None
@@ -127,7 +131,10 @@ class Status:
         if self.finished:
             return "Every window has closed."
         ending = f", ending on {self.ends_on}" if self.ends_on else ""
-        return f"The projection is {self.projected_effective_n:,.0f}{ending}."
+        within = ""
+        if self.projected_range:
+            within = " (90% within {:,.0f} to {:,.0f})".format(*self.projected_range)
+        return f"The projection is {self.projected_effective_n:,.0f}{within}{ending}."
 
     @property
     def risk(self) -> str:
@@ -171,7 +178,13 @@ class Status:
         whole = [
             (name, "", value)
             for name, value in vars(self).items()
-            if not isinstance(value, pd.DataFrame | list)
+            if not isinstance(value, pd.DataFrame | list | tuple)
+        ]
+        whole += [
+            (name.replace("range", end), "", value)
+            for name, ends in vars(self).items()
+            if isinstance(ends, tuple)
+            for end, value in zip(("low", "high"), ends, strict=True)
         ]
         levels = self.margins.set_axis(self.margins.margin + " = " + self.margins.level)
         groups = pd.concat([self.groups.set_index("group"), levels.iloc[:, 2:]]).astype(object)
@@ -218,6 +231,14 @@ def build_status(
     effective_n = effective_size(weights[state.counted])
     if not running and projected.sum() == state.counted.sum():
         projected_size = effective_n
+    size_range: tuple[float, float] | None = None
+    completes_range: tuple[float, float] | None = None
+    if not study.arrivals:
+        completes_range, size_range = (projected.sum(),) * 2, (projected_size,) * 2
+        if running or projected.sum() > state.counted.sum():
+            completes, sizes = possible_endings(state, now, running)
+            completes_range = ninety_percent(completes, projected.sum())
+            size_range = ninety_percent(sizes, projected_size)
     ends_on = None
     if done:
         days = (study.batches - done) * study.days_between_batches * running
@@ -259,6 +280,8 @@ def build_status(
         effective_n=effective_n,
         uncovered_share=float(state.targets.uncovered(state.by_group(state.counted))),
         projected_effective_n=projected_size,
+        projected_range=size_range,
+        projected_completes_range=completes_range,
         never_invited=int(state.uninvited.sum() - to_invite.sum()),
         next_reminder=reminders.next_date(state),
         reminder_note=reminder_note(state, now),

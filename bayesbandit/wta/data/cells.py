@@ -110,6 +110,12 @@ class Cells:
         known = self.ranges.get(name, self.table[covariate(name)])
         return float(min(known)), float(max(known))
 
+    @property
+    def wave_totals(self) -> list[tuple[str, int, int]]:
+        """Each wave's name, and the invitations and completes of its first offers."""
+        sums = self.first_offers.groupby("wave")[["trials", "completes"]].sum()
+        return [(str(name), int(trials), int(done)) for name, trials, done in sums.itertuples()]
+
     def as_understood(self) -> pd.DataFrame:
         """The counts under plain headers, without the columns that say nothing."""
         keys = [key for key in ("wave", "batch", "timing") if set(self.levels(key)) - {"all"}]

@@ -334,6 +334,7 @@ class Fit:
         at: Settings = None,
         *,
         study: PathLike | Study | None = None,
+        follow_up_response: float | Sequence[float] | None = None,
         components: int = 16,
         force: bool = False,
         read: ReadOptions | None = None,
@@ -348,8 +349,11 @@ class Fit:
         study : path or Study, optional
             Instead of `amounts`: make the prior for this study's groups, offers and follow-ups.
             Its file may name a prior that does not exist yet.
+        follow_up_response : float or (float, float), optional
+            If no past wave had follow-ups: your guess at the share of silent cases who answer when
+            the same promise is repeated, or a range that you are 90% sure of.
         components : int
-            The size of the mixture, besides one vague component of weight 0.1.
+            The size of the mixture, besides one vague component.
         force : bool
             Give a prior even though the fit failed a check.
         read : ReadOptions, optional
@@ -360,11 +364,13 @@ class Fit:
         Prior
         """
         components = whole_number(components, "components", 1, 256)
+        if study is None and follow_up_response is not None:
+            raise InputError(f"{argument('follow_up_response')} needs {argument('study')}.")
         if study is None:
             forecast, about = warm_start.for_amounts(self.response_curves, amounts, at, **options)
         elif amounts is None:
             forecast, about = warm_start.for_study(
-                self.response_curves, as_study(study), at, read, **options
+                self.response_curves, as_study(study), at, read, follow_up_response, **options
             )
         else:
             raise InputError(f"Give {argument('amounts')} or {argument('study')}, but not both.")
@@ -382,6 +388,7 @@ class Fit:
             tested=self.cells.tested,
             fit_hash=self.hash,
             source=PAST_WAVES,
+            waves=self.cells.wave_totals,
             conditions=warm_start.conditions(self.cells, at, about.get("offers") or []),
             **about,
         )

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from bayesbandit._util.errors import InputError, argument
 from bayesbandit._util.names import fold, listing
 from bayesbandit.frames.grouping import lists_its_groups, study_and_frame
 from bayesbandit.priors.matching import menu_attributes
-from bayesbandit.priors.prior import TIMING_UNKNOWN
+from bayesbandit.priors.prior import NEVER_TOGETHER, TIMING_UNKNOWN
 from bayesbandit.study.groups import label
 from bayesbandit.study.offers import Offer
 from bayesbandit.study.study import Study
@@ -18,18 +19,10 @@ from bayesbandit.tables.table import ReadOptions
 from bayesbandit.wta.data.cells import Cells, factor
 from bayesbandit.wta.posterior.curves import ResponseCurves
 from bayesbandit.wta.posterior.queries import Settings, parse_groups, single_timing
+from bayesbandit.wta.published.follow_ups import AssumedFollowUps
 
 # Draws (chain, draw, group, column), and the other attributes of a `Prior` made from them.
 type Forecast = tuple[xr.DataArray, dict[str, Any]]
-
-NEVER_TOGETHER = (
-    "No past offer had both a prepaid and a promised part. How much the two overlap is assumed, "
-    "not learned."
-)
-NEVER_FOLLOWED_UP = (
-    "The past waves had no follow-ups. How many silent cases had merely missed the first contact "
-    "is assumed, not learned."
-)
 
 
 def for_amounts(
@@ -61,6 +54,7 @@ def for_study(
     study: Study,
     at: Settings,
     read: ReadOptions | None,
+    follow_up_response: float | Sequence[float] | None = None,
     new_groups: Sequence[Any] = (),
     **options: Any,
 ) -> Forecast:
@@ -70,7 +64,12 @@ def for_study(
         raise InputError(f"The fit is in {cells.currency} and the study is in {study.currency}.")
     fitted, new = _sort_groups(cells, _groups_needed(cells, study, read), new_groups)
     options = dict(groups=fitted, new_groups=new, forecast=True, **options)
-    columns = []
+    if follow_up_response is not None and cells.has_follow_ups:
+        raise InputError(
+            f"The past waves had follow-ups, so leave out {argument('follow_up_response')}."
+        )
+    rng, columns = np.random.default_rng(0), []
+    assumed = AssumedFollowUps(study, curves.predictor.draws, rng, follow_up_response)
     for offer in study.all_offers:
         try:
             amount, parts = _as_fitted(offer, cells)
@@ -78,12 +77,21 @@ def for_study(
             # The first offer differed from its follow-up only by the raise.
             passed = offer.let_pass
             earlier = None if passed is None else float(amount - (offer.promised - passed))
-            columns.append(curves.by_group([float(amount)], settings, earlier=earlier, **options))
+            if earlier is None or cells.has_follow_ups:
+                column = curves.by_group([float(amount)], settings, earlier=earlier, **options)
+            else:
+                column = curves.by_group([float(amount)], settings, **options)
+                first = curves.by_group([earlier], settings, **options)
+                both = (table.values.reshape(-1, table.shape[2]) for table in (first, column))
+                column = column.copy(data=assumed.rates(offer, *both).reshape(column.shape))
+            columns.append(column)
         except InputError as error:
             raise InputError(f"For the offer {offer.name!r}: {error}") from None
 
-    assumptions = _assumptions(cells, study)
-    return xr.concat(columns, "amount"), {
+    forecast, assumptions = xr.concat(columns, "amount"), _assumptions(cells, study)
+    if study.follow_up and not cells.has_follow_ups:
+        assumptions.append(assumed.sentence(forecast.values.reshape(-1, *forecast.shape[2:])))
+    return forecast, {
         **menu_attributes(study),
         "timing": None if TIMING_UNKNOWN in assumptions else study.payment,
         "assumptions": assumptions,
@@ -113,8 +121,6 @@ def _assumptions(cells: Cells, study: Study) -> list[str]:
     if cells.has_two_parts and any(len(offer.parts) > 1 for offer in study.all_offers):
         together = (cells.table.prepaid > 0) & (cells.table.amount > 0)
         assumptions += [] if together.any() else [NEVER_TOGETHER]
-    if study.follow_up and not cells.has_follow_ups:
-        assumptions.append(NEVER_FOLLOWED_UP)
     return assumptions
 
 

@@ -40,7 +40,7 @@ def baselines(
     guesses, which_guess = [response], np.zeros(len(groups), int)
     if isinstance(response, Mapping):
         guesses, which_guess = list(response.values()), _match_guesses(response, groups, columns)
-    low, high = np.array([_logit_range(guess) for guess in guesses]).T
+    low, high = np.array([logit_range(guess) for guess in guesses]).T
     error = rng.standard_normal((draws, 1))
     if len(guesses) > 1:
         separate = rng.standard_normal((draws, len(guesses)))
@@ -72,7 +72,7 @@ def _match_guesses(
     )
 
 
-def _logit_range(guess: Any) -> tuple[float, float]:
+def logit_range(guess: Any) -> tuple[float, float]:
     """The 90% range of log-odds that a guess stands for."""
     ends = list(guess) if isinstance(guess, list | tuple) else [guess]
     rates = [number(end, "A guess at the response rate, such as 0.2,", 0.001, 0.99) for end in ends]

@@ -20,9 +20,10 @@ from bayesbandit.study.frame_summary import Frame
 from bayesbandit.study.offers import PAYMENTS
 from bayesbandit.study.study import Study, as_study
 from bayesbandit.tables.table import ReadOptions
-from bayesbandit.wta.model.equations import combine_lifts, follow_up_log_odds
+from bayesbandit.wta.model.equations import combine_lifts
 from bayesbandit.wta.model.priors import ModelPriors
 from bayesbandit.wta.published import evidence as known
+from bayesbandit.wta.published.follow_ups import AssumedFollowUps
 from bayesbandit.wta.published.guesses import Guess, baselines, guess_text, normal_between
 
 # How much of what the post adds to any payment each mode gets: an even draw between these.
@@ -43,6 +44,7 @@ def published_prior(
     mode: str | None = None,
     dollar_worth: float | None = None,
     adds: Sequence[float] | None = None,
+    follow_up_response: Guess | None = None,
     seed: int | None = None,
     read: ReadOptions | None = None,
 ) -> Prior:
@@ -63,6 +65,8 @@ def published_prior(
     adds : (amount, low, high), optional
         Your own belief, in place of the published size of the effect. ``(10, 3, 6)`` says that
         you are 90% sure that 10 adds 3 to 6 percentage points.
+    follow_up_response : float or (float, float), optional
+        Your guess at the share of silent cases who answer when the same promise is repeated.
     seed : int, optional
         By default the study's.
     read : ReadOptions, optional
@@ -105,7 +109,9 @@ def published_prior(
         jump = as_by_mail * known.by_mail(evidence, studies, part == "prepaid") * (amount > 0)
         return by_group * (effects[part] * dose_response(amount) + jump)
 
-    draws = _rates(study, baseline, lift, rng)
+    follow_ups = AssumedFollowUps(study, _DRAWS, rng, follow_up_response)
+    draws = _rates(study, baseline, lift, follow_ups, rng)
+    of_follow_ups = [follow_ups.sentence(draws)] if study.follow_up else []
     return mixture_from_draws(
         draws,
         _COMPONENTS,
@@ -115,7 +121,7 @@ def published_prior(
         currency=study.currency,
         columns=frame.columns or None,
         source=PUBLISHED if adds is None else BELIEF,
-        assumptions=[_caveat(study, response, mode, worth, adds)],
+        assumptions=[_caveat(study, response, mode, worth, adds), *of_follow_ups],
     )
 
 
@@ -165,12 +171,12 @@ def _as_believed(
     return {"promised": effect / ratio, "prepaid": effect}
 
 
-def _rates(study: Study, baseline: Any, lift: Any, rng: np.random.Generator) -> Any:
-    """Draws (draw, group, offer). Two parts and follow-ups work as the model's priors have it."""
+def _rates(
+    study: Study, baseline: Any, lift: Any, follow_ups: AssumedFollowUps, rng: np.random.Generator
+) -> Any:
+    """Draws (draw, group, offer). Two parts work as the model's priors have it."""
     priors, per_draw = ModelPriors(), (len(baseline), 1)
     overlap = rng.normal(priors.overlap_mean, priors.overlap_sd, per_draw)
-    noticing = rng.normal(priors.noticing_mean, priors.noticing_sd, per_draw)
-    second_contact = rng.normal(0, priors.second_contact_sd, per_draw)
     named = [
         {(fold(key), fold(value)) for key, value in offer.at.items()} for offer in study.all_offers
     ]
@@ -185,10 +191,8 @@ def _rates(study: Study, baseline: Any, lift: Any, rng: np.random.Generator) -> 
             start + combine_lifts(np, lift("promised", promise), gift, overlap)
             for promise in (offer.promised, offer.let_pass or Decimal(0))
         )
-        if offer.let_pass is not None:
-            before, now = np.clip(before, -12, 12), np.clip(now, -12, 12)
-            now = follow_up_log_odds(np, before, now, noticing, second_contact)
-        columns.append(expit(now))
+        is_first, rates = offer.let_pass is None, expit(now)
+        columns.append(rates if is_first else follow_ups.rates(offer, expit(before), rates))
     return np.stack(columns, axis=2)
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from bayesbandit.allocation.problem import Problem
+from bayesbandit.allocation.respondents import SharedHouseholds, SimulatedRespondents
 from bayesbandit.allocation.rollout import roll_out
-from bayesbandit.planning.respondents import SharedHouseholds, SimulatedRespondents
 from bayesbandit.priors.matching import flat_prior
 from bayesbandit.study.frame_summary import Frame, Members
 from tests.helpers import study

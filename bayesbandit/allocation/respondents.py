@@ -1,4 +1,4 @@
-"""Simulated respondents, for fielding a design on possible waves."""
+"""Simulated respondents, for a plan's possible waves and a study's possible endings."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -26,9 +26,13 @@ class SharedHouseholds(NamedTuple):
     count: Floats  # type: ignore[assignment]  # (kind,)
 
     @classmethod
+    def none(cls, groups: int) -> Self:
+        return cls(sparse.csr_array((0, groups)), np.zeros(0))
+
+    @classmethod
     def from_frame(cls, frame: Frame) -> Self:
         if frame.members is None:
-            return cls(sparse.csr_array((0, len(frame.cases))), np.zeros(0))
+            return cls.none(len(frame.cases))
         members, kind = find_kinds(frame.members.group, frame.members.household, len(frame.cases))
         shared = members.sum(axis=1) > 1
         return cls(members[shared], np.bincount(kind)[shared].astype(float))
