@@ -122,7 +122,10 @@ def adaptive_designs(study: Study, prior: Prior, frame: Frame) -> dict[str, Desi
         fielded, effort = replace(adapting, policy=name), ADAPTIVE
         words = f"adapting offers, by {rule.description} from"
         if study.has_one_decision:
-            effort, words = FIXED, "fixed offers, chosen with some exploring from"
+            effort, words = (
+                FIXED,
+                "fixed offers by group, with a small chance of each other offer, set from",
+            )
         designs[f"{name}-cold"] = Design(
             replace(cold, rule=name), f"{words} flat priors", effort, replace(fielded, prior=None)
         )

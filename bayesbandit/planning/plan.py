@@ -313,9 +313,6 @@ def _simulate_designs(
             too_dear = f"{design.description}, which is too dear for all who must be invited"
             design = Design(design.problem, too_dear, None, None, short)
         designs[name], runs[name] = design, simulator.run(design.problem, name)
-        if study.has_one_decision and design.effort == FIXED and name.endswith("-warm"):
-            chances = design.problem.set_shares(runs[name].offers)
-            designs[name] = design._replace(description=fixed_description(study, chances))
 
     for index, offer in enumerate(study.menu):
         if offer in study.in_use:

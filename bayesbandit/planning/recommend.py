@@ -99,27 +99,24 @@ def recommend(
         sentence += f" Here {trouble} gains little: {gain:.0%} more effective sample."
     elif beside != chosen:
         sentence += f" Here {trouble} gains little or nothing over this simple design."
-    return Choice(chosen, beside, sentence + _ruled_out(designs, runs, chosen, currency))
+    return Choice(chosen, beside, sentence + _ruled_out(designs, runs, [beside, chosen], currency))
 
 
 def _ruled_out(
-    designs: dict[str, Design], runs: dict[str, Runs], chosen: str, currency: str
+    designs: dict[str, Design], runs: dict[str, Runs], named: list[str], currency: str
 ) -> str:
-    """Name the design that would do better and comes nearest to the budget, if there is one."""
-    better = {
-        name: design.shortfall
-        for name, design in designs.items()
-        if design.shortfall and clearly_beats(runs[name], runs[chosen], NEGLIGIBLE)
-    }
-    if not better:
-        return ""
-    name = min(better, key=lambda name: better[name].extra)
-    needed = designs[name].problem.budget / MONEY_UNIT + better[name].extra
-    return (
-        f" {name} would give {runs[name].effective_n.mean():,.0f}, but is ruled out: for all who "
-        f"must be invited, {better[name].how}. A budget of {math.ceil(needed):,} {currency} would "
-        "allow it."
-    )
+    """For each design `named`, the better one that is nearest to being within the budget."""
+    too_dear = {name: design.shortfall for name, design in designs.items() if design.shortfall}
+    sentences = {}
+    for other in named:
+        better = [name for name in too_dear if clearly_beats(runs[name], runs[other], NEGLIGIBLE)]
+        if name := min(better, key=lambda name: too_dear[name].extra, default=None):
+            needed = math.ceil(designs[name].problem.budget / MONEY_UNIT + too_dear[name].extra)
+            sentences[name] = (
+                f" {name} would give {runs[name].effective_n.mean():,.0f}, but is ruled out: "
+                f"{too_dear[name].how}. A budget of {needed:,} {currency} would allow it."
+            )
+    return "".join(sentences.values())
 
 
 def reaches(runs: Runs, rate: float, probability: float) -> bool:

@@ -27,7 +27,8 @@ _RESAMPLES = 100
 class PastWave(Protocol):
     """What `read_waves` gives."""
 
-    table: pd.DataFrame
+    @property
+    def table(self) -> pd.DataFrame: ...
 
     @property
     def wave_totals(self) -> list[tuple[str, int, int]]: ...

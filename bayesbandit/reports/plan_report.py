@@ -99,7 +99,7 @@ def _designs(plan: Plan, table: pd.DataFrame) -> str:
     figure, axes = drawing.new_axes(0.8 + 0.24 * len(table))
     colours = np.where(table.within_risk & (table.design != "oracle"), BLUE, GREY)
     colours[table.design == plan.recommended] = ORANGE
-    axes.hlines(range(len(table)), table.effective_n_low, table.effective_n_high, colors=colours)
+    axes.hlines(range(len(table)), table.effective_n_low, table.effective_n_high, colors=[*colours])
     axes.scatter(table.effective_n, range(len(table)), color=colours, zorder=3)
     axes.set_yticks(range(len(table)), [drawing.short(name, 45) for name in table.design])
     axes.set(xlabel="Effective sample size", xlim=(0, None))

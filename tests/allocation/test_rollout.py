@@ -72,7 +72,15 @@ def with_reminder(days):
         ({}, exponential(2)),
         ({"batches": 3}, exponential(14)),
         ({"batches": 2}, exponential(14)),
-        ({"response_window_days": 21, "batches": 2, "overspend_risk": 0.01}, with_reminder),
+        (
+            {
+                "response_window_days": 21,
+                "batches": 2,
+                "overspend_risk": 0.01,
+                "reminders": [{"day": 10, "cost": 0}],
+            },
+            with_reminder,
+        ),
         ({"pay_late": False}, exponential(2)),
         ({"pay_late": False, "response_window_days": 20}, exponential(8)),
         ({"pay_late": False, "overspend_risk": 0}, exponential(2)),

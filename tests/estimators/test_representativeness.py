@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bayesbandit.estimators.representativeness import representativeness
+from bayesbandit.estimators.representativeness import representativeness, variance_within_groups
 
 
 def test_indicators_by_hand():
@@ -46,3 +46,13 @@ def test_the_r_indicators_interval_holds_when_one_group_stands_out():
 def test_without_a_complete_there_is_no_r_indicator():
     found = representativeness(["a", "b"], np.zeros(2), np.full(2, 50.0), np.full(2, 0.5))
     assert np.isnan(found.r_indicator)
+
+
+def test_columns_add_the_variance_that_they_explain_within_groups_and_noise_adds_none():
+    rng, found = np.random.default_rng(1), []
+    for _ in range(200):
+        group, owns = rng.integers(3, size=1500), rng.integers(2, size=1500)
+        completed = 1.0 * (rng.random(1500) < 0.2 + 0.1 * group + 0.18 * owns)
+        columns = np.column_stack([owns, 1 - owns, group, rng.normal(size=(1500, 10))])
+        found.append(variance_within_groups(columns, completed, group, np.array([0.5, 0.3, 0.2])))
+    assert np.mean(found) == pytest.approx(0.09**2, rel=0.06)

@@ -32,7 +32,7 @@ def project(state: StudyState, now: DecisionState, to_come: Floats | None = None
     return Projection(np.asarray(completes), to_invite, size)
 
 
-def possible_endings(state: StudyState, now: DecisionState, running: bool) -> tuple[Floats, Floats]:
+def possible_endings(now: DecisionState, running: bool) -> tuple[Floats, Floats]:
     """The completes and effective sample of some simulated endings.
 
     Each draws its rates and delays from what is believed now, and decides the batches left.
@@ -67,14 +67,19 @@ def _drawn(now: DecisionState, count: int, rng: np.random.Generator) -> tuple[Fl
     component = rng.choice(len(posterior.weights), count, p=posterior.weights)
     rate, size = posterior.rate[component], posterior.size[component]
     rates = rng.beta(rate * size, (1 - rate) * size)
-    # A pooled table's cells all rest on one regression, whose error does not average away.
-    is_pooled = (posterior.origin[component] >= len(problem.prior.weights))[:, None, None]
-    rates += is_pooled * posterior.shared_error[component] * rng.standard_normal((count, 1, 1))
+    # A pooled table's cells all rest on one regression, whose error does not average away. Nor
+    # does that of flat priors, which are wrong in all cells alike.
+    is_pooled = posterior.origin[component] >= len(problem.prior.weights)
+    is_shared = (is_pooled | (not problem.prior_sample_size.any()))[:, None, None]
+    rates += is_shared * posterior.shared_error[component] * rng.standard_normal((count, 1, 1))
     # The respondents add a follow-up's latecomers themselves.
     rates = (rates - posterior.latecomers) / (1 - posterior.latecomers)
 
     # If fewer of the completes are in than a scenario says, there are that many more in all.
     more = np.exp(delays.relative_error * rng.standard_normal((count, 1)))
+    # And a reminder that the study does not mention may yet be sent, of any size up to a large one.
+    is_sent = rng.random(more.shape) < problem.tuning.large_reminder_chance
+    more *= 1 + is_sent * rng.uniform(0, problem.reserve, more.shape)
     edges, at_edges = problem.delays.edges, delays.curves[posterior.scenario[component]]
     curves = at_edges @ edge_weights(edges, np.arange(edges[-1] + 1)).T
     curves = np.where(curves < 1, (curves / more).clip(0, 1), 1)

@@ -236,7 +236,7 @@ def build_status(
     if not study.arrivals:
         completes_range, size_range = (projected.sum(),) * 2, (projected_size,) * 2
         if running or projected.sum() > state.counted.sum():
-            completes, sizes = possible_endings(state, now, running)
+            completes, sizes = possible_endings(now, running)
             completes_range = ninety_percent(completes, projected.sum())
             size_range = ninety_percent(sizes, projected_size)
     ends_on = None

@@ -17,7 +17,7 @@ from tests.histories import PRIOR, bills, history, simulator
 
 
 def test_a_cold_bayes_ucb_counts_its_own_and_the_open_offers():
-    design = study(policy="bayes-ucb", contact_cost=1, budget=4000)
+    design = study(policy="bayes-ucb", contact_cost=1, budget=4000, reminders=[])
     problem = Problem.from_study(design, flat_prior(design))
 
     def free_share(open_offers):
