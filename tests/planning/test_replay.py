@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayesbandit as bb
-from tests.helpers import PANEL, study, tight_prior
+from tests.helpers import PANEL, PANEL_OPTIONS, study, tight_prior
 
 GROUPS, AMOUNTS = ["young", "old"], [0, 2.5, 10]
 COLUMNS = {"amount": "amount", "response": "done", "trials": "invited", "groups": ["group"]}
@@ -79,7 +79,7 @@ def test_the_prior_must_not_have_seen_the_wave(cli):
     fit = bb.fit_wta(panel[panel.year < panel.year.max()], **PANEL, seed=1)
     fit.warm_start().save("prior.json")
     cli("init --prior prior.json --budget 9000 --no-reminders")
-    line = "plan study.toml --waves 20 --amount dollars --response completed --trials invited --group age --replay"
+    line = f"plan study.toml --waves 20 {PANEL_OPTIONS.removesuffix(' --wave year')} --replay"
     assert "was learned from the wave to replay" in cli(f"{line} first.csv", 2).err
     assert "Replayed on" in cli(f"{line} last.csv --out plan.html --tables tables").out
     assert "gain_low" in pd.read_csv("tables/replay.csv")

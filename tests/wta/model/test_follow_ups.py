@@ -60,7 +60,7 @@ def test_without_past_follow_ups_the_prior_says_what_it_assumes(fit):
     groups = {name: {"target_share": 1 / 3} for name in fit.groups}
     design = study(amounts=[0, 10], follow_up={"amounts": [0, 10, 20]}, groups=groups)
     prior = fit.warm_start(study=design)
-    assert any("had no follow-ups" in sentence for sentence in prior.assumptions)
+    assert prior.assumes_follow_ups
     mean = pd.DataFrame(prior.mean, columns=prior.names)
     assert (mean["0, then 0"] < mean["0"]).all()
     assert (mean["10, then 20"] < mean["0, then 20"]).all()
