@@ -92,8 +92,8 @@ class World:
             return 0.0
         return float(replace(self.targets, size=came).effective_size(completed, offered))
 
-    def run(self, ledger):
-        """The campaign once it is over."""
+    def run(self, ledger, watch=lambda campaign, arrival: None):
+        """The campaign once it is over. `watch` is called before each arrival."""
         campaign, under_way, done = bb.Campaign.create(ledger, self.study), [], []
         every = (self.kind.export_hours or np.inf) / 24
         next_export = every
@@ -112,6 +112,7 @@ class World:
 
         for arrival, (day, group) in enumerate(zip(self.day, self.group, strict=True)):
             report_until(day)
+            watch(campaign, arrival)
             levels = dict(zip(self.frame.columns, self.frame.levels[group], strict=True))
             answer = campaign.offer(f"a{arrival}", levels, at=OPENS + timedelta(day))
             if answer.status == "closed":

@@ -1,7 +1,7 @@
 """Do the 90% intervals that `status` gives hold a study's end? Each study runs through a ledger.
 
 The true delays are not among the curves that the product assumes. The status is taken before each
-batch, and a week after the last.
+batch, and a week after the last; or before each quarter of the arrivals.
 """
 
 import logging
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from arrival_worlds import Kind, World
 from common import PANEL, frame_of, mail, panel_study, show, web, web_with_reminders
 
 import bayesbandit as bb
@@ -22,10 +23,14 @@ from bayesbandit.priors.matching import prior_for
 
 STUDIES = 60
 START = date(2027, 1, 4)
+ARRIVALS = {
+    "arrivals, steady": Kind(expected=1000),
+    "arrivals, in a burst": Kind(expected=1000, burst=0.8),
+    "arrivals, paid clicks": Kind({"contact_cost": 0.3}, expected=1000),
+}
 
 
 def held(study, waves, delays, seed):
-    """For each status of one study, whether its two intervals held, and the first's width."""
     logging.disable(logging.WARNING)
     rng, frame, statuses = np.random.default_rng(seed), frame_of(study), []
     rates = pd.DataFrame(waves[seed], list(study.groups), [one.name for one in study.all_offers])
@@ -55,20 +60,37 @@ def held(study, waves, delays, seed):
             record(today + 7)
             campaign.remind(START + timedelta(today + 7))
         record(today + horizon(study))
-        end = campaign.status()
+        return judged(statuses, campaign.status())
+
+
+def held_for_arrivals(kind, study, seed):
+    world, statuses = World(kind, study, seed), []
+    looks = np.linspace(0, len(world.day), 4, endpoint=False).astype(int)
+
+    def watch(campaign, arrival):
+        if arrival in looks:
+            statuses.append(campaign.status())
+
+    with tempfile.TemporaryDirectory() as folder:
+        return judged(statuses, world.run(Path(folder) / "study.db", watch).status())
+
+
+def judged(statuses, end):
+    """For each status, whether its two intervals held, and the first's width."""
+    completes = end.groups.completes.sum()
     return [
         (
             one.projected_range[0] <= end.effective_n <= one.projected_range[1],
             np.ptp(one.projected_range) / end.effective_n,
-            one.projected_completes_range[0] <= len(done) <= one.projected_completes_range[1],
+            one.projected_completes_range[0] <= completes <= one.projected_completes_range[1],
         )
         for one in statuses
         if np.ptp(one.projected_range)  # the others have nothing left to project
     ]
 
 
-def row(pool, name, study, waves, delays):
-    results = list(pool.map(partial(held, study, waves, delays), range(STUDIES)))
+def row(pool, name, one_study):
+    results = list(pool.map(one_study, range(STUDIES)))
     size, width, completes = np.concatenate(results).T
     by_study = [np.mean([one[0] for one in result]) for result in results]
     figures = {"held": size.mean(), "error": np.std(by_study) / STUDIES**0.5}
@@ -92,4 +114,7 @@ if __name__ == "__main__":
             "no prior": (replace(usual, prior=None), rates[3], web),
             "reminders unsaid, and none sent": (replace(usual, reminders=None), rates[0], web),
         }
-        show(row(pool, name, *study) for name, study in studies.items())
+        runs = {name: partial(held, *study) for name, study in studies.items()}
+        for name, kind in ARRIVALS.items():
+            runs[name] = partial(held_for_arrivals, kind, kind.study(tempfile.mkdtemp(dir=folder)))
+        show(row(pool, name, run) for name, run in runs.items())

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.arrival_state import ArrivalState
 from bayesbandit.field.ledger.book import CLOSED, DAY, PAUSED
 from bayesbandit.field.results.arrival_alerts import warning_signs
+from bayesbandit.field.results.projection import possible_arrival_endings
 from bayesbandit.field.results.status import Status, build_status
 from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.study.describing import duration_text
@@ -64,7 +66,7 @@ class ArrivalStatus(Status):
         if self.recruiting == CLOSED:
             return "Recruiting has ended."
         paused = "The study is paused. " * (self.recruiting == PAUSED)
-        return f"{paused}The projection is {self.projected_effective_n:,.0f}."
+        return f"{paused}{self._projection}."
 
     @property
     def notes(self) -> list[str]:
@@ -87,7 +89,9 @@ def build_arrival_status(
     recruiting = CLOSED if book.clock > state.ends_at else state.recruiting
     running = recruiting != CLOSED
     to_come = outlook.offers_to_come[0] if running else None
-    status = build_status(state, payouts, unsettled, outlook.state, to_come)
+    days_left = min(max(state.ends_at - book.clock, 0) / DAY / state.keys.days, 1)
+    endings = partial(possible_arrival_endings, days_left)
+    status = build_status(state, payouts, unsettled, outlook.state, to_come, endings)
 
     in_force = chances[0]
     if book.arrivals:

@@ -7,6 +7,8 @@ import numpy as np
 
 from bayesbandit._util.arrays import Floats
 from bayesbandit.allocation.forecast.delays import edge_weights
+from bayesbandit.allocation.optimise.planner import Planner
+from bayesbandit.allocation.optimise.solver import Hulls
 from bayesbandit.allocation.respondents import SharedHouseholds, SimulatedRespondents
 from bayesbandit.allocation.rollout import offers_to_come, roll_out
 from bayesbandit.allocation.state import DecisionState
@@ -52,6 +54,35 @@ def possible_endings(now: DecisionState, running: bool) -> tuple[Floats, Floats]
     end = roll_out(problem, history[np.zeros(count, int)], respondents, rng)[0]
     completes = end.completes.sum(axis=(1, 3))
     invited = end.offers[..., : problem.first_offers].sum(axis=(1, 3))
+    return completes.sum(axis=1), problem.targets.effective_size(completes, invited)
+
+
+def possible_arrival_endings(
+    days_left: float, now: DecisionState, running: bool
+) -> tuple[Floats, Floats]:
+    """The same without a frame. `days_left` is a share of all the study's.
+
+    Tables of chances are many and soon learn, so each ending is planned once, at its own rates and
+    number of arrivals.
+    """
+    rng, problem, tuning = np.random.default_rng(0), now.problem, now.problem.tuning
+    count = int(np.clip(_MOST_NUMBERS // (20 * problem.menu.size), _FEWEST_ENDINGS, _MOST_ENDINGS))
+    rates, many = _drawn(now, count, rng)[0], now[np.zeros(count, int)]
+    supply, liability = many.supply, many.forecast.liability
+    # The open offers bring more or fewer than expected, and so leave less money or more.
+    expected = liability.to_come.sum(axis=1)
+    surprise = rng.poisson(expected * rates / supply.rates) - expected
+    sigma = np.hypot(tuning.drift_sigma, tuning.guess_sigma * days_left)
+    flow = rng.lognormal(0, sigma, (count, 1, 1)) * running
+    intake = replace(supply.intake, cases=supply.intake.cases * flow)
+    in_hand = supply.in_hand + surprise.sum(axis=2)
+    supply = replace(supply, rates=rates, in_hand=in_hand, intake=intake)
+    money = many.free_money - surprise.sum(axis=1) @ problem.per_complete
+
+    planner = Planner.from_state(many)
+    offers = Hulls(supply, planner.floor).solve(planner.weights, money)[0].sum(axis=1) * running
+    completes = in_hand + rng.binomial(offers.round().astype(int), supply.yields).sum(axis=2)
+    invited = many.history.offers.sum(axis=(1, 3)) + offers.sum(axis=2)
     return completes.sum(axis=1), problem.targets.effective_size(completes, invited)
 
 

@@ -1,5 +1,6 @@
 """How a study is going: its money, its progress, and what needs attention."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
@@ -51,8 +52,8 @@ class Status:
         "underpaid" or "overpaid"), `case_id` and `amount`. In `Results` it has no ids.
     effective_n, projected_effective_n : float
         Kish's effective size of the exported weights.
-    projected_range, projected_completes_range : (float, float) or None
-        90% intervals for the final effective sample and completes. Arrivals have none.
+    projected_range, projected_completes_range : (float, float)
+        90% intervals for the final effective sample and completes.
     uncovered_share : float
         Of the population, in groups or levels that have no complete and so get no weight.
     never_invited : int
@@ -88,8 +89,8 @@ class Status:
     effective_n: float
     uncovered_share: float
     projected_effective_n: float
-    projected_range: tuple[float, float] | None
-    projected_completes_range: tuple[float, float] | None
+    projected_range: tuple[float, float]
+    projected_completes_range: tuple[float, float]
     never_invited: int
     next_reminder: date | None
     reminder_note: str | None
@@ -131,10 +132,15 @@ class Status:
         if self.finished:
             return "Every window has closed."
         ending = f", ending on {self.ends_on}" if self.ends_on else ""
-        within = ""
-        if self.projected_range:
-            within = " (90% within {:,.0f} to {:,.0f})".format(*self.projected_range)
-        return f"The projection is {self.projected_effective_n:,.0f}{within}{ending}."
+        return f"{self._projection}{ending}."
+
+    @property
+    def _projection(self) -> str:
+        low, high = self.projected_range
+        return (
+            f"The projection is {self.projected_effective_n:,.0f} (90% interval {low:,.0f} to "
+            f"{high:,.0f})"
+        )
 
     @property
     def risk(self) -> str:
@@ -217,6 +223,7 @@ def build_status(
     unsettled: Unsettled,
     now: DecisionState,
     to_come: Floats | None,
+    endings: Callable[[DecisionState, bool], tuple[Floats, Floats]] = possible_endings,
 ) -> Status:
     """The status, given the offers (group, offer) still to be made; None if there can be none."""
     study, done, running = state.study, len(state.batches), to_come is not None
@@ -231,14 +238,9 @@ def build_status(
     effective_n = effective_size(weights[state.counted])
     if not running and projected.sum() == state.counted.sum():
         projected_size = effective_n
-    size_range: tuple[float, float] | None = None
-    completes_range: tuple[float, float] | None = None
-    if not study.arrivals:
-        completes_range, size_range = (projected.sum(),) * 2, (projected_size,) * 2
-        if running or projected.sum() > state.counted.sum():
-            completes, sizes = possible_endings(now, running)
-            completes_range = ninety_percent(completes, projected.sum())
-            size_range = ninety_percent(sizes, projected_size)
+    completes, sizes = np.array([projected.sum()]), np.array([projected_size])
+    if running or projected.sum() > state.counted.sum():
+        completes, sizes = endings(now, running)
     ends_on = None
     if done:
         days = (study.batches - done) * study.days_between_batches * running
@@ -280,8 +282,8 @@ def build_status(
         effective_n=effective_n,
         uncovered_share=float(state.targets.uncovered(state.by_group(state.counted))),
         projected_effective_n=projected_size,
-        projected_range=size_range,
-        projected_completes_range=completes_range,
+        projected_range=ninety_percent(sizes, projected_size),
+        projected_completes_range=ninety_percent(completes, projected.sum()),
         never_invited=int(state.uninvited.sum() - to_invite.sum()),
         next_reminder=reminders.next_date(state),
         reminder_note=reminder_note(state, now),

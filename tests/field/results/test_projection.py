@@ -12,7 +12,7 @@ def test_with_a_known_rate_the_interval_is_binomial(ledger, tmp_path):
     assert status.projected_completes_range == pytest.approx(
         binom.ppf([0.05, 0.95], 2000, 0.3), abs=10
     )
-    assert "(90% within" in status.headline
+    assert "(90% interval" in status.headline
     assert "projected_low" in set(status.table.measure)
 
 
