@@ -13,7 +13,7 @@ import typer
 
 from bayesbandit._util.display import log
 from bayesbandit._util.errors import InputError, command_line
-from bayesbandit.cli import arrivals, field, learn, planning, reporting
+from bayesbandit.cli import arrivals, field, init, learn, planning, reporting
 from bayesbandit.cli.options import App
 from bayesbandit.cli.output import printable, say, show
 from bayesbandit.version import __version__
@@ -76,7 +76,7 @@ for _command in (
     reporting.report,
     learn.backtest,
     planning.simulate,
-    planning.init,
+    init.init,
     planning.plan,
     serve,
 ):

@@ -222,7 +222,7 @@ def _verdict(rows: pd.DataFrame, best_flat: str, thin: pd.DataFrame, counts: Cou
         if row.Index != best_flat
     )
     sentences = [
-        f"Replayed on {counts.people.sum():,.0f} real answers, the best flat offer in hindsight "
+        f"Replayed on {counts.people.sum():,.0f} past answers, the best flat offer in hindsight "
         f"is {best_flat}."
     ]
     if gains:

@@ -2,7 +2,7 @@
 
 import os
 import zoneinfo
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import field, replace
 from decimal import ROUND_UP, Decimal
@@ -15,12 +15,11 @@ from pydantic import AfterValidator, BeforeValidator, StrictBool, model_validato
 from pydantic_core import ArgsKwargs
 
 from bayesbandit._util.arrays import Floats, Ints, Mask
-from bayesbandit._util.checks import number
 from bayesbandit._util.display import amount_text
 from bayesbandit._util.errors import InputError, worded
 from bayesbandit._util.files import PathLike, read_text, stored_kind
 from bayesbandit._util.money import MONEY_PLACES, money
-from bayesbandit._util.names import fold, listing, position, suggestion
+from bayesbandit._util.names import fold, position, suggestion
 from bayesbandit._util.validation import (
     AS_MONEY,
     AS_PERCENT,
@@ -31,6 +30,7 @@ from bayesbandit._util.validation import (
     whole,
 )
 from bayesbandit.study import toml
+from bayesbandit.study.consistency import check_consistency
 from bayesbandit.study.entry_page import EntryPage
 from bayesbandit.study.offers import PAYMENTS, Offer, SecondOffer
 from bayesbandit.study.reminders import Reminder, Reminders
@@ -48,7 +48,6 @@ from bayesbandit.study.sections import (
 
 MAX_GROUPS = 500
 MAX_BATCHES = 400
-MAX_SECOND_OFFERS = 200
 POLICIES = ("thompson", "bayes-ucb", "uniform")  # the rules that a study file may name
 _PATH_KEYS = ("prior", "frame")
 
@@ -149,12 +148,7 @@ class Study:
     def __post_init__(self) -> None:
         if not (self.groups or self.margins or self.frame):
             object.__setattr__(self, "groups", {"all": GroupKeys(target_share=1.0)})
-        self._check_menu()
-        self._check_arrivals()
-        self._check_schedule()
-        self._check_reminders()
-        self._check_groups()
-        self._check_money()
+        check_consistency(self)
 
     @cached_property
     def menu(self) -> tuple[Offer, ...]:
@@ -392,116 +386,6 @@ class Study:
                 Path(os.path.relpath(path, folder)) if folder else self.as_written.get(path, path)
             )
         return toml.text_from(keys)
-
-    def _check_menu(self) -> None:
-        if self.offers and (self.amounts or self.payment):
-            raise InputError("Give either [offers] tables, or amounts and payment, but not both.")
-        absent = [key for key in ("amounts", "payment") if getattr(self, key) is None]
-        if absent and not self.offers:
-            raise InputError(f"{listing(absent)} must be set, unless there are [offers] tables.")
-        if self.probability_floor is not None:
-            name = f"probability_floor, with {len(self.menu)} offers,"
-            number(self.probability_floor, name, 0, 1 / len(self.menu))
-        if self.reference is not None:
-            self._check_on_menu([self.reference], "reference")
-        if self.follow_up and not 1 <= len(self._raises) <= MAX_SECOND_OFFERS:
-            raise InputError(
-                f"The first offers and the follow-up amounts make {len(self._raises)} pairs, and "
-                f"there must be 1 to {MAX_SECOND_OFFERS}. A follow-up amount is the whole new "
-                "promise, so it is never below the first."
-            )
-        if len({fold(offer.name) for offer in self.all_offers}) < len(self.all_offers):
-            raise InputError('An offer has the name of a follow-up. Take ", then" out of it.')
-
-    def _check_arrivals(self) -> None:
-        if self.entry_page and not self.arrivals:
-            raise InputError("[entry_page] is for a study with [arrivals].")
-        if not self.arrivals:
-            return
-        given = [key for key in toml.SCHEDULE if getattr(self, key) != 1]
-        given += [key for key in toml.FOR_FRAMES if getattr(self, key) not in (None, ())]
-        if given:
-            raise InputError(
-                f"A study with [arrivals] has no frame and no batches. Take out {listing(given)}."
-            )
-        if any(offer.prepaid or offer.contact_cost != self.contact_cost for offer in self.menu):
-            raise InputError(
-                "In a study with [arrivals] every offer is promised, and every arrival has the "
-                'same contact_cost. Use payment = "promised", and no prepaid part.'
-            )
-
-    def _check_schedule(self) -> None:
-        if len(self.release or ()) > self.batches:
-            raise InputError(
-                f"release names {len(self.release_shares)} batches, and there are only "
-                f"{self.batches}. batches counts every release, those of follow-ups included."
-            )
-        first = int(np.argmax(self.release_shares > 0)) if self.release else 0
-        if self.follow_up and (needed := first + self.batches_until_follow_up + 1) > self.batches:
-            raise InputError(
-                "A follow-up goes out once the first offer's window has closed, so this schedule "
-                f"needs at least {needed} batches; it has {self.batches}."
-            )
-
-    def _check_reminders(self) -> None:
-        if self.reminders is None and any(offer.reminders is not None for offer in self.menu):
-            raise InputError("An offer says how many reminders it gets, so list the study's.")
-        window = self.response_window_days
-        if not self.reminders or (last := self.reminders[-1].day) < window:
-            return
-        if self.follow_up or not self.pay_late:
-            why = "a follow-up may have gone out" if self.follow_up else "no complete counts"
-            raise InputError(
-                f"A reminder is on day {last}, but the window ends with day {window - 1}, and "
-                f"after that {why}. Make response_window_days longer than {last}."
-            )
-
-    def _check_targets(self) -> None:
-        shares = {name: group.target_share for name, group in self.groups.items()}
-        if self.margins and any(shares.values()):
-            raise InputError("Give either [margins] or each group's target_share, but not both.")
-        if self.margins or not shares:
-            return
-        if lacking := [name for name, share in shares.items() if share is None]:
-            raise InputError(f'In [groups."{lacking[0]}"]: target_share must be set.')
-        if abs((total := sum(filter(None, shares.values()))) - 1) > ROUNDING:
-            raise InputError(f"The groups' target_share values sum to {total:g}, not 1.")
-
-    def _check_groups(self) -> None:
-        self._check_targets()
-        allowed = self.follow_up.amounts if self.follow_up else ()
-        for name, group in self.groups.items():
-            if foreign := [amount for amount in group.follow_up or () if amount not in allowed]:
-                raise InputError(
-                    f"In group {name!r}: {listing(foreign)} is not among [follow_up]'s amounts."
-                )
-            if group.amounts and self.offers:
-                raise InputError(f'Group {name!r} must list its menu by name: offers = ["..."].')
-            self._check_on_menu(group.limited_to, f"group {name!r}")
-
-    def _check_on_menu(self, names: Sequence[object], where: str) -> None:
-        try:
-            indices = [self.offer_index(name) for name in names]
-        except InputError as error:
-            raise InputError(f"In {where}: {error}") from None
-        if len(set(indices)) < len(indices):
-            raise InputError(f"In {where}: an offer is listed twice.")
-
-    def _check_money(self) -> None:
-        if self.budget == 0:
-            raise InputError("budget must be above zero.")
-        if self.arrivals or not self.bill_is_uncertain:
-            return
-        if self.overspend_risk is None:
-            raise InputError(
-                "The bill depends on who completes, so set overspend_risk: the accepted chance "
-                "of passing the budget, such as 0.01, or 0 for a hard cap."
-            )
-        if self.overspend_risk == 0 and self.pay_late and self.pays_per_complete:
-            raise InputError(
-                "A hard cap (overspend_risk = 0) needs pay_late = false; otherwise any silent "
-                "case could still claim its offer."
-            )
 
 
 def as_study(study: PathLike | Study) -> Study:

@@ -142,7 +142,7 @@ def test_no_library_message_spells_out_a_flag():
 
 def test_init_asks_how_soon_completes_come(cli, monkeypatch):
     assert "median_days_to_complete" in cli("init --out a.toml").err
-    monkeypatch.setattr("bayesbandit.cli.planning.at_terminal", lambda: True)
+    monkeypatch.setattr("bayesbandit.cli.init.at_terminal", lambda: True)
     monkeypatch.setattr("sys.stdin", io.StringIO("11\n\n"))
     cli("init --out b.toml")
     design = bb.Study.load("b.toml")
@@ -157,7 +157,7 @@ def test_init_asks_about_reminders_and_a_script_gets_the_safe_default(
 ):
     assert "money is held" in cli("init --out a.toml").err
     assert bb.Study.load("a.toml").holds_for_a_reminder
-    monkeypatch.setattr("bayesbandit.cli.planning.at_terminal", lambda: True)
+    monkeypatch.setattr("bayesbandit.cli.init.at_terminal", lambda: True)
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
     cli("init --median-days 2 --out b.toml")
     design = bb.Study.load("b.toml")

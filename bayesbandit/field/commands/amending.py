@@ -1,11 +1,8 @@
 """Change a study's design, withdraw cases from it, or close it."""
 
-import math
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -13,17 +10,15 @@ import pandas as pd
 
 from bayesbandit._util.arrays import Places
 from bayesbandit._util.consent import confirm
-from bayesbandit._util.display import chance_text
 from bayesbandit._util.errors import InputError, command
-from bayesbandit._util.money import in_units, money
+from bayesbandit._util.money import money
 from bayesbandit._util.names import fold, listing
-from bayesbandit.field.commands import confirmations
+from bayesbandit.field.commands import affording, confirmations
 from bayesbandit.field.commands.cases import Cases, add_cases
 from bayesbandit.field.commands.gate import Change
 from bayesbandit.field.commands.recruiting import of_arrivals
 from bayesbandit.field.contacts import checksums
 from bayesbandit.field.contacts.columns import destinations
-from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.arrival_state import ArrivalState
 from bayesbandit.field.ledger.book import CLOSED
 from bayesbandit.field.ledger.records import ALONE
@@ -32,7 +27,6 @@ from bayesbandit.field.ledger.schema import Entry, query
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.frames.arrivals import expected_frame
-from bayesbandit.frames.grouping import check_frame
 from bayesbandit.study.study import Study
 from bayesbandit.study.withdrawing import spelled_name, without
 
@@ -121,36 +115,18 @@ def amend(
     if cases is not None:
         add_cases(entry, cases, new_cases)
     if study.budget < state.study.budget:
-        _check_promises_are_covered(change.after, state.study.budget)
-    _check_still_possible(state, change.after)
+        affording.check_promises_are_covered(change.after, state.study.budget)
+    affording.check_still_possible(state, change.after)
     if reminders is not None:
         _confirm_repeats(change)
     if reminders is not None or fee_percent is not None:
-        _confirm_higher_costs(change)
+        affording.confirm_higher_costs(change)
     if isinstance(state, ArrivalState) and state.recruiting == CLOSED and not state.closed_on:
         resume = command("Campaign.resume", "field resume")
         return f"{summary} Recruiting has ended. To start it again, use {resume}."
     if study.timezone != state.study.timezone and state.last_import:
         return f"{summary} Record your exports again, so that their times are converted to it."
     return f"{summary} {about_overdue(change.after, state.last_day) or ''}".strip()
-
-
-def _check_still_possible(before: StudyState, after: StudyState) -> None:
-    """Households need an offer in common, and the releases still to come must be paid for."""
-    check_frame(after.study, after.frame)
-    if after.closed_on or len(after.batches) >= len(after.study.release or ()):
-        return
-    from bayesbandit.allocation.release.risk import shortfall
-    from bayesbandit.field.forecasting import decision_inputs
-
-    # A study that is short already may take any step that does not cost more.
-    costs_more = (
-        after.study.budget < before.study.budget
-        or len(after.case_ids) > len(before.case_ids)
-        or (after.study.offered != before.study.offered)[:, : len(after.study.menu)].any()
-    )
-    if costs_more and (reason := shortfall(*decision_inputs(after))):
-        raise InputError(f"Nothing was amended: {reason}")
 
 
 def _confirm_repeats(change: Change) -> None:
@@ -165,26 +141,6 @@ def _confirm_repeats(change: Change) -> None:
             f"{listing(added)}, if its day is later. One that keeps its name is not sent again.",
             "Is that meant?",
         )
-
-
-def _confirm_higher_costs(change: Change) -> None:
-    """Reminders and fees are facts, and so are not refused. But the budget may not cover them."""
-    from bayesbandit.allocation.release.risk import shortfall
-    from bayesbandit.field.forecasting import chance_of_overspending, decision_inputs
-
-    before, after = change.before, change.after
-    study, question = after.study, "Go ahead without adding to the budget?"
-    if study.arrivals or after.closed_on:
-        return
-    if not study.has_hard_cap:  # the gate looks after that
-        chance = chance_of_overspending(after)
-        if chance > max(study.overspend_risk or 0, chance_of_overspending(before)):
-            doubt = (
-                f"With this, the offers made have a chance of {chance_text(chance)} to overspend."
-            )
-            confirm(change.pending, doubt, question)
-    if (reason := shortfall(*decision_inputs(after))) and not shortfall(*decision_inputs(before)):
-        confirm(change.pending, f"With this, {reason}", question)
 
 
 def withdraw_cases(change: Change, case_ids: list[str]) -> None:
@@ -222,33 +178,6 @@ def _changed_contacts(change: Change, cases: Cases) -> checksums.Checksums:
     columns = destinations(frame, frame.unique_headers)
     details.confirm_recipients(columns, np.flatnonzero(rows >= 0), change.pending)
     return details.changed()
-
-
-def _check_promises_are_covered(state: StudyState, was: Decimal) -> None:
-    """A lower budget must hold, at the study's own risk, against the offers that are out."""
-    from bayesbandit.allocation.release.risk import overspend_chance
-    from bayesbandit.allocation.state import DecisionState
-    from bayesbandit.field.forecasting import decision_inputs
-
-    budget, worst_case = state.study.budget, accounts.worst_case(state)
-    spent = accounts.paid(state) + accounts.owed(state)
-    if budget < spent:
-        raise InputError(f"A budget of {budget:,} is less than the {spent:,} already spent.")
-    problem, history = decision_inputs(state)
-    now, no_more = DecisionState.from_history(problem, history), np.zeros((1, *problem.menu.shape))
-
-    def holds(amount: Decimal | int) -> bool:
-        lowered = replace(problem, budget=problem.budget - in_units(budget - amount))
-        risk = overspend_chance(replace(now, problem=lowered), no_more)[0]
-        return amount >= worst_case or (problem.risk > 0 and risk <= problem.risk)
-
-    if not holds(budget):
-        least = bisect_left(range(math.ceil(worst_case) + 1), True, key=holds)
-        raise InputError(
-            f"A budget of {budget:,} does not cover what is already promised: the offers that are "
-            f"out could bring the bill to {worst_case:,}. For now it cannot go below "
-            f"{min(least, worst_case, was):,}."
-        )
 
 
 def _new_cases(state: StudyState, cases: Cases) -> Places:
