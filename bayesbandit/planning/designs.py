@@ -35,7 +35,7 @@ class Design(NamedTuple):
 
 
 def flat_designs(study: Study, problem: Problem, index: int) -> list[Design]:
-    """One offer on the menu for everyone: a design for each follow-up that it could have."""
+    """One offer on the menu for everyone: alone, and with each follow-up that it could have."""
     amounts = np.array([float(offer.amount) for offer in study.all_offers])
     indices, offer = np.arange(len(amounts)), study.menu[index]
 
@@ -48,14 +48,14 @@ def flat_designs(study: Study, problem: Problem, index: int) -> list[Design]:
     first = nearest_to(index, problem.follows < 0)
     what = offer_text(study, offer)
     aside = "" if first[:, index].all() else ", or the nearest on a group's menu"
-    designs = []
+    designs = [unadapting(study, problem, first, f"a flat offer of {what}{aside}", FLAT)]
     for second in np.flatnonzero(problem.follows == index).tolist():
         then = nearest_to(second, problem.follows == first.argmax(axis=1)[:, None])
         raised_to = study.all_offers[second].promised
         how = f"a follow-up at {'the same' if raised_to == offer.promised else raised_to}"
         words = f"a flat offer of {what} with {how}{aside}"
         designs.append(unadapting(study, problem, first | then, words, FLAT))
-    return designs or [unadapting(study, problem, first, f"a flat offer of {what}{aside}", FLAT)]
+    return designs
 
 
 def uniform_design(study: Study, problem: Problem) -> Design:
@@ -113,6 +113,7 @@ def adaptive_designs(study: Study, prior: Prior, frame: Frame) -> dict[str, Desi
         Problem.from_study(adapting, start, frame) for start in (prior, flat_prior(study))
     )
     designs = {}
+    exploring = ", with a small chance of each other offer" * (study.probability_floor != 0)
     for name, rule in ADAPTIVE_RULES.items():
         if not rule.suits(study):
             continue
@@ -124,7 +125,7 @@ def adaptive_designs(study: Study, prior: Prior, frame: Frame) -> dict[str, Desi
         if study.has_one_decision:
             effort, words = (
                 FIXED,
-                "fixed offers by group, with a small chance of each other offer, set from",
+                f"fixed offers by group{exploring}, set from",
             )
         designs[f"{name}-cold"] = Design(
             replace(cold, rule=name), f"{words} flat priors", effort, replace(fielded, prior=None)
@@ -143,7 +144,8 @@ def without_follow_ups(study: Study, prior: Prior, frame: Frame) -> Design:
     single = replace(study, follow_up=None, groups=groups)
     problem = Problem.from_study(single, replace(prior, offers=list(study.menu), **tables), frame)
     effort = ADAPTIVE if single.adapts else FIXED
-    return Design(problem, "the study file's design without follow-ups", effort, single)
+    how = "adapting offers" if single.adapts else "offers fixed in advance"
+    return Design(problem, f"the study file's {how}, with no follow-up", effort, single)
 
 
 def release_shortfall(problem: Problem, cases: Floats) -> Shortfall | None:

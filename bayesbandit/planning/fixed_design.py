@@ -29,13 +29,13 @@ _SCREENING_WAVES = 100
 
 
 def best_flat(study: Study, problem: Problem, index: int, simulator: Simulator) -> Design:
-    """One offer on the menu for everyone, with whichever one follow-up suits it best."""
+    """One offer on the menu for everyone, with whichever one follow-up suits it best, if any."""
     designs, screening = flat_designs(study, problem, index), simulator.first(_SCREENING_WAVES)
     if len(designs) == 1:
         return designs[0]
-    return max(
-        designs, key=lambda design: screening.run(design.problem, "flat offers").score.mean()
-    )
+    scores = [screening.run(design.problem, "flat offers").score.mean() for design in designs]
+    scores[0] *= 1 + NEGLIGIBLE  # nobody should be approached again for next to nothing
+    return designs[int(np.argmax(scores))]
 
 
 def best_fixed(

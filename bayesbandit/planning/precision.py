@@ -76,6 +76,11 @@ def price_of_precision(study: Study, runs: dict[str, Runs], recommended: str, wa
         even = widest_margin(study, runs["uniform"])
         if np.isinf(even):
             return f"No design can {goal}: that takes more cases and money, or fewer offers."
+        if even <= wanted:
+            return (
+                f"No design within the budget's risk can {goal}. Equal randomisation would, with "
+                "enough money to pay for the release."
+            )
         return (
             f"No design can {goal}. Equal randomisation gives {100 * even:.1f}, so that takes "
             f"about {(even / wanted) ** 2:.1f} times the cases and the budget, or fewer offers."

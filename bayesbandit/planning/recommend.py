@@ -52,6 +52,8 @@ def recommend(
     usable = {name: design.effort for name, design in designs.items() if design.effort is not None}
     size = {name: max(runs[name].effective_n.mean(), 1e-9) for name in designs}
     score = {name: runs[name].score.mean() for name in designs}
+    for name in filter(partial(_drops_the_prior, designs), designs):
+        score[name] /= 1 + 2 * NEGLIGIBLE
     best = [
         max((name for name in usable if usable[name] == effort), key=score.__getitem__)
         for effort in sorted(set(usable.values()))
@@ -102,6 +104,11 @@ def recommend(
     return Choice(chosen, beside, sentence + _ruled_out(designs, runs, [beside, chosen], currency))
 
 
+def _drops_the_prior(designs: dict[str, Design], name: str) -> bool:
+    """Whether it starts cold though there is a prior, which mere noise must not bring about."""
+    return name.endswith("-cold") and name.replace("-cold", "-warm") in designs
+
+
 def _ruled_out(
     designs: dict[str, Design], runs: dict[str, Runs], named: list[str], currency: str
 ) -> str:
@@ -132,6 +139,7 @@ def cheapest_for_rate(
 ) -> tuple[str | None, str]:
     """Of the designs that reach a response rate often enough, the best value; and a sentence."""
     usable = [name for name, design in designs.items() if design.effort is not None]
+    usable = [name for name in usable if not _drops_the_prior(designs, name)]
     goal = f"a response rate of {100 * rate:g}% with probability {probability:.0%}"
     reaching = [name for name in usable if reaches(runs[name], rate, probability)]
     if not reaching:

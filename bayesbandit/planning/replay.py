@@ -31,6 +31,9 @@ class PastWave(Protocol):
     def table(self) -> pd.DataFrame: ...
 
     @property
+    def currency(self) -> str | None: ...
+
+    @property
     def wave_totals(self) -> list[tuple[str, int, int]]: ...
 
 
@@ -79,6 +82,8 @@ class Counts:
         if not hasattr(wave, "wave_totals"):
             raise InputError("Give the wave to replay as `read_waves` returns it.")
         _check_unseen(wave, prior)
+        if wave.currency and fold(wave.currency) != fold(study.currency):
+            raise InputError(f"The wave is in {wave.currency}, and the study in {study.currency}.")
         rows, keys = (
             wave.table,
             [_key(one.prepaid, one.promised, one.let_pass) for one in study.all_offers],
@@ -104,8 +109,8 @@ class Counts:
         lacking += [*np.array(list(study.groups))[~tables[0].any(axis=1)]]
         if lacking:
             raise InputError(
-                f"The wave to replay has nobody for {listing(lacking)}. It needs people in each of "
-                "the study's groups, and at each of its offers."
+                f"The wave to replay has nobody for {listing(repr(str(name)) for name in lacking)}. "
+                "It needs people in each of the study's groups, and at each of its offers."
             )
         return cls(tables[0], tables[1], int(rows.trials[~used].sum()))
 
@@ -184,13 +189,11 @@ def replay(
     }
     flats = [name for name, design in designs.items() if design.effort == FLAT] or list(designs)
     best_flat = max(flats, key=lambda name: sizes[name][0])
-    # Which flat offer is best is found afresh in each resample, since that too can be luck.
-    flat_size = np.max([sizes[name] for name in flats], axis=0).clip(1e-9)
     table = pd.DataFrame(
         {
             "design": name,
-            **_bootstrap("effective_n", sizes[name]),
-            **_bootstrap("gain", sizes[name] / flat_size - 1),
+            **_bootstrap("effective_n", sizes[name].clip(1)),
+            **_bootstrap("gain", sizes[name].clip(1) / sizes[best_flat].clip(1), less=1),
             "spend": its.spend[:at_observed].mean(),
             "overspend_chance": its.overspent[:at_observed].mean(),
         }
@@ -208,11 +211,13 @@ def replay(
     return Replay(table, best_flat, thin, int(counts.people.sum()), verdict)
 
 
-def _bootstrap(name: str, values: Floats) -> dict[str, float]:
-    """The basic bootstrap, from a value at the observed rates and then one for each resample."""
-    reflected = 2 * values[0] - values[1:]
-    low, high = np.quantile(reflected, [0.05, 0.95])
-    return {name: reflected.mean(), f"{name}_low": low, f"{name}_high": high}
+def _bootstrap(name: str, values: Floats, less: float = 0) -> dict[str, float]:
+    """The basic bootstrap, from a value at the observed rates and then one for each resample.
+
+    It is on the log scale, so that no bound is impossible.
+    """
+    low, middle, high = np.quantile(values[0] ** 2 / values[1:], [0.05, 0.5, 0.95]) - less
+    return {name: middle, f"{name}_low": low, f"{name}_high": high}
 
 
 def _verdict(rows: pd.DataFrame, best_flat: str, thin: pd.DataFrame, counts: Counts) -> str:
@@ -222,8 +227,8 @@ def _verdict(rows: pd.DataFrame, best_flat: str, thin: pd.DataFrame, counts: Cou
         if row.Index != best_flat
     )
     sentences = [
-        f"Replayed on {counts.people.sum():,.0f} past answers, the best flat offer in hindsight "
-        f"is {best_flat}."
+        f"Replayed on {counts.people.sum():,.0f} past answers, the best flat offer within your "
+        f"risk is, in hindsight, {best_flat}."
     ]
     if gains:
         sentences.append(f"Over it, {gains}, with 90% intervals for the noise in those data.")

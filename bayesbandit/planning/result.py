@@ -192,7 +192,10 @@ class Plan:
 
     def risk_of(self, design: str) -> str:
         """The same for any design."""
-        study, row = self.study, self.table.set_index("design").loc[design]
+        study, row = (
+            self.studies.get(design, self.study),
+            self.table.set_index("design").loc[design],
+        )
         if not (study.bill_is_uncertain and study.overspend_risk):
             return f"Batches are sized so that the budget cannot be passed. {risk_rests_on(study)}"
         return (
@@ -255,6 +258,8 @@ class Plan:
         if max(left, as_stated) < 0.5:
             return None
         cases = sum(group.cases or 0 for group in self.study.groups.values())
+        if left < 0.5:
+            return f"Everyone is invited. The study file's design would leave {as_stated:,.0f} out."
         aside = f" ({as_stated:,.0f} with the study file's design)"
         return (
             f"About {left:,.0f} of the {cases:,} cases will never be invited"

@@ -13,6 +13,7 @@ from bayesbandit.planning.recommend import WORTH_THE_TROUBLE, clearly_beats
 from bayesbandit.planning.simulator import Runs, Simulator
 from bayesbandit.priors import fewer_reminders
 from bayesbandit.priors.prior import BELIEF, NEVER_TOGETHER, PUBLISHED, Prior
+from bayesbandit.study.offers import Offer
 from bayesbandit.study.study import Study
 
 WAVES = 100  # enough for differences on the same waves
@@ -31,12 +32,9 @@ def doubts(study: Study, prior: Prior) -> Iterator[Doubt]:
     if prior.assumes_follow_ups:
         factor = np.where(is_first, 1, 0.25)
         yield Doubt("follow-ups bring a quarter of what is assumed", lambda rates: rates * factor)
-    if prior.source in (PUBLISHED, BELIEF) and len(study.menu) > 1:
-        least = int(np.argmin([offer.amount for offer in study.menu]))
-        yield Doubt(
-            "money adds a third of what is assumed",
-            lambda rates: np.where(is_first, (rates + 2 * rates[..., [least]]) / 3, rates),
-        )
+    least = [_cheapest_like(study, offer) for offer in offers]
+    if prior.source in (PUBLISHED, BELIEF) and least != list(range(len(offers))):
+        yield Doubt("money adds a third of what is assumed", lambda r: (r + 2 * r[..., least]) / 3)
     if fewer_reminders.ASSUMED in prior.assumptions:
         gains = fewer_reminders.USUAL_GAIN * np.array([1, 3])
         usual, larger = fewer_reminders.share_kept(study, gains)
@@ -47,6 +45,16 @@ def doubts(study: Study, prior: Prior) -> Iterator[Doubt]:
             "offers with two parts bring a fifth fewer completes than is assumed",
             lambda rates: rates * np.where(has_both, 0.8, 1),
         )
+
+
+def _cheapest_like(study: Study, offer: Offer) -> int:
+    """The index of the smallest offer that differs from one in its money alone."""
+
+    def rest(one: Offer) -> object:
+        return one.conditions, one.let_pass, study.reminders_of(one)
+
+    alike = [other for other in study.all_offers if rest(other) == rest(offer)]
+    return study.all_offers.index(min(alike, key=lambda other: (other.amount, other != offer)))
 
 
 def what_if(

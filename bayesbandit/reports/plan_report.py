@@ -56,11 +56,13 @@ def _protocol(plan: Plan) -> dict[str, Any]:
     """What the protocol says of the design that `write_study` would write."""
     design = plan.adopted or plan.recommended
     chances, groups = (table[table.design == design] for table in (plan.chances, plan.groups))
+    study = plan.studies[design]
+    possible = (study.offered & (study.offered[:, study.follows] | (study.follows < 0))).ravel()
     return {
         "design": design,
-        "study": plan.studies[design],
-        **_offers_in_use(plan.studies[design]),
-        "chances": {(row.group, row.offer): row.chance for row in chances.itertuples()},
+        "study": study,
+        **_offers_in_use(study),
+        "chances": {(row.group, row.offer): row.chance for row in chances[possible].itertuples()},
         "invited": groups.set_index("group").invited.to_dict(),
     }
 

@@ -46,7 +46,7 @@ def study_page(results: Results, note: str) -> str:
         in_detail=groups,
         figures=figures,
         possible=partial(_possible, results),
-        adapted=results.study.adapts or len(results.amendments),
+        adapted=(results.study.adapts and len(batches) > 1) or len(results.amendments),
     )
 
 

@@ -61,7 +61,7 @@ def test_noise_in_the_data_is_not_sold_as_a_gain(tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda rows: rows[rows.amount != 10], "nobody for 10"),
+        (lambda rows: rows[rows.amount != 10], "nobody for '10'"),
         (lambda rows: rows.assign(group=rows.group + "er"), "the study's group columns"),
     ],
 )

@@ -140,7 +140,8 @@ def shortfall(problem: Problem, history: History) -> Shortfall | None:
     extra = bisect_left(range(plenty + 1), True, key=lambda extra: risk_with(extra) <= allowed)
     how = "the budget would be passed"
     if problem.risk and problem.bill_is_uncertain:
-        how = f"the chance of passing the budget would be {chance_text(risk_with(0))}"
+        rounded_up = min(math.ceil(1000 * risk_with(0)) / 1000, 1)  # so it is past the limit
+        how = f"the chance of passing the budget would be {chance_text(rounded_up)}"
     elif problem.bill_is_uncertain:
         how = "the budget could be passed"
     return Shortfall(cases, how, risk_with(0), extra)

@@ -28,11 +28,10 @@ def reminder_note(state: StudyState, now: DecisionState) -> str | None:
         for index, reminder in enumerate(study.reminders or ())
         if (due == index).any()
     )
-    return (
-        f"The next reminders are due on {day}: {which}, less any who answer first. All those "
-        f"still to come for the offers made could cost {accounts.unsent_reminders(state):,.2f} "
-        f"{study.currency}."
-    )
+    sentence = f"The next reminders are due on {day}: {which}, less any who answer first."
+    if cost := accounts.unsent_reminders(state):
+        sentence += f" All those to come for these offers could cost {cost:,.2f} {study.currency}."
+    return sentence
 
 
 def _gain_of_declaring(state: StudyState, now: DecisionState) -> str:
