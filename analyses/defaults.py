@@ -62,6 +62,7 @@ with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as o
     high = np.minimum(1.6 * rates, 0.95)
     none, short_unsaid = replace(unsaid, reminders=[]), replace(unsaid, batches=3)
     short, by_mail = replace(none, batches=3), replace(none, response_window_days=35)
+    once = replace(none, batches=1, release=[1], pay_late=False, budget=20_000)
     mailings = replace(
         short,
         budget=30_000,
@@ -99,8 +100,15 @@ with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as o
         "declared: late": (replace(short, reminders=reminders(14)), rates, web_with_late_reminder),
         "declared: mailings": (mailings, rates, mailings_with(0.65, 0.2, 0.15)),
         "declared: a paper form": (mailings, rates, mailings_with(0.5, 0.17, 0.33)),
+        "declared: prepaid, no prior": (
+            replace(mailings, payment="prepaid", prior=None, release=None, budget=20_000),
+            rates,
+            mailings_with(0.45, 0.15, 0.4),
+        ),
+        "none: one batch for all": (once, rates, web),
         # These break what the risk is said to rest on.
         "beyond: a huge last mailing": (mailings, rates, mailings_with(0.45, 0.15, 0.4)),
+        "beyond: one batch, 1.6 times": (once, high, web),
         "beyond: none, but one is sent": (short, rates, web_with_late_reminder),
     }
     show({"study": name, **compare(*study)} for name, study in studies.items())

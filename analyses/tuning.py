@@ -26,6 +26,7 @@ WAVES = 1000
 CHANGES = {
     "all": {
         "early_risk_share": 0.3,
+        "cushion": 0.0,
         "last_batch_size": 1.0,
         "pilot_share": 1.0,
         "least_regret": 0.0001,
@@ -43,6 +44,9 @@ CHANGES = {
         "weibull_shapes": (0.6, 1.0, 2.0),
         "surge_chances": (1.0, 0.0, 0.0),
         "straggler_share": 0.0,
+        "ignored_start": 0.0,
+        "postal_shapes": (),
+        "large_reminder": 0.0,
         "day_roughness": 0.1,
         "odd_span_chance": 1e-6,
         "first_reminder_day": 1000,

@@ -9,6 +9,9 @@ class Tuning:
 
     # Risk. The part of it for all batches but the last, which alone cannot be made up for later.
     early_risk_share: float = 0.03
+    # Batches aim this share of the budget short. Where little of the bill is in doubt, a small bias
+    # in the forecast would otherwise double the risk.
+    cushion: float = 0.001
     # Below this risk of the cheapest batch, a dearer one may be safer: prepaid costs are certain.
     certain_overspend: float = 0.999
 

@@ -109,7 +109,7 @@ class Counts:
         lacking += [*np.array(list(study.groups))[~tables[0].any(axis=1)]]
         if lacking:
             raise InputError(
-                f"The wave to replay has nobody for {listing(repr(str(name)) for name in lacking)}. "
+                f"The wave has nobody for {listing(repr(str(name)) for name in lacking)}. "
                 "It needs people in each of the study's groups, and at each of its offers."
             )
         return cls(tables[0], tables[1], int(rows.trials[~used].sum()))

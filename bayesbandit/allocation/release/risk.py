@@ -26,18 +26,25 @@ def batch_risk(state: DecisionState, batch: Floats, rounding: Floats | float) ->
     if intake.mandatory_later:
         left = (state.history.uninvited - batch[..., :firsts].sum(axis=2)).clip(0)
         batch = batch + intake.mandatory_later * left[..., None] * state.supply.cheapest
-    return overspend_chance(state, batch, rounding + intake.rounding_later)
+    return overspend_chance(
+        state, batch, rounding + intake.rounding_later, state.problem.tuning.cushion
+    )
 
 
-def overspend_chance(state: DecisionState, offers: Floats, rounding: Floats | float = 0) -> Floats:
-    """The same with these offers and no others. Fractions stand for counts rounded at random."""
+def overspend_chance(
+    state: DecisionState, offers: Floats, rounding: Floats | float = 0, cushion: float = 0
+) -> Floats:
+    """The same with these offers and no others. Fractions stand for counts rounded at random.
+
+    An uncertain bill must leave the `cushion`, a share of the budget.
+    """
     problem, liability = state.problem, state.forecast.liability
     at_most = liability.spent + liability.at_most + np.einsum("sgo,o->s", offers, problem.most_cost)
     could_pass = at_most + rounding > problem.budget + 0.5  # less than a unit is arithmetic's error
     if problem.risk == 0 or not problem.bill_is_uncertain or not could_pass.any():
         return np.asarray(could_pass, float)  # rounding alone must never pass the budget
 
-    room = problem.budget - liability.spent - liability.on_reminders
+    room = problem.budget * (1 - cushion) - liability.spent - liability.on_reminders
     room -= np.einsum("sgo,o->s", offers, problem.per_silence)
     mean, variance, third = _cumulants(state, offers)
     cost = (problem.per_silence + state.supply.yields * state.supply.prices) ** 2
