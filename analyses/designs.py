@@ -9,7 +9,7 @@ from common import panel_study, show
 import bayesbandit as bb
 
 with tempfile.TemporaryDirectory() as folder:
-    study = panel_study(folder)
+    study = panel_study(folder, reminders=[])
     variants = {
         "default": study,
         "floor of 0.02": replace(study, probability_floor=0.02),

@@ -12,7 +12,16 @@ import tempfile
 from dataclasses import replace
 
 import numpy as np
-from common import WIDE_MENU, mail, mail_with_reminder, panel_study, show, simulator_for, web
+from common import (
+    WIDE_MENU,
+    mail,
+    mail_with_reminder,
+    panel_study,
+    show,
+    simulator_for,
+    web,
+    web_with_late_reminder,
+)
 from common import web_with_reminders as reminded
 from scipy.special import expit, logit
 
@@ -79,12 +88,13 @@ def studies(folder, other):
         prior.possible_waves(WAVES, 1),
         np.minimum(1.6 * prior.possible_waves(WAVES, 2), 0.95),
     )
-    yield "late", usual, prior, rates, web
+    yield "late", replace(usual, reminders=[]), prior, rates, web
     yield "late", usual, prior, rates, reminded
-    yield "late", replace(usual, response_window_days=35), prior, rates, mail
+    yield "late", replace(usual, response_window_days=35, reminders=[]), prior, rates, mail
     yield "late", short, prior, rates, mail_with_reminder
-    yield "late", short, prior, high, mail
-    yield "late", short, flat, rates, mail
+    yield "late", replace(short, reminders=[]), prior, high, mail
+    yield "late", replace(short, reminders=[]), flat, rates, mail
+    yield "late", short, prior, rates, web_with_late_reminder
     yield "late", replace(usual, batches=4), prior, rates, reminded_weekly
     yield "closed", closed, prior, rates / 2, web
     yield "closed", replace(closed, batches=3), prior, expit(logit(rates) + 1.2), web
