@@ -148,8 +148,8 @@ def plan(
             "target_rate": target_rate,
             "precision": precision,
             "late_share": late_share,
+            "replay": replay,
         }
-        given["replay"] = replay
         if unknown := [argument(name) for name, value in given.items() if value is not None]:
             raise InputError(f"A plan for arrivals takes no {' or '.join(unknown)}.")
         count = usual_waves(study) if waves is None else count

@@ -39,7 +39,7 @@ def prior_about(design, worth=150):
     ],
 )
 def test_follow_ups_keep_the_risk_and_use_the_money(changes, arrived):
-    design = study(**FOLLOW_UP, **changes, overspend_risk=0.05, budget=1800)
+    design = study(**FOLLOW_UP, **changes, overspend_risk=0.05, budget=1800, reminders=[])
     prior = prior_about(design)
     studies = fielded(design, prior, prior.draw(500, 1), arrived)
     spent = bills(design, studies)

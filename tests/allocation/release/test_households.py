@@ -50,7 +50,7 @@ def test_releases_keep_a_hard_cap_at_the_least_budget_that_is_accepted(largest, 
     design = replace(design, contact_cost=1, budget=1)
     problem = Problem.from_study(design, PRIOR, frame)
     reason = shortfall(problem, problem.before_any_batch(frame.cases))
-    design = replace(design, budget=1 + int(reason.split("Add ")[1].split()[0].replace(",", "")))
+    design = replace(design, budget=1 + reason.extra)
     problem = Problem.from_study(design, PRIOR, frame)
     everyone = replace(simulator(design, np.ones((200, 2, 3)), frame=frame), cases=frame.cases)
     for seed in range(2):
