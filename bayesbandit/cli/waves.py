@@ -80,6 +80,9 @@ def replay_options(
     wave: Annotated[str | None, _replay_option(help="The column with its name.")] = None,
     prepaid: Annotated[str | None, _replay_option(help="The column of prepaid parts.")] = None,
     success: Annotated[list[str] | None, _replay_option(help="The value for a complete.")] = None,
+    drop_incomplete: Annotated[
+        bool, _replay_option("--drop-incomplete", help="Leave out rows with blanks.")
+    ] = False,
 ) -> dict[str, Any]:
     """The arguments of `read_waves`; empty without a wave."""
     given = {name: value for name, value in locals().items() if value}

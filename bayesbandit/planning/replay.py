@@ -76,6 +76,7 @@ class Counts:
     people: Floats
     completes: Floats
     left_out: int  # people in other groups, or with other offers
+    other_groups: list[str]
 
     @classmethod
     def from_wave(cls, wave: PastWave, study: Study, prior: Prior) -> Self:
@@ -112,7 +113,9 @@ class Counts:
                 f"The wave has nobody for {listing(repr(str(name)) for name in lacking)}. "
                 "It needs people in each of the study's groups, and at each of its offers."
             )
-        return cls(tables[0], tables[1], int(rows.trials[~used].sum()))
+        return cls(
+            tables[0], tables[1], int(rows.trials[~used].sum()), [*rows.group[group < 0].unique()]
+        )
 
     def rates(self, completes: Floats) -> Floats:
         """The rates for some completes (..., group, offer) among these people.
@@ -234,6 +237,8 @@ def _verdict(rows: pd.DataFrame, best_flat: str, thin: pd.DataFrame, counts: Cou
         sentences.append(f"Over it, {gains}, with 90% intervals for the noise in those data.")
     if counts.left_out:
         sentences.append(f"{counts.left_out:,} answers to other offers or groups are left out.")
+    if counts.other_groups:
+        sentences.append(f"The study has no group {listing(map(repr, counts.other_groups), 4)}.")
     if len(thin):
         cells = listing(
             (f"{row.group} at {row.offer} ({row.people})" for row in thin.itertuples()), 6

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from bayesbandit.field.ledger import accounts
 from bayesbandit.field.ledger.arrival_state import ArrivalState
 from bayesbandit.field.ledger.book import CLOSED, DAY, PAUSED
 from bayesbandit.field.results.arrival_alerts import warning_signs
-from bayesbandit.field.results.projection import possible_arrival_endings
 from bayesbandit.field.results.status import Status, build_status
 from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.study.describing import duration_text
@@ -90,8 +88,9 @@ def build_arrival_status(
     running = recruiting != CLOSED
     to_come = outlook.offers_to_come[0] if running else None
     days_left = min(max(state.ends_at - book.clock, 0) / DAY / state.keys.days, 1)
-    endings = partial(possible_arrival_endings, days_left)
-    status = build_status(state, payouts, unsettled, outlook.state, to_come, endings)
+    tuning = outlook.state.problem.tuning
+    flow_error = float(np.hypot(tuning.drift_sigma, tuning.guess_sigma * days_left))
+    status = build_status(state, payouts, unsettled, outlook.state, to_come, flow_error)
 
     in_force = chances[0]
     if book.arrivals:

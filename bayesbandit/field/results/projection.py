@@ -34,7 +34,9 @@ def project(state: StudyState, now: DecisionState, to_come: Floats | None = None
     return Projection(np.asarray(completes), to_invite, size)
 
 
-def possible_endings(now: DecisionState, running: bool) -> tuple[Floats, Floats]:
+def possible_endings(
+    now: DecisionState, running: bool, expected: Projection
+) -> tuple[Floats, Floats]:
     """The completes and effective sample of some simulated endings.
 
     Each draws its rates and delays from what is believed now, and decides the batches left.
@@ -45,7 +47,10 @@ def possible_endings(now: DecisionState, running: bool) -> tuple[Floats, Floats]
     problem = replace(problem, rule="uniform", schedule=problem.schedule._replace(batches=batches))
     tables = len(problem.prior.weights) * problem.tuning.delay_scenarios + batches
     numbers = problem.menu.size * tables * (1 + batches - len(history.age))
-    count = int(np.clip(_MOST_NUMBERS // numbers, _FEWEST_ENDINGS, _MOST_ENDINGS))
+    if (count := min(_MOST_NUMBERS // numbers, _MOST_ENDINGS)) < _FEWEST_ENDINGS:
+        # Those know their rates and hold nothing back, so only their spread is taken.
+        totals, sizes = planned_endings(now, running)
+        return _centred(totals, expected.completes.sum()), _centred(sizes, expected.effective_n)
 
     rates, curves = _drawn(now, count, rng)
     alone = SharedHouseholds.none(len(problem.menu))
@@ -57,33 +62,37 @@ def possible_endings(now: DecisionState, running: bool) -> tuple[Floats, Floats]
     return completes.sum(axis=1), problem.targets.effective_size(completes, invited)
 
 
-def possible_arrival_endings(
-    days_left: float, now: DecisionState, running: bool
+def planned_endings(
+    now: DecisionState, running: bool, flow_error: float = 0.0
 ) -> tuple[Floats, Floats]:
-    """The same without a frame. `days_left` is a share of all the study's.
+    """The same where the decisions left are too many or too large to simulate.
 
-    Tables of chances are many and soon learn, so each ending is planned once, at its own rates and
-    number of arrivals.
+    Each ending is planned once, at its own rates. Without a frame it also has its own number of
+    arrivals, whose log has the standard deviation `flow_error`.
     """
-    rng, problem, tuning = np.random.default_rng(0), now.problem, now.problem.tuning
+    rng, problem = np.random.default_rng(0), now.problem
     count = int(np.clip(_MOST_NUMBERS // (20 * problem.menu.size), _FEWEST_ENDINGS, _MOST_ENDINGS))
-    rates, many = _drawn(now, count, rng)[0], now[np.zeros(count, int)]
-    supply, liability = many.supply, many.forecast.liability
+    copies = np.zeros(count, int)
+    rates, planner = _drawn(now, count, rng)[0], Planner.from_state(now)
+    supply = now.supply[copies]
     # The open offers bring more or fewer than expected, and so leave less money or more.
-    expected = liability.to_come.sum(axis=1)
+    expected = now.forecast.liability.to_come.sum(axis=1)
     surprise = rng.poisson(expected * rates / supply.rates) - expected
-    sigma = np.hypot(tuning.drift_sigma, tuning.guess_sigma * days_left)
-    flow = rng.lognormal(0, sigma, (count, 1, 1)) * running
+    flow = rng.lognormal(0, flow_error, (count, 1, 1)) * running
     intake = replace(supply.intake, cases=supply.intake.cases * flow)
     in_hand = supply.in_hand + surprise.sum(axis=2)
     supply = replace(supply, rates=rates, in_hand=in_hand, intake=intake)
-    money = many.free_money - surprise.sum(axis=1) @ problem.per_complete
+    money = planner.money - surprise.sum(axis=1) @ problem.per_complete
 
-    planner = Planner.from_state(many)
     offers = Hulls(supply, planner.floor).solve(planner.weights, money)[0].sum(axis=1) * running
-    completes = in_hand + rng.binomial(offers.round().astype(int), supply.yields).sum(axis=2)
-    invited = many.history.offers.sum(axis=(1, 3)) + offers.sum(axis=2)
+    new = rng.binomial(offers.round().astype(int), supply.yields.clip(0))
+    completes = in_hand + new.sum(axis=2)
+    invited = (now.history.offers.sum(axis=1) + offers)[..., : problem.first_offers].sum(axis=2)
     return completes.sum(axis=1), problem.targets.effective_size(completes, invited)
+
+
+def _centred(values: Floats, centre: float) -> Floats:
+    return values * centre / max(float(np.median(values)), 1e-9)
 
 
 def ninety_percent(values: Floats, expected: float) -> tuple[float, float]:

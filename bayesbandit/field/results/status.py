@@ -1,6 +1,5 @@
 """How a study is going: its money, its progress, and what needs attention."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
@@ -19,7 +18,12 @@ from bayesbandit.field.ledger import accounts, reminders
 from bayesbandit.field.ledger.dispositions import COMPLETE, INELIGIBLE
 from bayesbandit.field.ledger.state import StudyState
 from bayesbandit.field.results import alerts
-from bayesbandit.field.results.projection import ninety_percent, possible_endings, project
+from bayesbandit.field.results.projection import (
+    ninety_percent,
+    planned_endings,
+    possible_endings,
+    project,
+)
 from bayesbandit.field.results.reminders import reminder_note
 from bayesbandit.field.results.unsettled import Unsettled
 from bayesbandit.field.results.weighting import compute_weights, margin_warnings
@@ -223,12 +227,15 @@ def build_status(
     unsettled: Unsettled,
     now: DecisionState,
     to_come: Floats | None,
-    endings: Callable[[DecisionState, bool], tuple[Floats, Floats]] = possible_endings,
+    flow_error: float = 0.0,
 ) -> Status:
-    """The status, given the offers (group, offer) still to be made; None if there can be none."""
+    """The status, given the offers (group, offer) still to be made; None if there can be none.
+
+    `flow_error` is the standard deviation of the log of the arrivals to come.
+    """
     study, done, running = state.study, len(state.batches), to_come is not None
     to_come = np.zeros(now.problem.menu.shape) if to_come is None else to_come
-    projected, to_invite, projected_size = project(state, now, to_come)
+    projected, to_invite, projected_size = projection = project(state, now, to_come)
 
     paid, owed = accounts.paid(state), accounts.owed(state)
     expected = from_units(now.forecast.liability.expected[0]) + accounts.held(state)
@@ -240,7 +247,11 @@ def build_status(
         projected_size = effective_n
     completes, sizes = np.array([projected.sum()]), np.array([projected_size])
     if running or projected.sum() > state.counted.sum():
-        completes, sizes = endings(now, running)
+        completes, sizes = (
+            planned_endings(now, running, flow_error)
+            if study.arrivals
+            else possible_endings(now, running, projection)
+        )
     ends_on = None
     if done:
         days = (study.batches - done) * study.days_between_batches * running

@@ -5,7 +5,10 @@ from scipy.stats import binom
 from tests.helpers import campaign, day, outcomes, run_weeks, tight_prior
 
 
-def test_with_a_known_rate_the_interval_is_binomial(ledger, tmp_path):
+@pytest.mark.parametrize("is_large", [False, True])
+def test_with_a_known_rate_the_interval_is_binomial(ledger, tmp_path, monkeypatch, is_large):
+    if is_large:
+        monkeypatch.setattr("bayesbandit.field.results.projection._FEWEST_ENDINGS", 200)
     prior = tight_prior(tmp_path, [[0.3]], [5], ["all"], 1e6)
     keys = {"amounts": [5], "groups": {"all": {"target_share": 1, "cases": 2000}}, "reminders": []}
     status = campaign(ledger, **keys, budget=99_000, pay_late=False, prior=prior).status()
