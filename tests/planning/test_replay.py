@@ -44,6 +44,8 @@ def test_an_arm_of_one_person_is_named_and_fakes_no_gain(tmp_path):
     assert "young at 2.50 (1)" in repr(plan)
     row = plan.replay.table.set_index("design").loc[plan.own]
     assert row.gain_low < 0 and row.gain < 0.05
+    # Everyone else answered one time in five, and 400 are invited.
+    assert plan.replay.table.effective_n.max() < 1.15 * 400 / 5
 
 
 @pytest.mark.slow

@@ -158,7 +158,7 @@ def test_a_fresh_export_in_the_lull_between_mailings_is_believed(ledger, caplog)
     keys = {"reminders": [{"day": 14, "cost": 0}], "response_window_days": 28}
     running = campaign(ledger, **EVERYONE | keys)
     running.assign(day(0))
-    on = np.repeat(np.arange(2, 11), [12, 30, 25, 16, 9, 5, 3, 1, 1])
+    on = np.repeat(np.arange(2, 13), [14, 30, 25, 20, 16, 13, 11, 9, 8, 7, 7])
     running.record(outcomes(ids(*range(len(on))), on=on), day(14))
     assert "out of date" not in caplog.text
 
