@@ -9,7 +9,7 @@ from bayesbandit.allocation.history import History
 from bayesbandit.allocation.optimise.planner import Planner
 from bayesbandit.allocation.problem import Problem
 from bayesbandit.allocation.release.households import Households, waiting_cases
-from bayesbandit.allocation.release.risk import batch_risk, overspend_chance
+from bayesbandit.allocation.release.risk import batch_risk, standing_risk
 from bayesbandit.allocation.release.rounding import WHOLE, rounded, rounding_margin
 from bayesbandit.allocation.rules import RULES
 from bayesbandit.allocation.stacked import Stacked, inner, ratio
@@ -68,7 +68,7 @@ def decide(
     release = _Release(state, households, waiting[..., problem.follows + 1], start)
     planner = Planner.from_state(state)
     proposal = RULES[problem.rule].propose(state, planner, rng)
-    before = overspend_chance(state, 0 * proposal)
+    before = standing_risk(state)
     proposal, risk = _safe_part(release, planner, proposal, _allowed_risk(state, proposal, before))
 
     counts, household_probabilities = release.counts(proposal)

@@ -11,7 +11,7 @@ from bayesbandit.allocation.arrivals.flow import Flow
 from bayesbandit.allocation.forecast.forecast import Forecast
 from bayesbandit.allocation.history import History, OfferLog
 from bayesbandit.allocation.problem import Problem
-from bayesbandit.allocation.release.risk import overspend_chance
+from bayesbandit.allocation.release.risk import standing_risk
 from bayesbandit.allocation.state import DecisionState
 from bayesbandit.field.ledger import accounts, reminders
 from bayesbandit.field.ledger.arrival_state import ArrivalState
@@ -53,7 +53,7 @@ def decision_inputs(state: StudyState, ages: Places | None = None) -> tuple[Prob
 def chance_of_overspending(state: StudyState) -> float:
     """That of the offers made so far."""
     now = DecisionState.from_history(*decision_inputs(state))
-    return float(overspend_chance(now, np.zeros((1, *now.problem.menu.shape)))[0])
+    return float(standing_risk(now)[0])
 
 
 def _offer_log(state: StudyState) -> OfferLog:

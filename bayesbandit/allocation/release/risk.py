@@ -58,6 +58,11 @@ def overspend_chance(
     return np.asarray(could_pass * np.where(is_past, 1, state.forecast.posterior.average(tails)))
 
 
+def standing_risk(state: DecisionState) -> Floats:
+    """The chance that the offers made so far pass the budget."""
+    return overspend_chance(state, np.zeros(state.supply.rates.shape))
+
+
 def _cumulants(state: DecisionState, offers: Floats) -> tuple[Floats, Floats, Floats]:
     """Of what the completes still to come will cost, less what they save, under each component.
 

@@ -5,8 +5,6 @@ from bisect import bisect_left
 from dataclasses import replace
 from decimal import Decimal
 
-import numpy as np
-
 from bayesbandit._util.consent import confirm
 from bayesbandit._util.display import chance_text
 from bayesbandit._util.errors import InputError
@@ -19,7 +17,7 @@ from bayesbandit.frames.grouping import check_frame
 
 def check_promises_are_covered(state: StudyState, was: Decimal) -> None:
     """A lower budget must hold, at the study's own risk, against the offers that are out."""
-    from bayesbandit.allocation.release.risk import overspend_chance
+    from bayesbandit.allocation.release.risk import standing_risk
     from bayesbandit.allocation.state import DecisionState
     from bayesbandit.field.forecasting import decision_inputs
 
@@ -28,11 +26,11 @@ def check_promises_are_covered(state: StudyState, was: Decimal) -> None:
     if budget < spent:
         raise InputError(f"A budget of {budget:,} is less than the {spent:,} already spent.")
     problem, history = decision_inputs(state)
-    now, no_more = DecisionState.from_history(problem, history), np.zeros((1, *problem.menu.shape))
+    now = DecisionState.from_history(problem, history)
 
     def holds(amount: Decimal | int) -> bool:
         lowered = replace(problem, budget=problem.budget - in_units(budget - amount))
-        risk = overspend_chance(replace(now, problem=lowered), no_more)[0]
+        risk = standing_risk(replace(now, problem=lowered))[0]
         return amount >= worst_case or (problem.risk > 0 and risk <= problem.risk)
 
     if not holds(budget):

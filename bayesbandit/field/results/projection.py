@@ -14,7 +14,7 @@ from bayesbandit.allocation.rollout import offers_to_come, roll_out
 from bayesbandit.allocation.state import DecisionState
 from bayesbandit.field.ledger.state import StudyState
 
-# With 19 endings, a twentieth lies between the least and the most 90% of the time.
+# With 19 endings, one more lies between the least and the most 90% of the time.
 _FEWEST_ENDINGS, _MOST_ENDINGS = 19, 199
 _MOST_NUMBERS = 2_000_000  # in all the endings' decisions, which bounds the wait
 

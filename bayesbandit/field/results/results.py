@@ -212,8 +212,9 @@ def _representativeness(
     invited, shares = state.invitations, state.targets.shares
     settled = finished[invited.batch] & ~state.wasted[: len(invited.case)]
     effect = first_offer_experiment(state, finished)[0].household_effect
-    counts = (state.by_group(which).astype(float) for which in (settled & state.counted, settled))
-    by_groups = representativeness(list(state.groups), next(counts), next(counts), shares, effect)
+    completes = state.by_group(settled & state.counted).astype(float)
+    eligible = state.by_group(settled).astype(float)
+    by_groups = representativeness(list(state.groups), completes, eligible, shares, effect)
     if not in_frame or np.isnan(by_groups.r_indicator):
         return by_groups, None
     columns = np.column_stack(list(in_frame.values()))[invited.case[settled]]

@@ -11,7 +11,7 @@ import pandas as pd
 from bayesbandit._util.arrays import Floats
 from bayesbandit._util.display import chance_text, notebook_html
 from bayesbandit._util.money import from_units
-from bayesbandit.allocation.release.risk import overspend_chance
+from bayesbandit.allocation.release.risk import standing_risk
 from bayesbandit.allocation.state import DecisionState
 from bayesbandit.estimators.weights import effective_size
 from bayesbandit.field.ledger import accounts, reminders
@@ -283,7 +283,7 @@ def build_status(
         expected=expected,
         free=free,
         worst_case=accounts.worst_case(state),
-        overspend_chance=float(overspend_chance(now, np.zeros((1, *to_come.shape)))[0]),
+        overspend_chance=float(standing_risk(now)[0]),
         risk_rests_on=risk_rests_on(study),
         batches_assigned=done,
         batches=study.batches,
